@@ -1,0 +1,21 @@
+"""DuckDB SQL and table schemas in, GoogleSQL out. No network, no files."""
+
+from transpiler.errors import InvalidQueryError, TranspilationError
+from transpiler.pipeline import Transpiler
+from transpiler.policy import RESEARCH, STRICT, Policy
+from transpiler.query import Parameter, Query, Scan
+from transpiler.tables import Table, TableName
+
+__all__ = [
+    "RESEARCH",
+    "STRICT",
+    "InvalidQueryError",
+    "Parameter",
+    "Policy",
+    "Query",
+    "Scan",
+    "Table",
+    "TableName",
+    "TranspilationError",
+    "Transpiler",
+]
