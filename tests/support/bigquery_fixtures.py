@@ -1,0 +1,19 @@
+"""A pytest plugin: the local BigQuery server, started once per test process, and a fault proxy for each test."""
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def bigquery_server():
+    from tests.support.bigquery_server import local_bigquery
+
+    with local_bigquery() as server:
+        yield server
+
+
+@pytest.fixture
+def bigquery_proxy(bigquery_server):
+    from tests.support.bigquery_proxy import Proxy
+
+    with Proxy(bigquery_server) as proxy:
+        yield proxy
