@@ -1,0 +1,81 @@
+"""Run DuckDB SQL on local data, on Google's reference engine or on BigQuery, and get Arrow back."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gateway.errors import (
+    BadInputError,
+    ClosedError,
+    CredentialsError,
+    GatewayError,
+    IncompleteResultError,
+    MissingExtraError,
+    OverCapError,
+    PermissionDeniedError,
+    QueryFailedError,
+    QueryTimeoutError,
+    TableNotFoundError,
+    UnavailableError,
+    UnsupportedError,
+)
+
+if TYPE_CHECKING:
+    from gateway.connection import Gateway
+    from gateway.engines.base import Merge, Statistics, TableInfo
+    from gateway.explanation import Explanation
+    from gateway.result import Result
+    from gateway.sources import File
+    from gateway.targets import connect
+    from gateway.writer import Staged, Writer
+
+# Imported on first use, so that `duckbq --help` loads neither DuckDB nor Arrow.
+_MODULE_OF = {
+    "Explanation": "explanation",
+    "File": "sources",
+    "Gateway": "connection",
+    "Merge": "engines.base",
+    "Result": "result",
+    "Staged": "writer",
+    "Statistics": "engines.base",
+    "TableInfo": "engines.base",
+    "Writer": "writer",
+    "connect": "targets",
+}
+
+__all__ = [
+    "BadInputError",
+    "ClosedError",
+    "CredentialsError",
+    "Explanation",
+    "File",
+    "Gateway",
+    "GatewayError",
+    "IncompleteResultError",
+    "Merge",
+    "MissingExtraError",
+    "OverCapError",
+    "PermissionDeniedError",
+    "QueryFailedError",
+    "QueryTimeoutError",
+    "Result",
+    "Staged",
+    "Statistics",
+    "TableInfo",
+    "TableNotFoundError",
+    "UnavailableError",
+    "UnsupportedError",
+    "Writer",
+    "connect",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'gateway' has no attribute {name!r}")
+    return getattr(import_module(f"gateway.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

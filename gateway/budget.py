@@ -1,0 +1,39 @@
+"""Caps the bytes that one connection bills in all."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import TypeVar
+
+from gateway.engines.base import Limits, Statistics
+from gateway.errors import OverCapError
+
+_Done = TypeVar("_Done")
+
+
+class Budget:
+    def __init__(self, total: int | None) -> None:
+        self._total = total
+        self.spent = 0
+        self._counting = threading.Lock()
+        # A job's bill is known only when it ends, so under a budget jobs take turns.
+        self._turn = nullcontext() if total is None else threading.RLock()
+
+    def spend(self, limits: Limits, job: Callable[[Limits], _Done], statistics: Callable[[_Done], Statistics]) -> _Done:
+        """Runs a job under its cap or what is left of the budget, whichever is less."""
+        with self._turn:
+            left = limits.max_bytes if self._total is None else max(self._total - self.spent, 0)
+            # BigQuery takes a cap of 0 for no cap at all.
+            cap = max(min(limits.max_bytes, left), 1)
+            try:
+                done = job(replace(limits, max_bytes=cap))
+            except OverCapError as error:
+                if left < limits.max_bytes:
+                    raise OverCapError(error.size, left, "budget") from None
+                raise
+            with self._counting:
+                self.spent += statistics(done).bytes_billed or 0
+            return done

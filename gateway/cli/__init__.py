@@ -1,0 +1,35 @@
+"""The `duckbq` command. Its modules import DuckDB, Arrow and the rest only inside a command."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from gateway.cli.failures import report_failure
+
+app = typer.Typer(
+    help="Write DuckDB SQL, run it on BigQuery: DuckDB's answer or a loud error.",
+    epilog="Exit 0 is fine, 1 is a refusal or findings, 2 is bad usage or unreadable input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+check = typer.Typer(help="Validate a graph, a dataset or a table.", no_args_is_help=True)
+app.add_typer(check, name="check")
+for _name in ("graph", "data", "quality"):
+    if find_spec(f"gateway.cli.check_{_name}"):
+        check.command(_name)(import_module(f"gateway.cli.check_{_name}").command)
+if find_spec("gateway.cli.extractors"):
+    app.add_typer(import_module("gateway.cli.extractors").app, name="extractors")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="duckbq")
+    except Exception as error:
+        sys.exit(report_failure(error, as_json="--json" in arguments))

@@ -1,0 +1,1 @@
+"""The engines that run a query, each behind the interface in `base`."""

@@ -1,0 +1,147 @@
+"""The one interface of the embedded, reference and BigQuery engines. All of it may be called from many threads."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from gateway.errors import UnsupportedError
+from gateway.sources import File, read_batches
+from transpiler import Parameter, Query, Table
+
+Name = tuple[str, ...]
+"""The parts of a table's name, as a query writes them."""
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+Batches = Generator[pa.RecordBatch, None, None]
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    """What an engine knows about one table."""
+
+    table: Table
+    """Its columns in DuckDB's Arrow types, its path in GoogleSQL, and the columns that cannot be read."""
+    kind: Literal["table", "view", "external"] = "table"
+    column_types: Mapping[str, str] = field(default_factory=dict)
+    """BigQuery only: each column's declared type, such as `INT64` or `ARRAY<STRING>`."""
+    partition_columns: tuple[str, ...] = ()
+    """A filter on any one of these columns or pseudo-columns prunes partitions."""
+    pseudo_columns: tuple[pa.Field, ...] = ()
+    """Such as `_PARTITIONTIME`: in the schema only for a query that mentions them."""
+    handle: Any = field(default=None, compare=False, repr=False)
+    """Whatever the engine needs to find the table again."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.table.schema
+
+
+@dataclass
+class Statistics:
+    """Filled in as a query runs. None means that the engine does not say."""
+
+    engine: str
+    job_id: str | None = None
+    bytes_processed: int | None = None
+    bytes_billed: int | None = None
+    cache_hit: bool | None = None
+    total_rows: int | None = None
+    transport: str | None = None
+    """How the rows arrive from BigQuery."""
+    transpile_seconds: float = 0
+    run_seconds: float = 0
+    read_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_bytes: int
+    timeout: float | None = None
+    on_wait: Callable[[Statistics], None] | None = None
+    """Called now and then while a job runs."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A transpiled query, with what it was transpiled from."""
+
+    query: Query
+    parameters: Parameters
+    """The caller's, for `query.duckdb_sql`. Those for `query.sql` are `query.parameters`."""
+    tables: Mapping[Name, TableInfo]
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Rows for one table: each replaces the row with the same key, or is added. NULL keys match each other."""
+
+    table: str
+    rows: Any
+    """A frame, a stream of batches, a `File` or a `Staged` table. An engine receives a staged table's `TableInfo`."""
+    key: Sequence[str]
+    replace_by: Sequence[str] = ()
+    """If given, other rows that share these columns with an incoming row are deleted: a group is replaced whole."""
+
+
+class Execution(ABC):
+    """A query that has run, and its rows."""
+
+    schema: pa.Schema
+    statistics: Statistics
+
+    @abstractmethod
+    def batches(self) -> Batches:
+        """Batches of `schema` from the first row on, in bounded memory. A second call never bills again."""
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_batches(self.batches(), self.schema)
+
+    @abstractmethod
+    def close(self) -> None:
+        """Cancels what still runs and frees its threads. May be called twice, and while another thread reads."""
+
+
+class Engine(ABC):
+    name: str
+
+    @abstractmethod
+    def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
+        """Called for each table of each query, so it caches. Raises `TableNotFoundError`."""
+
+    @abstractmethod
+    def list_tables(self) -> list[str]: ...
+
+    @abstractmethod
+    def run(self, request: Request, limits: Limits) -> Execution:
+        """Returns once the rows can be read. Ctrl-C or the timeout cancels the job. May raise `StaleSchemaError`."""
+
+    def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
+        """Runs one GoogleSQL SELECT. Rows come in BigQuery's Arrow types."""
+        raise UnsupportedError("GoogleSQL needs a bigquery:// target or engine='reference'.")
+
+    def estimate(self, request: Request) -> int | None:
+        """The bytes that the query would bill, or None if that is unknown. Runs nothing."""
+        return None
+
+    @abstractmethod
+    def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
+        """Stores rows in a new scratch table. `name` is a plain identifier, never used before."""
+
+    def stage_file(self, file: File, name: str, expires: timedelta) -> TableInfo:
+        return self.stage(read_batches(file), name, expires)
+
+    @abstractmethod
+    def drop(self, staged: TableInfo) -> None:
+        """Removes a staged table."""
+
+    def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
+        """Applies all merges or none, creating a table that is missing. The staged rows' keys are unique."""
+        raise UnsupportedError(f"The {self.name} engine cannot write to tables.")
+
+    @abstractmethod
+    def close(self) -> None: ...

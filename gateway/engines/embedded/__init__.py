@@ -1,0 +1,5 @@
+"""DuckDB over files, a `.duckdb` file or frames."""
+
+from gateway.engines.embedded.engine import EmbeddedEngine
+
+__all__ = ["EmbeddedEngine"]

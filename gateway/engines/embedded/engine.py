@@ -1,0 +1,260 @@
+"""The embedded engine. Each query gets a cursor of its own, on which its tables are temporary views."""
+
+from __future__ import annotations
+
+import difflib
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Request, Statistics, TableInfo
+from gateway.engines.embedded.catalog import Finder, Source, file_source, find_tables
+from gateway.engines.embedded.execution import EmbeddedExecution
+from gateway.engines.embedded.merging import merge_statements
+from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
+from gateway.settings import Settings
+from gateway.sources import BATCH_ROWS, File, brief, open_duckdb, reading
+from gateway.text import sql_name, sql_text
+from transpiler import Table
+
+DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
+_STORED = "duckbq_stored"
+_STAGING = "duckbq_staging"
+
+
+class EmbeddedEngine(Engine):
+    name = "embedded"
+
+    def __init__(
+        self,
+        target: Path | Mapping[str, Any],
+        settings: Settings,
+        definitions: Sequence[str] = (),
+        *,
+        create: bool = False,
+    ) -> None:
+        self._target = target
+        self._pending_definitions = list(definitions)
+        self._lock = threading.RLock()
+        self._described: dict[Name, TableInfo] = {}
+        self._database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
+        if isinstance(target, Path) and not target.exists() and not (create and self._database):
+            raise BadInputError(f"There is no file or folder {target}.")
+        self._finders = {} if self._database else find_tables(target)
+
+        spill_folder = tempfile.mkdtemp(prefix="duckbq-")
+        self._remove_spill_folder = weakref.finalize(self, shutil.rmtree, spill_folder, ignore_errors=True)
+        limit = {} if settings.memory_limit is None else {"memory_limit": f"{settings.memory_limit}B"}
+        self._connection = open_duckdb(temp_directory=spill_folder, **limit)
+        try:
+            self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
+        except duckdb.Error as error:
+            raise BadInputError(f"time_zone: {brief(error)}") from None
+        self._attach(writable=bool(self._database and not self._database.exists()))
+
+    def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
+        with self._lock:
+            source = self._find(name)
+            known = self._described.get(name)
+            if refresh or known is None or known.handle.version != source.version:
+                known = self._described[name] = self._info(name, source)
+            return known
+
+    def list_tables(self) -> list[str]:
+        with self._lock:
+            if isinstance(self._target, Path) and not self._database:
+                self._finders = find_tables(self._target)
+            stored = (table if schema == "main" else f"{schema}.{table}" for schema, table in self._stored_tables())
+            return sorted({*self._finders, *stored})
+
+    def run(self, request: Request, limits: Limits) -> Execution:
+        return EmbeddedExecution(lambda: self.cursor(request.tables), request, limits)
+
+    def cursor(self, tables: Mapping[Name, TableInfo]) -> duckdb.DuckDBPyConnection:
+        """A cursor on which these names, and the views and macros defined over them, can be queried."""
+        cursor = self._connection.cursor()
+        for name, info in tables.items():
+            self._bind(cursor, name, info.handle or Source(info.table.rows))
+        if self._pending_definitions:
+            with self._lock:
+                self._define(cursor)
+        return cursor
+
+    def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
+        if isinstance(rows, pa.Table):
+            return self._info(None, Source(rows))
+        table = sql_name(_STAGING, name)
+        with self._lock:
+            self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_STAGING}")
+        with self._connection.cursor() as cursor:
+            try:
+                with _writing():
+                    cursor.register("incoming", pa.Table.from_batches([], rows.schema))
+                    cursor.execute(f"CREATE TABLE {table} AS FROM incoming")
+                for chunk in _chunks(rows):
+                    with _writing():
+                        cursor.register("incoming", chunk)
+                        cursor.execute(f"INSERT INTO {table} FROM incoming")
+            except BaseException:
+                cursor.execute(f"DROP TABLE IF EXISTS {table}")
+                raise
+        return self._info(None, Source(table))
+
+    def stage_file(self, file: File, name: str, expires: timedelta) -> TableInfo:
+        return self._info(None, file_source(file))
+
+    def drop(self, staged: TableInfo) -> None:
+        if isinstance(staged.handle.data, str):
+            with self._connection.cursor() as cursor:
+                cursor.execute(f"DROP TABLE IF EXISTS {staged.handle.data}")
+
+    def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
+        if isinstance(self._target, Path) and not self._database:
+            raise UnsupportedError("Files cannot be merged into atomically. Connect to a .duckdb file or to BigQuery.")
+        with self._lock, self._connection.cursor() as cursor, _writing():
+            if not self._writable:
+                self._attach(writable=True)
+            cursor.begin()  # closing the cursor rolls back
+            frames = []
+            for name, merge in merges:
+                self._bind(cursor, ("incoming",), merge.rows.handle)
+                parts = self._stored_name(name)
+                table = sql_name(_STORED, *parts)
+                cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {sql_name(_STORED, parts[0])}")
+                if key := _match(".".join(name), self._finders):
+                    source = self._finders[key][0]()
+                    if isinstance(source.data, File):
+                        raise UnsupportedError(f"{key} is a file, and files cannot be merged into atomically.")
+                    self._bind(cursor, ("original",), source)
+                    cursor.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM temp.main.original")
+                    frames.append(key)
+                for statement in merge_statements(table, "temp.main.incoming", merge):
+                    cursor.execute(statement)
+            cursor.commit()
+            self._finders = {key: finders for key, finders in self._finders.items() if key not in frames}
+            self._described.clear()
+        return Statistics(self.name)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._remove_spill_folder()
+
+    def _attach(self, *, writable: bool) -> None:
+        """A database file is opened for writing only when a merge needs that, as it locks out other processes."""
+        self._writable = False
+        if self._database is None and not writable:
+            return
+        self._connection.execute(f"DETACH DATABASE IF EXISTS {_STORED}")
+        attach = f"ATTACH {sql_text(str(self._database or ':memory:'))} AS {_STORED} (TYPE duckdb"
+        try:
+            self._connection.execute(attach + (")" if writable else ", READ_ONLY)"))
+        except duckdb.Error as error:
+            if writable:
+                with suppress(duckdb.Error):
+                    self._connection.execute(attach + ", READ_ONLY)")
+            raise BadInputError(f"Cannot open {self._database}: {brief(error)}") from None
+        self._writable = writable
+
+    def _stored_tables(self) -> list[tuple[str, str]]:
+        if not (self._database or self._writable):
+            return []
+        return self._connection.execute(
+            f"SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = '{_STORED}'"
+        ).fetchall()
+
+    def _stored_name(self, name: Name) -> Name:
+        """The schema and the table. Of `project.dataset.table`, the project has no local meaning."""
+        return ("main", *name)[-2:]
+
+    def _find(self, name: Name) -> Source:
+        text = ".".join(name[1:] if len(name) == 2 and name[0].lower() == "main" else name)
+        if not _match(text, self._finders) and isinstance(self._target, Path) and not self._database:
+            self._finders = find_tables(self._target)
+        if key := _match(text, self._finders):
+            finders: list[Finder] = [one for each, ways in self._finders.items() if _same(each, key) for one in ways]
+            if len(finders) > 1:
+                raise BadInputError(f"{len(finders)} files or folders in {self._target} are named {key}. Rename one.")
+            return finders[0]()
+        stored = Source(sql_name(_STORED, *self._stored_name(name)))
+        if name in self._described and self._described[name].handle == stored:
+            return stored
+        if any(_same(sql_name(_STORED, *each), str(stored.data)) for each in self._stored_tables()):
+            return stored
+        names = self.list_tables()
+        close = difflib.get_close_matches(text, names, 1)
+        listed = f"There are: {', '.join(names[:20])}." if names else "The target has no tables."
+        raise TableNotFoundError(f"There is no table {text}. " + (f"Did you mean {close[0]}?" if close else listed))
+
+    def _info(self, name: Name | None, source: Source) -> TableInfo:
+        what = source.data.paths[0] if isinstance(source.data, File) else ".".join(name or ("the rows",))
+        with self._connection.cursor() as cursor, reading(what):
+            self._bind(cursor, ("described",), source)
+            schema = cursor.sql("FROM described LIMIT 0").to_arrow_table().schema
+        return TableInfo(Table(schema), handle=source)
+
+    def _bind(self, cursor: duckdb.DuckDBPyConnection, name: Name, source: Source) -> None:
+        data = source.data
+        if len(name) > 1:
+            # A temporary view has no schema, so a shared view of that name points at it.
+            alias = "duckbq:" + ".".join(name).lower()
+            self._bind(cursor, (alias,), source)
+            with self._lock:
+                if len(name) == 3:
+                    cursor.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {sql_name(name[0])}")
+                cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {sql_name(*name[:-1])}")
+                cursor.execute(f"CREATE VIEW IF NOT EXISTS {sql_name(*name)} AS FROM temp.main.{sql_name(alias)}")
+        elif isinstance(data, File | str):
+            select = data.select if isinstance(data, File) else f"FROM {data}"
+            cursor.execute(f"CREATE OR REPLACE TEMP VIEW {sql_name(*name)} AS {select}")
+        else:
+            cursor.register(name[0], data)
+
+    def _define(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        """DuckDB binds a definition when it is made, so each waits for a query that brings its tables."""
+        while True:
+            waiting = []
+            for definition in self._pending_definitions:
+                try:
+                    cursor.execute(definition)
+                except duckdb.Error:
+                    waiting.append(definition)
+            if len(waiting) == len(self._pending_definitions):
+                return
+            self._pending_definitions = waiting
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise QueryFailedError(f"Nothing was written: {brief(error)}") from None
+
+
+def _chunks(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """Gathers small batches, as each INSERT has a fixed cost."""
+    held, rows, size = [], 0, 0
+    for batch in reader:
+        held.append(batch)
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if rows >= BATCH_ROWS or size >= 2**24:
+            yield pa.Table.from_batches(held, reader.schema)
+            held, rows, size = [], 0, 0
+    yield pa.Table.from_batches(held, reader.schema)
+
+
+def _same(left: str, right: str) -> bool:
+    return left.lower() == right.lower()
+
+
+def _match(text: str, names: Mapping[str, object]) -> str | None:
+    return next((name for name in names if _same(name, text)), None)

@@ -1,0 +1,24 @@
+"""Table names, as text and as parts."""
+
+from __future__ import annotations
+
+import re
+
+from gateway.errors import BadInputError
+
+_PART = re.compile(r'"(?:[^"]|"")+"|[^."]+')
+
+
+def parse_name(name: str | tuple[str, ...]) -> tuple[str, ...]:
+    """The parts of `dataset.table`. Double quotes keep a dot inside a part."""
+    if isinstance(name, tuple):
+        return name
+    parts = _PART.findall(name)
+    if ".".join(parts) != name or not 1 <= len(parts) <= 3:
+        raise BadInputError(f"{name!r} is not a table name. Write table, dataset.table or project.dataset.table.")
+    return tuple(part[1:-1].replace('""', '"') if part.startswith('"') else part for part in parts)
+
+
+def folded(name: str | tuple[str, ...]) -> str:
+    """What two spellings of one name share, as DuckDB ignores case."""
+    return (name if isinstance(name, str) else ".".join(name)).lower()

@@ -1,0 +1,107 @@
+"""A connection's settings: arguments first, then `DUCKBQ_*` variables, then `duckbq.toml`."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from gateway.errors import BadInputError
+from gateway.files import read_text
+
+FILE_NAME = "duckbq.toml"
+_SIZES = ("max_bytes", "budget", "memory_limit")
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
+_Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e7)]
+_Bytes = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    target: str | None = None
+    engine: Literal["embedded", "reference", "bigquery"] | None = None
+    policy: Literal["strict", "research"] = "strict"
+    time_zone: str = "UTC"
+    names: dict[str, str] = {}
+    """Names that queries use, each with the table that it stands for."""
+    tiebreak: dict[str, tuple[str, ...]] = {}
+    timeout: _Seconds | None = None
+    """How long a query may run."""
+    memory_limit: _Bytes | None = None
+    """What the embedded engine may hold before it spills to a temporary folder."""
+
+    max_bytes: _Bytes = 100 * 2**30
+    budget: _Bytes | None = None
+    price_per_tib: Annotated[float, msgspec.Meta(ge=0)] = 6.25
+    retry_deadline: _Seconds = 60
+    scratch_dataset: str | None = None
+    location: str | None = None
+    labels: dict[str, str] = {}
+
+
+def load_settings(arguments: Mapping[str, Any]) -> Settings:
+    """Arguments that are None count as not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    values = _from_file() | _from_environment() | _checked(given, "connect()")
+    return Settings(**values)
+
+
+def parse_size(size: int | float | str) -> int:
+    """Bytes from a number, or from text such as "50GB" or "1.5 TiB"."""
+    if isinstance(size, float) and size.is_integer():
+        size = int(size)
+    found = _SIZE.fullmatch(str(size).strip())
+    if not found:
+        raise BadInputError(f"{size!r} is not a size. Write bytes, or for example '50GB' or '1.5TiB'.")
+    power = "kmgtp".index(found[2].lower()) + 1 if found[2] else 0
+    return int(Decimal(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _from_file() -> dict[str, Any]:
+    here = Path.cwd()
+    path = next((folder / FILE_NAME for folder in (here, *here.parents) if (folder / FILE_NAME).is_file()), None)
+    if path is None:
+        return {}
+    try:
+        values = _checked(tomllib.loads(read_text(path)), str(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    if values.get("target") and "://" not in values["target"]:
+        values["target"] = str(path.parent / Path(values["target"]).expanduser())
+    return values
+
+
+def _from_environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name in Settings.__struct_fields__:
+        variable = f"DUCKBQ_{name.upper()}"
+        if text := os.environ.get(variable):
+            try:
+                value = msgspec.json.decode(text) if text.lstrip().startswith("{") else text
+            except msgspec.DecodeError as error:
+                raise BadInputError(f"{variable}: {error}") from None
+            values |= _checked({name: value}, variable)
+    return values
+
+
+def _checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
+    values = dict(values)
+    for name in values.keys() - Settings.__struct_fields__:
+        close = difflib.get_close_matches(name, Settings.__struct_fields__, 1)
+        advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(Settings.__struct_fields__)}."
+        raise BadInputError(f"{place}: there is no setting {name!r}. {advice}")
+    try:
+        values |= {name: parse_size(values[name]) for name in _SIZES if name in values}
+        if isinstance(values.get("tiebreak"), Mapping):
+            declared = values["tiebreak"].items()
+            values["tiebreak"] = {table: [keys] if isinstance(keys, str) else keys for table, keys in declared}
+        settings = msgspec.convert(values, Settings, strict=False)
+    except (msgspec.ValidationError, BadInputError) as error:
+        raise BadInputError(f"{place}: {str(error).replace('`$.', '`')}") from None
+    return {name: getattr(settings, name) for name in values}

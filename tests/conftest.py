@@ -1,0 +1,36 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_personal_settings():
+    """A developer's own target must never be billed by a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        from gateway import settings
+
+        for name in settings.Settings.__struct_fields__:
+            patch.delenv(f"DUCKBQ_{name.upper()}", raising=False)
+        yield
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def duckbq(capsys):
+    """Runs the command line in this process: `duckbq("query", sql).code`."""
+    from gateway.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([os.fspath(each) if isinstance(each, os.PathLike) else str(each) for each in arguments])
+        return Outcome(stopped.value.code or 0, *capsys.readouterr())
+
+    return run
