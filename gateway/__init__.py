@@ -29,19 +29,21 @@ if TYPE_CHECKING:
     from gateway.sources import File
     from gateway.targets import connect
     from gateway.writer import Staged, Writer
+    from transpiler import TranspilationError
 
 # Imported on first use, so that `duckbq --help` loads neither DuckDB nor Arrow.
 _MODULE_OF = {
-    "Explanation": "explanation",
-    "File": "sources",
-    "Gateway": "connection",
-    "Merge": "engines.base",
-    "Result": "result",
-    "Staged": "writer",
-    "Statistics": "engines.base",
-    "TableInfo": "engines.base",
-    "Writer": "writer",
-    "connect": "targets",
+    "Explanation": "gateway.explanation",
+    "File": "gateway.sources",
+    "Gateway": "gateway.connection",
+    "Merge": "gateway.engines.base",
+    "Result": "gateway.result",
+    "Staged": "gateway.writer",
+    "Statistics": "gateway.engines.base",
+    "TableInfo": "gateway.engines.base",
+    "TranspilationError": "transpiler",
+    "Writer": "gateway.writer",
+    "connect": "gateway.targets",
 }
 
 __all__ = [
@@ -64,6 +66,7 @@ __all__ = [
     "Statistics",
     "TableInfo",
     "TableNotFoundError",
+    "TranspilationError",
     "UnavailableError",
     "UnsupportedError",
     "Writer",
@@ -74,7 +77,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gateway' has no attribute {name!r}")
-    return getattr(import_module(f"gateway.{_MODULE_OF[name]}"), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

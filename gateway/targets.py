@@ -22,6 +22,7 @@ def connect(
     policy: str | Policy | None = None,
     client: Any = None,
     storage_client: Any = None,
+    filesystem: Any = None,
     create: bool = False,
     **options: Any,
 ) -> Gateway:
@@ -40,6 +41,8 @@ def connect(
             bigquery = import_module("gateway.engines.bigquery")
             engine = bigquery.open_engine(target, settings, client=client, storage_client=storage_client)
     else:
+        if isinstance(target, str) and "://" in target:
+            target = import_module("gateway.engines.object_storage").open_tables(target, filesystem)
         local = target if isinstance(target, Mapping) else Path(target).expanduser().absolute()
         engine = EmbeddedEngine(local, settings, create=create)
     return Gateway(engine, settings, policy if isinstance(policy, Policy) else settings.policy)

@@ -3,6 +3,8 @@ from dataclasses import dataclass
 
 import pytest
 
+pytest_plugins = ["tests.support.bigquery_fixtures"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _no_personal_settings():

@@ -6,6 +6,7 @@ import glob
 import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ Finder = Callable[[], Source]
 def find_tables(target: Path | Mapping[str, Any]) -> dict[str, list[Finder]]:
     """Each table's name, with a way to its present source. Two ways mean that the name is ambiguous."""
     if isinstance(target, Mapping):
-        return {name: [_finder(data)] for name, data in target.items()}
+        return {name: [_mapped(target, name)] for name in target}
     if not target.is_dir():
         return {table_name_of(target): [_finder(target)]}
     entries = sorted(Path(entry.path) for entry in os.scandir(target) if _is_visible(entry.name))
@@ -52,6 +53,12 @@ def file_source(file: File) -> Source:
     except OSError as error:
         raise BadInputError(f"Cannot read {error.filename}: {error.strerror}.") from None
     return Source(file, tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats))
+
+
+def _mapped(target: Mapping[str, Any], name: str) -> Finder:
+    """Looks at a mapping's value only once a query needs it."""
+    finder = cache(lambda: _finder(target[name]))
+    return lambda: finder()()
 
 
 def _finder(data: Any) -> Finder:
