@@ -1,0 +1,1 @@
+"""Validators whose rules are DuckDB SQL, sent through the gateway."""

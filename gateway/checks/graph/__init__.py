@@ -1,0 +1,101 @@
+"""Validates extracted graphs, bindings and materialised tables against an ontology."""
+
+from gateway.checks.graph.binding import (
+    Backend,
+    BigQueryTarget,
+    Binding,
+    EntityBinding,
+    PropertyBinding,
+    RelationshipBinding,
+    load_binding,
+    load_binding_from_string,
+)
+from gateway.checks.graph.errors import GraphInputError, InvalidGraphError
+from gateway.checks.graph.files import GraphFiles
+from gateway.checks.graph.models import (
+    ExtractedEdge,
+    ExtractedGraph,
+    ExtractedNode,
+    ExtractedProperty,
+    ExtractionDiagnostic,
+)
+from gateway.checks.graph.ontology import (
+    Cardinality,
+    Entity,
+    Keys,
+    Ontology,
+    Property,
+    PropertyType,
+    Relationship,
+    load_ontology,
+    load_ontology_from_string,
+)
+from gateway.checks.graph.records import EdgeRecord, GraphLike, NodeRecord, PropertyRecord
+from gateway.checks.graph.report import FallbackScope, ValidationFailure, ValidationReport
+from gateway.checks.graph.resolved import (
+    LineageEdgeConfig,
+    ResolvedEntity,
+    ResolvedGraph,
+    ResolvedProperty,
+    ResolvedRelationship,
+    load_spec,
+    properties_by_name,
+    resolve,
+)
+from gateway.checks.graph.validation import (
+    StagedGraph,
+    iter_failures,
+    stage_graph,
+    validate_batch,
+    validate_extracted_graph,
+    validate_extracted_graph_from_ontology,
+)
+
+__all__ = [
+    "Backend",
+    "BigQueryTarget",
+    "Binding",
+    "Cardinality",
+    "EdgeRecord",
+    "Entity",
+    "EntityBinding",
+    "ExtractedEdge",
+    "ExtractedGraph",
+    "ExtractedNode",
+    "ExtractedProperty",
+    "ExtractionDiagnostic",
+    "FallbackScope",
+    "GraphFiles",
+    "GraphInputError",
+    "GraphLike",
+    "InvalidGraphError",
+    "Keys",
+    "LineageEdgeConfig",
+    "NodeRecord",
+    "Ontology",
+    "Property",
+    "PropertyBinding",
+    "PropertyRecord",
+    "PropertyType",
+    "Relationship",
+    "RelationshipBinding",
+    "ResolvedEntity",
+    "ResolvedGraph",
+    "ResolvedProperty",
+    "ResolvedRelationship",
+    "StagedGraph",
+    "ValidationFailure",
+    "ValidationReport",
+    "iter_failures",
+    "load_binding",
+    "load_binding_from_string",
+    "load_ontology",
+    "load_ontology_from_string",
+    "load_spec",
+    "properties_by_name",
+    "resolve",
+    "stage_graph",
+    "validate_batch",
+    "validate_extracted_graph",
+    "validate_extracted_graph_from_ontology",
+]

@@ -1,0 +1,73 @@
+"""Finds a graph's files and picks their reader."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gateway.checks.graph.errors import GraphInputError
+from gateway.checks.graph.json_reader import read_document, read_lines
+from gateway.checks.graph.staging import Elements
+
+FilePath = str | os.PathLike[str]
+_LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+_PARQUET = re.compile(r"\.(parquet|pq)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class GraphFiles:
+    """Nodes and edges in JSON Lines or Parquet files of their own."""
+
+    nodes: FilePath | None = None
+    edges: FilePath | None = None
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> GraphFiles:
+        files = [path for path in sorted(folder.iterdir()) if _LINES.search(path.name) or _PARQUET.search(path.name)]
+        found: dict[str, Path] = {}
+        for path in files:
+            section = re.sub(f"{_LINES.pattern}|{_PARQUET.pattern}", "", path.name.lower())
+            if section.startswith("."):
+                continue
+            # Passing over `edges-2.jsonl` would approve a graph that was never read in full.
+            if section not in ("nodes", "edges") or section in found:
+                raise GraphInputError(f"{folder}: expected one `nodes` and one `edges` file, but there is {path.name}")
+            found[section] = path
+        if not found:
+            raise GraphInputError(f"{folder} holds no nodes.jsonl, edges.jsonl, nodes.parquet or edges.parquet")
+        return cls(**found)
+
+
+def read_graph(source: FilePath | GraphFiles) -> Iterator[Elements]:
+    if not isinstance(source, GraphFiles):
+        if not Path(source).is_dir():
+            yield from _read_file(Path(source), None)
+            return
+        source = GraphFiles.in_folder(Path(source))
+    for section, path in (("nodes", source.nodes), ("edges", source.edges)):
+        if path is not None:
+            yield from _read_file(Path(path), section)
+
+
+def _read_file(path: Path, section: str | None) -> Iterator[Elements]:
+    try:
+        if _PARQUET.search(path.name):
+            from gateway.checks.graph.parquet_reader import read_parquet
+
+            yield from read_parquet(path, section)
+            return
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
+            if section or _LINES.search(path.name):
+                yield from read_lines(file, str(path), section)
+            else:
+                yield from read_document(file, str(path))
+    except UnicodeDecodeError:
+        raise GraphInputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise GraphInputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
