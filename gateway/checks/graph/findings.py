@@ -8,8 +8,8 @@ from gateway.checks.graph.report import FallbackScope, ValidationFailure
 
 _FIELD, _NODE, _EDGE = FallbackScope.FIELD, FallbackScope.NODE, FallbackScope.EDGE
 _EDGE_STAGE = 2
-_NODE_KEY = "properties.<key:{subject}>"
-_ENDPOINT_KEY = "{side}.<key:{expected}>"
+_NODE_KEY = "properties.<key:{part}>"
+_ENDPOINT_KEY = "{part}.<key:{expected}>"
 _VALUE = "properties[{slot}].value"
 
 # rule: scope, code, path within the element, detail
@@ -23,13 +23,13 @@ _WORDING: dict[str, tuple[FallbackScope, str, str, str]] = {
         "node_id",
         "the id names {observed!r}, but the node is {expected!r}",
     ),
-    "missing_key": (_NODE, "missing_key", _NODE_KEY, "the key {subject!r} is absent, null or empty"),
-    "conflicting_key": (_NODE, "key_mismatch", _NODE_KEY, "the key {subject!r} is given different values"),
+    "missing_key": (_NODE, "missing_key", _NODE_KEY, "the key {part!r} is absent, null or empty"),
+    "conflicting_key": (_NODE, "key_mismatch", _NODE_KEY, "the key {part!r} is given different values"),
     "id_holds_other_key": (
         _NODE,
         "key_mismatch",
         _NODE_KEY,
-        "{subject!r} is {observed!r} in the id, but {expected!r} in the properties",
+        "{part!r} is {observed!r} in the id, but {expected!r} in the properties",
     ),
     "unknown_property": (
         _FIELD,
@@ -37,12 +37,12 @@ _WORDING: dict[str, tuple[FallbackScope, str, str, str]] = {
         "properties[{slot}].name",
         "{observed!r} is neither a declared property nor its column",
     ),
-    "composite_value": (_FIELD, "unsupported_type", _VALUE, "{side!r} holds one {expected}, not a {observed}"),
+    "composite_value": (_FIELD, "unsupported_type", _VALUE, "{part!r} holds one {expected}, not a {observed}"),
     "value_of_other_type": (
         _FIELD,
         "type_mismatch",
         _VALUE,
-        "{side!r} needs a valid {expected}, not the {observed} {subject!r}",
+        "{part!r} needs a valid {expected}, not the {observed} {subject!r}",
     ),
     "unknown_relationship": (
         _EDGE,
@@ -50,12 +50,12 @@ _WORDING: dict[str, tuple[FallbackScope, str, str, str]] = {
         "relationship_name",
         "{observed!r} is not a bound relationship",
     ),
-    "empty_endpoint": (_EDGE, "unresolved_endpoint", "{side}", "the id is empty"),
-    "absent_endpoint": (_EDGE, "unresolved_endpoint", "{side}", "no node in the graph has the id {observed!r}"),
+    "empty_endpoint": (_EDGE, "unresolved_endpoint", "{part}", "the id is empty"),
+    "absent_endpoint": (_EDGE, "unresolved_endpoint", "{part}", "no node in the graph has the id {observed!r}"),
     "wrong_endpoint_entity": (
         _EDGE,
         "wrong_endpoint_entity",
-        "{side}",
+        "{part}",
         "the endpoint is {observed!r}, but the relationship needs {expected!r}",
     ),
     "missing_endpoint_key": (
@@ -80,9 +80,9 @@ _WORDING: dict[str, tuple[FallbackScope, str, str, str]] = {
 
 
 def failure_of(row: tuple[Any, ...]) -> ValidationFailure:
-    _, stage, ordinal, _, slot, rule, element_id, side, subject, observed, expected = row
+    _, stage, ordinal, _, slot, rule, element_id, part, subject, observed, expected = row
     scope, code, path, detail = _WORDING[rule]
-    words = {"slot": slot, "side": side, "subject": subject, "observed": observed, "expected": expected}
+    words = {"slot": slot, "part": part, "subject": subject, "observed": observed, "expected": expected}
     if stage == _EDGE_STAGE:
         section, node_id, edge_id = "edges", observed if code == "missing_endpoint_key" else None, element_id or None
     else:

@@ -17,7 +17,7 @@ from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.records import EdgeRecord, NodeRecord
 from gateway.checks.graph.staging import Elements
 
-CHUNK_CHARACTERS = 2**21
+CHUNK_CHARACTERS = 2**18
 MAX_ELEMENT_CHARACTERS = 2**26
 _RECORDS = {"nodes": NodeRecord, "edges": EdgeRecord}
 _LIST_DECODERS = {"nodes": msgspec.json.Decoder(list[NodeRecord]), "edges": msgspec.json.Decoder(list[EdgeRecord])}

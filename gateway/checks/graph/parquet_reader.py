@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.records import PropertyRecord
-from gateway.checks.graph.staging import BATCH_ELEMENTS, TEXT_FIELDS, Elements
+from gateway.checks.graph.staging import RUN_ELEMENTS, TEXT_FIELDS, Elements
+from gateway.checks.graph.values import describe
 
 _NOT_PROPERTIES = ("labels", "__index_level_0__")
 _Properties = tuple[list[int], pa.Array, list[Any]]
@@ -29,9 +30,10 @@ def read_parquet(path: Path, section: str | None) -> Iterator[Elements]:
             section = section or ("edges" if "relationship_name" in columns else "nodes")
             if missing := [name for name in TEXT_FIELDS[section] if name not in columns]:
                 raise ValueError(f"{section} need the columns {missing}, but there are only {columns}")
-            for batch in file.iter_batches(BATCH_ELEMENTS):
+            for batch in file.iter_batches(RUN_ELEMENTS):
                 texts = [_text(batch.column(name), name, first_row) for name in TEXT_FIELDS[section]]
-                yield Elements(section, texts, *_properties(batch, section, first_row))
+                counts, names, values = _properties(batch, section, first_row)
+                yield Elements(section, texts, pa.array(counts, pa.int64()), [names, *describe(values)])
                 first_row += len(batch)
     except (ValueError, OverflowError, pa.ArrowException) as error:
         raise GraphInputError(f"{path}: {error}") from None

@@ -15,7 +15,10 @@ from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.records import GraphLike
 from gateway.checks.graph.values import describe
 
-BATCH_ELEMENTS = 20_000
+RUN_ELEMENTS = 1_000
+"""Python objects are flattened in runs that fit the processor's cache."""
+_BATCH_ELEMENTS = 30_000
+_BATCH_RUNS = 64  # keeps a batch of long elements small
 TEXT_FIELDS = {
     "nodes": ("node_id", "entity_name"),
     "edges": ("edge_id", "relationship_name", "from_node_id", "to_node_id"),
@@ -48,9 +51,9 @@ class Elements:
     section: str
     texts: list[pa.Array]
     """One array for each of the section's `TEXT_FIELDS`."""
-    property_counts: list[int]
-    property_names: pa.Array
-    property_values: list[Any]
+    property_counts: pa.Array
+    properties: list[pa.Array]
+    """Their names, then what `describe` says of their values."""
 
     def __len__(self) -> int:
         return len(self.property_counts)
@@ -62,47 +65,39 @@ class Elements:
         return cls(
             section,
             [_text_array(list(map(attrgetter(name), objects))) for name in TEXT_FIELDS[section]],
-            list(map(len, lists)),
-            _text_array([prop.name for prop in properties]),
-            [prop.value for prop in properties],
+            _lengths(lists),
+            [_text_array([prop.name for prop in properties]), *describe([prop.value for prop in properties])],
+        )
+
+    @classmethod
+    def join(cls, runs: Sequence[Elements]) -> Elements:
+        return cls(
+            runs[0].section,
+            [pa.concat_arrays(parts) for parts in zip(*(run.texts for run in runs), strict=True)],
+            pa.concat_arrays([run.property_counts for run in runs]),
+            [pa.concat_arrays(parts) for parts in zip(*(run.properties for run in runs), strict=True)],
         )
 
     def rows(self, graphs: pa.Array, ordinals: pa.Array) -> Rows:
         yield self.section, pa.record_batch([graphs, ordinals, *self.texts], SCHEMAS[self.section])
         owners, slots = _spread(self.property_counts)
-        columns = [
-            graphs.take(owners),
-            ordinals.take(owners),
-            pa.repeat(pa.scalar(self.section == "edges"), len(owners)),
-            slots,
-            self.texts[1].take(owners),
-            self.property_names,
-            *describe(self.property_values),
-        ]
-        yield "properties", pa.record_batch(columns, SCHEMAS["properties"])
+        of_edge = pa.repeat(pa.scalar(self.section == "edges"), len(owners))
+        columns = [graphs.take(owners), ordinals.take(owners), of_edge, slots, self.texts[1].take(owners)]
+        yield "properties", pa.record_batch([*columns, *self.properties], SCHEMAS["properties"])
 
 
 def rows_of_objects(graphs: Sequence[GraphLike]) -> Rows:
     for section in TEXT_FIELDS:
         lists = list(map(attrgetter(section), graphs))
-        numbers, ordinals = _spread(list(map(len, lists)))
-        objects = list(itertools.chain.from_iterable(lists))
-        for start in range(0, len(objects), BATCH_ELEMENTS):
-            run = slice(start, start + BATCH_ELEMENTS)
-            try:
-                elements = Elements.from_objects(section, objects[run])
-            except _MALFORMED:
-                raise _malformed(section, objects[run], ordinals[run].to_pylist()) from None
-            yield from elements.rows(numbers[run], ordinals[run])
+        numbers, ordinals = _spread(_lengths(lists))
+        for start, batch in _batches(_runs(section, list(itertools.chain.from_iterable(lists)), ordinals)):
+            yield from batch.rows(numbers.slice(start, len(batch)), ordinals.slice(start, len(batch)))
 
 
 def rows_of_runs(runs: Iterable[Elements]) -> Rows:
     """The rows of one graph that arrives piece by piece."""
-    seen = dict.fromkeys(TEXT_FIELDS, 0)
-    for run in runs:
-        start = seen[run.section]
-        seen[run.section] += len(run)
-        yield from run.rows(pa.repeat(pa.scalar(0), len(run)), pa.arange(start, start + len(run)))
+    for start, batch in _batches(runs):
+        yield from batch.rows(pa.repeat(pa.scalar(0), len(batch)), pa.arange(start, start + len(batch)))
 
 
 def collect(rows: Rows) -> dict[str, pa.Table]:
@@ -112,28 +107,53 @@ def collect(rows: Rows) -> dict[str, pa.Table]:
     return {table: pa.Table.from_batches(batches[table], schema) for table, schema in SCHEMAS.items()}
 
 
-_MALFORMED = (AttributeError, TypeError, ValueError)
+def _runs(section: str, objects: list[Any], ordinals: pa.Array) -> Iterator[Elements]:
+    malformed = (AttributeError, TypeError, ValueError)
+    for start in range(0, len(objects), RUN_ELEMENTS):
+        run = objects[start : start + RUN_ELEMENTS]
+        try:
+            elements = Elements.from_objects(section, run)
+        except malformed:
+            for index, element in enumerate(run, start):
+                try:
+                    Elements.from_objects(section, [element])
+                except malformed as error:
+                    raise GraphInputError(f"{section}[{ordinals[index]}] is malformed: {error}") from None
+            raise
+        yield elements
+
+
+def _batches(runs: Iterable[Elements]) -> Iterator[tuple[int, Elements]]:
+    """Joins runs into batches, each with the number of its section's elements that came before it."""
+    held: dict[str, list[Elements]] = {section: [] for section in TEXT_FIELDS}
+    start, end = dict.fromkeys(TEXT_FIELDS, 0), dict.fromkeys(TEXT_FIELDS, 0)
+    for run in runs:
+        section = run.section
+        held[section].append(run)
+        end[section] += len(run)
+        if end[section] - start[section] >= _BATCH_ELEMENTS or len(held[section]) >= _BATCH_RUNS:
+            yield start[section], Elements.join(held[section])
+            held[section], start[section] = [], end[section]
+    yield from ((start[section], Elements.join(rest)) for section, rest in held.items() if rest)
 
 
 def _text_array(values: list[Any]) -> pa.Array:
-    array = pa.array(values, pa.string())
-    if array.null_count:
-        raise TypeError("an id or a name is None")
-    return array
+    try:
+        array = pa.array(values, pa.string())
+        if not array.null_count:
+            return array
+    except (TypeError, ValueError):
+        pass
+    raise TypeError("ids and names must be Unicode text")
 
 
-def _malformed(section: str, objects: Sequence[Any], ordinals: list[int]) -> GraphInputError:
-    for ordinal, element in zip(ordinals, objects, strict=True):
-        try:
-            Elements.from_objects(section, [element])
-        except _MALFORMED as error:
-            return GraphInputError(f"{section}[{ordinal}] is malformed (ids and names are Unicode text): {error}")
-    return GraphInputError(f"The graph's {section} are malformed.")
+def _lengths(lists: list[Any]) -> pa.Array:
+    return pa.array(list(map(len, lists)), pa.int64())
 
 
-def _spread(counts: list[int]) -> tuple[pa.Array, pa.Array]:
+def _spread(lengths: pa.Array) -> tuple[pa.Array, pa.Array]:
     """For the items of lists of these lengths: which list each is in, and where in it."""
-    offsets = pc.cumulative_sum(pa.array([0, *counts], pa.int64()))
+    offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(lengths)])
     items = pa.arange(0, offsets[-1].as_py())
     lists = pa.LargeListArray.from_arrays(offsets, items).value_parent_indices()
     return lists, pc.subtract(items, offsets.take(lists))

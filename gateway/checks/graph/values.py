@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import itertools
+from array import array
 from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
@@ -38,18 +39,22 @@ _VALUE_TEXT: dict[str, Callable[[Any], str]] = {
 def describe(values: list[Any]) -> tuple[pa.Array, pa.Array, pa.Array]:
     """The kind, the type name and the text of each value."""
     numbers: dict[type, int] = defaultdict(itertools.count().__next__)
-    codes = pa.array(list(map(numbers.__getitem__, map(type, values))), pa.int32())
+    codes = _int32_array(array("i", [numbers[type(value)] for value in values]))
     type_names = pa.array([cls.__name__ for cls in numbers], pa.string()).take(codes)
     kinds = {cls: _kind(cls) for cls in numbers}
     if all(cls in _KINDS for cls in numbers):
         try:
-            texts = pa.array(list(map(str, values)), pa.string())
+            texts = pa.array([f"{value!s}" for value in values], pa.string())
         except (ValueError, RecursionError):
             pass
         else:
             return pa.array(kinds.values(), pa.string()).take(codes), type_names, texts
     pairs = [_kind_and_text(value, kinds[type(value)]) for value in values]
     return pa.array([kind for kind, _ in pairs]), type_names, pa.array([text for _, text in pairs])
+
+
+def _int32_array(numbers: array[int]) -> pa.Array:
+    return pa.Array.from_buffers(pa.int32(), len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def _kind(cls: type) -> str:
