@@ -3,55 +3,43 @@
 from __future__ import annotations
 
 import logging
-import re
 import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, Self, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
 
 from gateway.budget import Budget
-from gateway.engines.base import Engine, Execution, Limits, Name, Parameters, Request, Statistics, TableInfo
-from gateway.errors import BadInputError, ClosedError, GatewayError, StaleSchemaError, TableNotFoundError
+from gateway.definitions import Definitions
+from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
+from gateway.errors import ClosedError, GatewayError, StaleSchemaError
 from gateway.explanation import Explanation
-from gateway.names import folded, parse_name
+from gateway.googlesql import check_one_select, typed_parameters
+from gateway.names import parse_name
+from gateway.preparing import Preparer
 from gateway.result import Result
 from gateway.settings import Settings, parse_size
-from gateway.sources import to_table
-from gateway.text import format_bytes
-from gateway.writer import Staged, Writer
-from transpiler import InvalidQueryError, Policy, Table, Transpiler
+from gateway.writer import Writer
+from transpiler import Policy
 
-MAX_FRAME_ROWS = 10_000
-MAX_FRAME_BYTES = 2**19
-_Done = TypeVar("_Done")
+if TYPE_CHECKING:
+    from gateway.parity import Verdict
+    from gateway.parity.comparer import Comparer
+
 _log = logging.getLogger("duckbq")
-
-
-class UnknownTableError(InvalidQueryError, TableNotFoundError):
-    """A query names a table that is not there: both a typo and a missing table."""
-
-    exit_code = 1
-
-    def __str__(self) -> str:
-        return self.reason
 
 
 class Gateway:
     """Made by `connect`. Safe to share between threads."""
 
-    def __init__(
-        self, engine: Engine, settings: Settings, policy: str | Policy, definitions: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, engine: Engine, settings: Settings, policy: str | Policy, definitions: Definitions) -> None:
         self.settings = settings
-        self.writer = Writer(self, engine)
+        self.writer = Writer(self, engine, self._merge)
         self._engine = engine
-        self._transpiler = Transpiler({}, policy=policy, time_zone=settings.time_zone, definitions=tuple(definitions))
-        self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
-        self._tiebreaks = {folded(name): columns for name, columns in settings.tiebreak.items()}
+        self._preparer = Preparer(engine, settings, policy, definitions, self.writer.staged)
         self._budget = Budget(settings.budget)
         self._results: weakref.WeakValueDictionary[int, Result] = weakref.WeakValueDictionary()
         self._closed = False
@@ -78,9 +66,11 @@ class Gateway:
     ) -> Result:
         """Runs one DuckDB SELECT. `tables` adds small frames or staged tables, for this query only."""
 
+        self.check_open()
+
         def run(refresh: bool) -> Result:
             started = time.perf_counter()
-            request = self.prepare(sql, parameters, tables=tables, policy=policy, refresh=refresh)
+            request = self._preparer.prepare(sql, parameters, tables, policy, refresh=refresh)
             return self._run(
                 lambda limits: self._engine.run(request, limits),
                 request.query.sql,
@@ -93,6 +83,21 @@ class Gateway:
         except StaleSchemaError:
             return run(refresh=True)
 
+    def native(
+        self,
+        sql: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        max_bytes: int | str | None = None,
+        timeout: float | None = None,
+    ) -> Result:
+        """Runs one GoogleSQL SELECT as it is, under the same cap. Parameters are written `@name`."""
+        self.check_open()
+        check_one_select(sql)
+        typed = typed_parameters(parameters)
+        limits = self._limits(max_bytes, timeout)
+        return self._run(lambda capped: self._engine.run_native(sql, typed, capped), sql, limits, 0)
+
     def explain(
         self,
         sql: str,
@@ -102,9 +107,31 @@ class Gateway:
         policy: str | Policy | None = None,
     ) -> Explanation:
         """The GoogleSQL, what it reads and what it would cost. Runs nothing."""
-        request = self.prepare(sql, parameters, tables=tables, policy=policy, refresh=True, encode=False)
+        self.check_open()
+        request = self._preparer.prepare(sql, parameters, tables, policy, refresh=True, encode=False)
         size = self._engine.estimate(request)
         return Explanation.of(request, size, self.settings.price_per_tib, self.settings.max_bytes)
+
+    def parity(
+        self,
+        sql: str,
+        parameters: Parameters = None,
+        *,
+        tables: Mapping[str, Any] | None = None,
+        policy: str | Policy | None = None,
+        rows: int | None = None,
+        generated: bool = False,
+        seed: int = 0,
+        engine: Literal["reference", "bigquery"] | None = None,
+    ) -> Verdict:
+        """Compares DuckDB's rows with the GoogleSQL's, on each table's first `rows` rows or on generated ones.
+
+        The GoogleSQL runs on BigQuery if the connection has a scratch dataset there, else on the reference engine.
+        """
+        from gateway.parity.samples import Sample
+
+        self.check_open()
+        return self._comparer.compare(sql, parameters, tables, policy, Sample.of(rows, generated, seed), engine)
 
     def tables(self) -> list[str]:
         self.check_open()
@@ -117,7 +144,7 @@ class Gateway:
     def describe(self, name: str) -> TableInfo:
         """A table as it is now. Raises `TableNotFoundError` or `PermissionDeniedError`."""
         self.check_open()
-        return self._look_up(parse_name(name), refresh=True)
+        return self._preparer.look_up(parse_name(name), refresh=True)
 
     def close(self) -> None:
         """Closes open results and drops staged tables."""
@@ -129,6 +156,8 @@ class Gateway:
         for staged in list(self.writer.staged.values()):
             with suppress(GatewayError):  # it expires by itself
                 staged.drop()
+        if "_comparer" in vars(self):
+            self._comparer.close()
         self._engine.close()
 
     def __enter__(self) -> Self:
@@ -147,45 +176,25 @@ class Gateway:
         *,
         tables: Mapping[str, Any] | None = None,
         policy: str | Policy | None = None,
-        refresh: bool = False,
-        encode: bool = True,
     ) -> Request:
-        """Looks the query's tables up and transpiles it."""
+        """Looks the query's tables up and transpiles it, with no dry run."""
         self.check_open()
-        local = {folded(name): data for name, data in (tables or {}).items()}
-        found = {}
-        for name in self._transpiler.table_names(sql):
-            try:
-                info = (
-                    _local_table(name, local[folded(name)]) if folded(name) in local else self._look_up(name, refresh)
-                )
-            except TableNotFoundError as error:
-                raise UnknownTableError("Table", str(error), "Correct the name.") from None
-            found[name] = self._declared(name, info, sql)
-        try:
-            known: dict[Any, Table] = {name: info.table for name, info in found.items()}
-            query = self._transpiler.transpile(sql, parameters, tables=known, policy=policy, encode=encode)
-        except InvalidQueryError:
-            if refresh or self.engine != "bigquery":
-                raise
-            # The column that DuckDB misses may be newer than the schema that the engine remembers.
-            return self.prepare(sql, parameters, tables=tables, policy=policy, refresh=True, encode=encode)
-        return Request(query, parameters, found)
-
-    def resolve(self, name: str | Name) -> Name:
-        """The table that a name stands for."""
-        parts = parse_name(name)
-        return self._names.get(folded(parts), parts)
-
-    def billed(
-        self, job: Callable[[Limits], _Done], statistics: Callable[[_Done], Statistics], limits: Limits | None = None
-    ) -> _Done:
-        """Runs a job within the cap and the budget."""
-        return self._budget.spend(limits or self._limits(None, None), job, statistics)
+        return self._preparer.prepare(sql, parameters, tables, policy)
 
     def check_open(self) -> None:
         if self._closed:
             raise ClosedError("The connection is closed.")
+
+    @cached_property
+    def _comparer(self) -> Comparer:
+        from gateway.parity.comparer import Comparer
+
+        return Comparer(self._engine, self._preparer, self.writer, self._budget, self.settings)
+
+    def _merge(self, merges: Sequence[tuple[Name, Merge]]) -> Statistics:
+        resolved = [(self._preparer.resolve(name), merge) for name, merge in merges]
+        limits = self._limits(None, None)
+        return self._budget.spend(limits, lambda capped: self._engine.merge(resolved, capped), lambda done: done)
 
     def _limits(self, max_bytes: int | str | None, timeout: float | None) -> Limits:
         cap = self.settings.max_bytes if max_bytes is None else parse_size(max_bytes)
@@ -194,7 +203,7 @@ class Gateway:
     def _run(self, job: Callable[[Limits], Execution], sql: str, limits: Limits, transpile_seconds: float) -> Result:
         started = time.perf_counter()
         try:
-            execution = self.billed(job, lambda done: done.statistics, limits)
+            execution = self._budget.spend(limits, job, lambda done: done.statistics)
         except StaleSchemaError:
             raise
         except BaseException as error:
@@ -210,36 +219,3 @@ class Gateway:
         result = Result(execution, sql, self.settings.price_per_tib)
         self._results[id(result)] = result
         return result
-
-    def _look_up(self, name: Name, refresh: bool) -> TableInfo:
-        if staged := self.writer.staged.get(folded(name)):
-            return staged.info
-        return self._engine.describe(self.resolve(name), refresh=refresh)
-
-    def _declared(self, name: Name, info: TableInfo, sql: str) -> TableInfo:
-        """Adds the table's tiebreak columns, and the pseudo-columns that the query mentions."""
-        table = info.table
-        for column in info.pseudo_columns:
-            if re.search(rf"\b{column.name}\b", sql, re.IGNORECASE):
-                table = replace(table, schema=table.schema.append(column))
-        spellings = (name, self.resolve(name), table.path or name)
-        if tiebreak := next(filter(None, (self._tiebreaks.get(folded(each)) for each in spellings)), None):
-            columns = {folded(column): column for column in table.schema.names}
-            for column in tiebreak:
-                if folded(column) not in columns:
-                    raise BadInputError(f"tiebreak: {'.'.join(name)} has no column {column}.")
-            table = replace(table, tiebreak=tuple(columns[folded(column)] for column in tiebreak))
-        return info if table is info.table else replace(info, table=table)
-
-
-def _local_table(name: Name, data: Any) -> TableInfo:
-    if isinstance(data, Staged):
-        return data.info
-    rows = to_table(data)
-    if rows.num_rows > MAX_FRAME_ROWS or rows.nbytes > MAX_FRAME_BYTES:
-        raise BadInputError(
-            f"{'.'.join(name)} has {rows.num_rows:,} rows in {format_bytes(rows.nbytes)}. A frame travels inside the "
-            f"query, so the limit is {MAX_FRAME_ROWS:,} rows and {format_bytes(MAX_FRAME_BYTES)}. "
-            "Pass gw.writer.stage(frame) in its place."
-        )
-    return TableInfo(Table(rows.schema, rows=rows))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from gateway.connection import Gateway
+from gateway.definitions import definitions_of
 from gateway.engines.base import Engine
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.errors import BadInputError, needs_extra
@@ -20,6 +22,7 @@ def connect(
     target: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     *,
     policy: str | Policy | None = None,
+    like: duckdb.DuckDBPyConnection | None = None,
     client: Any = None,
     storage_client: Any = None,
     filesystem: Any = None,
@@ -35,14 +38,33 @@ def connect(
         target = settings.target
     if target is None:
         raise BadInputError("No target. Give one (--on, on the command line), or set it in duckbq.toml.")
+    definitions = {} if like is None else definitions_of(like)
     engine: Engine
     if isinstance(target, str) and target.startswith("bigquery://"):
+        if settings.engine not in (None, "bigquery"):
+            raise BadInputError(f"engine={settings.engine!r} runs on local data, not on {target}.")
         with needs_extra("bigquery"):
-            bigquery = import_module("gateway.engines.bigquery")
-            engine = bigquery.open_engine(target, settings, client=client, storage_client=storage_client)
+            from gateway.engines.bigquery import open_engine
+
+            engine = open_engine(target, settings, client=client, storage_client=storage_client)
+    elif settings.engine == "bigquery":
+        raise BadInputError("engine='bigquery' needs a target such as bigquery://project/dataset.")
     else:
-        if isinstance(target, str) and "://" in target:
-            target = import_module("gateway.engines.object_storage").open_tables(target, filesystem)
-        local = target if isinstance(target, Mapping) else Path(target).expanduser().absolute()
-        engine = EmbeddedEngine(local, settings, create=create)
-    return Gateway(engine, settings, policy if isinstance(policy, Policy) else settings.policy)
+        engine = EmbeddedEngine(_local(target, filesystem), settings, definitions, create=create)
+        if settings.engine == "reference":
+            with needs_extra("reference"):
+                from gateway.engines.reference import ReferenceEngine
+            engine = ReferenceEngine(engine)
+    return Gateway(engine, settings, policy if isinstance(policy, Policy) else settings.policy, definitions)
+
+
+def _local(target: object, filesystem: Any) -> Path | Mapping[str, Any]:
+    if isinstance(target, Mapping):
+        return target
+    if isinstance(target, str) and "://" in target:
+        from gateway.engines.object_storage import open_tables
+
+        return open_tables(target, filesystem)
+    if isinstance(target, str | os.PathLike):
+        return Path(os.path.abspath(os.path.expanduser(target)))
+    raise BadInputError(f"A {type(target).__name__} is not a target. Name a frame in a dict: {{'trades': frame}}.")

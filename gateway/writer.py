@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from gateway.engines.base import Engine, Merge, Statistics, TableInfo
+from gateway.engines.base import Engine, Merge, Name, Statistics, TableInfo
 from gateway.errors import BadInputError
-from gateway.names import folded
+from gateway.names import folded, parse_name
 from gateway.sources import File, to_rows
 from gateway.text import sql_name
 
@@ -44,7 +44,10 @@ class Staged:
 
 
 class Writer:
-    def __init__(self, gateway: Gateway, engine: Engine) -> None:
+    def __init__(
+        self, gateway: Gateway, engine: Engine, apply: Callable[[Sequence[tuple[Name, Merge]]], Statistics]
+    ) -> None:
+        self._apply = apply
         self._gateway = gateway
         self._engine = engine
         self.staged: dict[str, Staged] = {}
@@ -77,10 +80,8 @@ class Writer:
             for merge in merges:
                 rows = merge.rows if isinstance(merge.rows, Staged) else scratch.enter_context(self.stage(merge.rows))
                 self._check_keys(merge, rows)
-                ready.append((self._gateway.resolve(merge.table), replace(merge, rows=rows.info)))
-            if not ready:
-                return Statistics(self._engine.name)
-            return self._gateway.billed(lambda limits: self._engine.merge(ready, limits), lambda done: done)
+                ready.append((parse_name(merge.table), replace(merge, rows=rows.info)))
+            return self._apply(ready) if ready else Statistics(self._engine.name)
 
     def _check_keys(self, merge: Merge, rows: Staged) -> None:
         if isinstance(merge.key, str) or isinstance(merge.replace_by, str) or not merge.key:

@@ -116,6 +116,10 @@ class Engine(ABC):
     @abstractmethod
     def list_tables(self) -> list[str]: ...
 
+    def head(self, table: TableInfo, rows: int) -> pa.Table | None:
+        """The table's first rows in `table.schema`'s types, if they can be had without a query."""
+        return None
+
     @abstractmethod
     def run(self, request: Request, limits: Limits) -> Execution:
         """Returns once the rows can be read. Ctrl-C or the timeout cancels the job. May raise `StaleSchemaError`."""

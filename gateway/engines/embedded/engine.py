@@ -16,11 +16,13 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Request, Statistics, TableInfo
+from gateway.definitions import Definitions, mentioned_in
+from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
 from gateway.engines.embedded.catalog import Finder, Source, file_source, find_tables
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import merge_statements
 from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
+from gateway.names import folded
 from gateway.settings import Settings
 from gateway.sources import BATCH_ROWS, File, brief, open_duckdb, reading
 from gateway.text import sql_name, sql_text
@@ -38,14 +40,15 @@ class EmbeddedEngine(Engine):
         self,
         target: Path | Mapping[str, Any],
         settings: Settings,
-        definitions: Sequence[str] = (),
+        definitions: Definitions,
         *,
         create: bool = False,
     ) -> None:
         self._target = target
-        self._pending_definitions = list(definitions)
+        self._definitions = definitions
         self._lock = threading.RLock()
         self._described: dict[Name, TableInfo] = {}
+        self._stored: list[tuple[str, str]] | None = None
         self._database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
         if isinstance(target, Path) and not target.exists() and not (create and self._database):
             raise BadInputError(f"There is no file or folder {target}.")
@@ -63,10 +66,10 @@ class EmbeddedEngine(Engine):
 
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
         with self._lock:
-            source = self._find(name)
+            path, source = self._find(name)
             known = self._described.get(name)
-            if refresh or known is None or known.handle.version != source.version:
-                known = self._described[name] = self._info(name, source)
+            if known is None or known.handle.version != source.version:
+                known = self._described[name] = self._info(path, source)
             return known
 
     def list_tables(self) -> list[str]:
@@ -77,16 +80,32 @@ class EmbeddedEngine(Engine):
             return sorted({*self._finders, *stored})
 
     def run(self, request: Request, limits: Limits) -> Execution:
-        return EmbeddedExecution(lambda: self.cursor(request.tables), request, limits)
+        query = request.query
+        return self.execute(query.duckdb_sql, request.parameters, request.tables, limits.timeout, query.schema)
 
-    def cursor(self, tables: Mapping[Name, TableInfo]) -> duckdb.DuckDBPyConnection:
+    def execute(
+        self,
+        sql: str,
+        parameters: Parameters,
+        tables: Mapping[Name, TableInfo],
+        timeout: float | None,
+        schema: pa.Schema | None = None,
+    ) -> EmbeddedExecution:
+        """Runs SQL that has passed the transpiler's guard. With no schema, rows come just as DuckDB makes them."""
+        return EmbeddedExecution(lambda: self._cursor(sql, tables), sql, parameters, timeout, schema)
+
+    def head(self, table: TableInfo, rows: int) -> pa.Table:
+        return self.execute(f"FROM sampled LIMIT {rows}", None, {("sampled",): table}, None, table.schema).table()
+
+    def _cursor(self, sql: str, tables: Mapping[Name, TableInfo]) -> duckdb.DuckDBPyConnection:
         """A cursor on which these names, and the views and macros defined over them, can be queried."""
         cursor = self._connection.cursor()
         for name, info in tables.items():
             self._bind(cursor, name, info.handle or Source(info.table.rows))
-        if self._pending_definitions:
-            with self._lock:
-                self._define(cursor)
+        waiting = mentioned_in(sql, self._definitions)
+        # One that fails was only a word in the text, or needs one that comes later.
+        while len(failed := [each for each in waiting if not _define(cursor, each)]) < len(waiting):
+            waiting = failed
         return cursor
 
     def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
@@ -142,6 +161,7 @@ class EmbeddedEngine(Engine):
             cursor.commit()
             self._finders = {key: finders for key, finders in self._finders.items() if key not in frames}
             self._described.clear()
+            self._stored = None
         return Statistics(self.name)
 
     def close(self) -> None:
@@ -165,41 +185,47 @@ class EmbeddedEngine(Engine):
         self._writable = writable
 
     def _stored_tables(self) -> list[tuple[str, str]]:
-        if not (self._database or self._writable):
-            return []
-        return self._connection.execute(
-            f"SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = '{_STORED}'"
-        ).fetchall()
+        if self._stored is None:
+            listing = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = ?"
+            attached = self._database or self._writable
+            self._stored = self._connection.execute(listing, [_STORED]).fetchall() if attached else []
+        return self._stored
 
     def _stored_name(self, name: Name) -> Name:
         """The schema and the table. Of `project.dataset.table`, the project has no local meaning."""
         return ("main", *name)[-2:]
 
-    def _find(self, name: Name) -> Source:
+    def _find(self, name: Name) -> tuple[str, Source]:
+        """The table's name as the target spells it, since case matters in BigQuery, and its source."""
         text = ".".join(name[1:] if len(name) == 2 and name[0].lower() == "main" else name)
         if not _match(text, self._finders) and isinstance(self._target, Path) and not self._database:
             self._finders = find_tables(self._target)
         if key := _match(text, self._finders):
-            finders: list[Finder] = [one for each, ways in self._finders.items() if _same(each, key) for one in ways]
+            finders: list[Finder] = [
+                one for each, ways in self._finders.items() if folded(each) == folded(key) for one in ways
+            ]
             if len(finders) > 1:
                 raise BadInputError(f"{len(finders)} files or folders in {self._target} are named {key}. Rename one.")
-            return finders[0]()
-        stored = Source(sql_name(_STORED, *self._stored_name(name)))
-        if name in self._described and self._described[name].handle == stored:
-            return stored
-        if any(_same(sql_name(_STORED, *each), str(stored.data)) for each in self._stored_tables()):
-            return stored
+            return key, finders[0]()
+        for schema, table in self._stored_tables():
+            if folded((schema, table)) == folded(self._stored_name(name)):
+                return ".".join((*name[:-1], table)), Source(sql_name(_STORED, schema, table))
         names = self.list_tables()
         close = difflib.get_close_matches(text, names, 1)
         listed = f"There are: {', '.join(names[:20])}." if names else "The target has no tables."
         raise TableNotFoundError(f"There is no table {text}. " + (f"Did you mean {close[0]}?" if close else listed))
 
-    def _info(self, name: Name | None, source: Source) -> TableInfo:
-        what = source.data.paths[0] if isinstance(source.data, File) else ".".join(name or ("the rows",))
+    def _info(self, path: str | None, source: Source) -> TableInfo:
+        what = source.data.paths[0] if isinstance(source.data, File) else path or "the rows"
         with self._connection.cursor() as cursor, reading(what):
             self._bind(cursor, ("described",), source)
-            schema = cursor.sql("FROM described LIMIT 0").to_arrow_table().schema
-        return TableInfo(Table(schema), handle=source)
+            empty = cursor.sql("FROM described LIMIT 0")
+            types = [str(type_) for type_ in empty.types]
+            schema = empty.to_arrow_table().schema
+        for index, type_ in enumerate(types):
+            if type_ == "JSON":  # DuckDB exports it as plain text
+                schema = schema.set(index, schema.field(index).with_type(pa.json_()))
+        return TableInfo(Table(schema, path), handle=source)
 
     def _bind(self, cursor: duckdb.DuckDBPyConnection, name: Name, source: Source) -> None:
         data = source.data
@@ -218,18 +244,13 @@ class EmbeddedEngine(Engine):
         else:
             cursor.register(name[0], data)
 
-    def _define(self, cursor: duckdb.DuckDBPyConnection) -> None:
-        """DuckDB binds a definition when it is made, so each waits for a query that brings its tables."""
-        while True:
-            waiting = []
-            for definition in self._pending_definitions:
-                try:
-                    cursor.execute(definition)
-                except duckdb.Error:
-                    waiting.append(definition)
-            if len(waiting) == len(self._pending_definitions):
-                return
-            self._pending_definitions = waiting
+
+def _define(cursor: duckdb.DuckDBPyConnection, statement: str) -> bool:
+    try:
+        cursor.execute(statement.replace("CREATE", "CREATE TEMP", 1))
+    except duckdb.Error:
+        return False
+    return True
 
 
 @contextmanager
@@ -252,9 +273,5 @@ def _chunks(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
     yield pa.Table.from_batches(held, reader.schema)
 
 
-def _same(left: str, right: str) -> bool:
-    return left.lower() == right.lower()
-
-
 def _match(text: str, names: Mapping[str, object]) -> str | None:
-    return next((name for name in names if _same(name, text)), None)
+    return next((name for name in names if folded(name) == folded(text)), None)

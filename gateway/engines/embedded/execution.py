@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from gateway.engines.base import Batches, Execution, Limits, Request, Statistics
+from gateway.engines.base import Batches, Execution, Parameters, Statistics
 from gateway.errors import BadInputError, ClosedError, QueryFailedError, QueryTimeoutError
 from gateway.sources import BATCH_ROWS, brief
 
@@ -19,12 +19,20 @@ from gateway.sources import BATCH_ROWS, brief
 class EmbeddedExecution(Execution):
     """DuckDB computes rows as they are read, so each pass runs the query, and errors come with the rows."""
 
-    def __init__(self, open_cursor: Callable[[], duckdb.DuckDBPyConnection], request: Request, limits: Limits) -> None:
-        self.schema = request.query.schema
+    def __init__(
+        self,
+        open_cursor: Callable[[], duckdb.DuckDBPyConnection],
+        sql: str,
+        parameters: Parameters,
+        timeout: float | None,
+        schema: pa.Schema | None,
+    ) -> None:
+        self.schema = schema
         self.statistics = Statistics("embedded")
         self._open_cursor = open_cursor
-        self._request = request
-        self._timeout = limits.timeout
+        self._sql = sql
+        self._parameters = parameters
+        self._timeout = timeout
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._closed = False
 
@@ -33,12 +41,15 @@ class EmbeddedExecution(Execution):
             clock = _Clock(cursor, self._timeout)
             with self._working(clock):
                 reader = self._relation(cursor).to_arrow_reader(BATCH_ROWS)
+            if self.schema is None:
+                self.schema = reader.schema
             while True:
                 with self._working(clock):
                     batch = next(reader, None)
-                if batch is None:
-                    return
-                yield self._conformed(batch)
+                    if batch is None:
+                        return
+                    batch = self._conformed(batch)
+                yield batch
 
     def table(self) -> pa.Table:
         with self._cursor() as cursor, self._working(_Clock(cursor, self._timeout)):
@@ -51,10 +62,10 @@ class EmbeddedExecution(Execution):
                 cursor.interrupt()
 
     def _relation(self, cursor: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-        return cursor.sql(self._request.query.duckdb_sql, params=self._request.parameters or None)
+        return cursor.sql(self._sql, params=self._parameters or None)
 
     def _conformed(self, rows: Any) -> Any:
-        if rows.schema.equals(self.schema):
+        if self.schema is None or rows.schema.equals(self.schema):
             return rows
         return rows.rename_columns(self.schema.names).cast(self.schema)
 

@@ -1,0 +1,84 @@
+"""Rows, costs and refusals as text and HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from numbers import Number
+from typing import TYPE_CHECKING, Any
+
+from gateway.text import shorten
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from transpiler import TranspilationError
+
+_CELL_WIDTH = 120
+_CODE_STYLE = "white-space:pre-wrap;margin:.4em 0;font-family:monospace"
+
+
+def cell_value(cell: pa.Scalar) -> Any:
+    """A Python value, or text for what Python's types cannot hold or show badly."""
+    import pyarrow as pa
+
+    if cell.is_valid and pa.types.is_interval(cell.type):
+        months, days, nanoseconds = cell.as_py()
+        parts = ((months, "months"), (days, "days"), (nanoseconds / 1e9, "seconds"))
+        return " ".join(f"{amount:.15g} {unit}" for amount, unit in parts if amount) or "0 seconds"
+    try:
+        return cell.as_py()
+    except (OverflowError, ValueError):
+        return f"<{cell.type} out of Python's range>"
+
+
+def cell_text(cell: pa.Scalar) -> str:
+    return str(cell_value(cell)) if cell.is_valid else "NULL"
+
+
+def shown_rows(table: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*(map(cell_value, column) for column in table.columns), strict=True))
+
+
+def html_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    rows = list(rows)
+    sides = [
+        "right" if all(isinstance(row[index], Number | None) for row in rows) else "left"
+        for index in range(len(headers))
+    ]
+
+    def line(tag: str, cells: Sequence[object]) -> str:
+        texts = ("<i>NULL</i>" if cell is None else escape(shorten(str(cell), _CELL_WIDTH)) for cell in cells)
+        pairs = zip(sides, texts, strict=True)
+        return "<tr>" + "".join(f"<{tag} style='text-align:{side}'>{text}</{tag}>" for side, text in pairs) + "</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return html_block(f"<table><thead>{line('th', headers)}</thead><tbody>{body}</tbody></table>")
+
+
+def html_block(*parts: str) -> str:
+    """Keeps a notebook from typesetting what lies between two dollar signs."""
+    return f"<div class='tex2jax_ignore mathjax_ignore'>{''.join(parts)}</div>"
+
+
+def html_line(text: str) -> str:
+    return f"<div style='margin:.3em 0'>{escape(text)}</div>"
+
+
+def html_code(code: str, *, folded_under: str | None = None) -> str:
+    block = f"<pre style='{_CODE_STYLE}'>{escape(code)}</pre>"
+    if folded_under is None:
+        return block
+    return f"<details><summary style='cursor:pointer'>{escape(folded_under)}</summary>{block}</details>"
+
+
+def html_refusal(error: TranspilationError) -> str:
+    parts = [html_line(str(error))]
+    if error.sql and error.span:
+        start, end = error.span
+        before, refused, after = map(escape, (error.sql[:start], error.sql[start:end], error.sql[end:]))
+        underlined = f"<span style='text-decoration:underline wavy #d33;font-weight:bold'>{refused}</span>"
+        parts.append(f"<pre style='{_CODE_STYLE}'>{before}{underlined}{after}</pre>")
+    if error.hint:
+        parts.append(html_line(f"Hint: {error.hint}"))
+    return html_block("<div style='border-left:4px solid #d33;padding-left:.8em'>", *parts, "</div>")

@@ -1,0 +1,90 @@
+"""The tables that the reference engine holds, kept loaded between queries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
+
+from gateway.engines.base import TableInfo
+from gateway.engines.reference.dialect import LANGUAGE
+from gateway.engines.reference.runtime import Runtime
+from gateway.engines.reference.values import arrow_type, declared_type, encoder
+from gateway.errors import UnsupportedError
+
+MAX_ROWS = 1_000_000
+_KEPT_BYTES = 2**21  # of tables that the present query does not read
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    identity: object
+    message: bytes
+    """A request to register this table. Joined end to end, such requests merge."""
+    left_out: Mapping[str, str]
+    """Columns that BigQuery could not hold, each with the reason."""
+
+
+class Catalog:
+    """A registered catalog cannot change, so a new table means a new catalog."""
+
+    def __init__(self, runtime: Runtime, read: Callable[[TableInfo, int], pa.Table]) -> None:
+        self._runtime = runtime
+        self._read = read
+        self._tables: dict[str, _Loaded] = {}
+        self._id = 0
+        self._generation: int | None = None
+
+    def holding(self, tables: Mapping[str, TableInfo]) -> int:
+        """The id of a catalog that has these tables, by path."""
+        needed = {path.lower(): self._loaded(path, info) for path, info in tables.items()}
+        is_current = all(self._tables.get(key) is table for key, table in needed.items())
+        if is_current and self._generation == self._runtime.generation:
+            return self._id
+        others = {key: table for key, table in self._tables.items() if key not in needed}
+        self._tables = needed | (others if sum(len(table.message) for table in others.values()) < _KEPT_BYTES else {})
+        self.release()
+        head = service.RegisterCatalogRequest(
+            simple_catalog={"name": "duckbq", "builtin_function_options": {"language_options": LANGUAGE}}
+        )
+        request = b"".join([head.SerializeToString(), *(table.message for table in self._tables.values())])
+        self._id = service.RegisterResponse.FromString(self._runtime.call("RegisterCatalog", request)).registered_id
+        self._generation = self._runtime.generation
+        return self._id
+
+    def left_out(self, path: str) -> Mapping[str, str]:
+        table = self._tables.get(path.lower())
+        return table.left_out if table else {}
+
+    def release(self) -> None:
+        if self._generation == self._runtime.generation:
+            self._generation = None
+            request = service.UnregisterRequest(registered_id=self._id)
+            self._runtime.call("UnregisterCatalog", request.SerializeToString())
+
+    def _loaded(self, path: str, info: TableInfo) -> _Loaded:
+        known = self._tables.get(path.lower())
+        if known and known.identity is info.handle:
+            return known
+        rows = self._read(info, MAX_ROWS + 1)
+        if rows.num_rows > MAX_ROWS:
+            raise UnsupportedError(f"{path} has over {MAX_ROWS:,} rows, the most that the reference engine loads.")
+        request = service.RegisterCatalogRequest()
+        declared = request.simple_catalog.table.add(name=path)
+        content = request.table_content[path].table_data
+        content.SetInParent()
+        records = [content.row.add().cell for _ in range(rows.num_rows)]
+        left_out = {}
+        for field, column in zip(info.schema, rows.columns, strict=True):
+            try:
+                type_ = declared_type(field.type)
+                cells = list(map(encoder(type_), column.cast(arrow_type(type_)).to_pylist()))
+            except (UnsupportedError, ValueError, OverflowError) as error:
+                left_out[field.name] = str(error)
+                continue
+            declared.column.add(name=field.name, type=type_)
+            for record, cell in zip(records, cells, strict=True):
+                record.add(**cell)
+        return _Loaded(info.handle, request.SerializeToString(), left_out)

@@ -1,0 +1,133 @@
+"""The reference engine. The embedded engine finds and reads its tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+import pyarrow as pa
+import sqlglot
+from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
+
+from gateway.engines.base import Batches, Engine, Execution, Limits, Name, Request, Statistics, TableInfo
+from gateway.engines.embedded import EmbeddedEngine
+from gateway.engines.reference import dialect, values
+from gateway.engines.reference.catalog import Catalog
+from gateway.engines.reference.runtime import shared_runtime
+from gateway.errors import QueryFailedError, TableNotFoundError, UnsupportedError
+from gateway.googlesql import STRING_OR_COMMENT
+from gateway.sources import File
+from transpiler import Parameter, Scan
+
+DEFAULT_TIMEOUT = 120
+
+
+class ReferenceEngine(Engine):
+    name = "reference"
+
+    def __init__(self, local: EmbeddedEngine) -> None:
+        self._local = local
+        self._runtime = shared_runtime()
+        self._catalog = Catalog(self._runtime, local.head)
+
+    def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
+        return self._local.describe(name, refresh=refresh)
+
+    def list_tables(self) -> list[str]:
+        return self._local.list_tables()
+
+    def head(self, table: TableInfo, rows: int) -> pa.Table:
+        return self._local.head(table, rows)
+
+    def run(self, request: Request, limits: Limits) -> Execution:
+        query = request.query
+        tables = {info.table.path or ".".join(name): info for name, info in request.tables.items() if info.handle}
+        batch = self._evaluate(query.sql, query.parameters, tables, query.scans, limits)
+        return _Finished(query.restore(batch))
+
+    def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
+        tables = {}
+        with suppress(sqlglot.errors.SqlglotError):  # the engine has the better message
+            for table in sqlglot.parse_one(sql, "bigquery").find_all(sqlglot.exp.Table):
+                name = tuple(part.name for part in table.parts)
+                with suppress(TableNotFoundError):  # it may be a CTE
+                    tables[".".join(name)] = self.describe(name)
+        return _Finished(self._evaluate(sql, parameters, tables, (), limits))
+
+    def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
+        return self._local.stage(rows, name, expires)
+
+    def stage_file(self, file: File, name: str, expires: timedelta) -> TableInfo:
+        return self._local.stage_file(file, name, expires)
+
+    def drop(self, staged: TableInfo) -> None:
+        self._local.drop(staged)
+
+    def close(self) -> None:
+        with self._runtime.lock:
+            self._catalog.release()
+        self._local.close()
+
+    def _evaluate(
+        self,
+        sql: str,
+        parameters: Sequence[Parameter],
+        tables: Mapping[str, TableInfo],
+        scans: Iterable[Scan],
+        limits: Limits,
+    ) -> pa.RecordBatch:
+        dialect.check_text(sql)
+        # The zone is UTC whatever the session's is, as in BigQuery: the emitted SQL must name any other.
+        options = {"language_options": dialect.LANGUAGE, "default_timezone": "UTC"}
+        request = service.EvaluateQueryRequest(sql=_with_whole_paths(sql, tables), options=options)
+        for parameter in parameters:
+            type_ = values.scalar_type(parameter.type)
+            if isinstance(parameter.value, list | tuple):
+                type_ = values.array_of(type_)
+            request.options.query_parameters.add(name=parameter.name, type=type_)
+            request.params.add(name=parameter.name, value=values.encoder(type_)(parameter.value))
+        with self._runtime.lock:
+            request.registered_catalog_id = self._catalog.holding(tables)
+            for scan in scans:
+                for column, reason in self._catalog.left_out(scan.path).items():
+                    if column in scan.columns:
+                        raise UnsupportedError(f"BigQuery could not hold {scan.path}.{column}: {reason}.")
+            reply = self._runtime.call("EvaluateQuery", request.SerializeToString(), limits.timeout or DEFAULT_TIMEOUT)
+        return _batch(service.EvaluateQueryResponse.FromString(reply))
+
+
+class _Finished(Execution):
+    def __init__(self, batch: pa.RecordBatch) -> None:
+        self.schema = batch.schema
+        self.statistics = Statistics("reference", total_rows=batch.num_rows)
+        self._batch = batch
+
+    def batches(self) -> Batches:
+        yield self._batch
+
+    def close(self) -> None:
+        """Nothing runs any more."""
+
+
+def _batch(reply: service.EvaluateQueryResponse) -> pa.RecordBatch:
+    columns = reply.prepared.columns
+    records = [row.cell for row in reply.content.table_data.row]
+    arrays = []
+    for index, column in enumerate(columns):
+        type_, decode = values.arrow_type(column.type), values.decoder(column.type)
+        try:
+            arrays.append(pa.array([decode(record[index]) for record in records], type_))
+        except (pa.ArrowInvalid, OverflowError) as error:
+            raise QueryFailedError(f"Arrow cannot hold a value of column {column.name}: {error}") from None
+    return pa.RecordBatch.from_arrays(arrays, dialect.result_names(column.name for column in columns))
+
+
+def _with_whole_paths(sql: str, paths: Iterable[str]) -> str:
+    """Quotes each dotted path as one name, because only tables at the top of a catalog can have rows."""
+    for path in sorted((path for path in paths if "." in path), key=len, reverse=True):
+        dotted = r"`?\.`?".join(map(re.escape, path.split(".")))
+        pattern = rf"{STRING_OR_COMMENT}|(?<![\w.`-])(`?{dotted}`?)(?![\w.`-])"
+        sql = re.sub(pattern, lambda found: f"`{found[1].replace('`', '')}`" if found[1] else found[0], sql, flags=re.S)
+    return sql

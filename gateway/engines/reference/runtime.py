@@ -1,0 +1,117 @@
+"""Hosts the WebAssembly build of the reference engine, which speaks protobuf through its memory."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import threading
+from concurrent.futures import Future
+from functools import cache
+from typing import Any
+
+import tzdata
+import wasmtime
+from zetasql.wasi import get_wasm_path
+
+from gateway.errors import QueryFailedError, QueryTimeoutError, UnsupportedError
+from gateway.progress import progress
+
+_SIZE_BYTES = 8
+# Faults of this engine's own, and functions that only BigQuery has: they say nothing about the query.
+_OUT_OF_REACH = re.compile(
+    r"UNIMPLEMENTED|RESOURCE_EXHAUSTED|INTERNAL|Unsupported built-in|Out of memory|Out of stack"
+    r"|Function not found: (?i:max_by|min_by|contains_substr)\b"
+)
+
+
+class Runtime:
+    """One instance serves the whole process. Hold `lock` while using it."""
+
+    def __init__(self) -> None:
+        config = wasmtime.Config()
+        config.cache = True
+        config.epoch_interruption = True
+        config.shared_memory = True
+        self._engine = wasmtime.Engine(config)
+        with progress("Compiling the reference engine, which happens once"):
+            self._module = wasmtime.Module.from_file(self._engine, get_wasm_path())
+        self.lock = threading.RLock()
+        self.generation = 0
+        """Counts restarts, each of which forgets every catalog."""
+        self._start()
+
+    def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
+        # WebAssembly cannot hear Ctrl-C, so it runs on a thread of its own while this one waits.
+        reply: Future[bytes] = Future()
+        worker = threading.Thread(target=self._serve, args=(method, request, reply))
+        worker.start()
+        try:
+            return reply.result(timeout)
+        except (QueryFailedError, UnsupportedError):
+            raise
+        except BaseException as error:
+            self._engine.increment_epoch()
+            worker.join()
+            self._start()
+            if isinstance(error, TimeoutError):
+                raise QueryTimeoutError(f"The reference engine ran for over {timeout:g} s. Raise timeout=.") from None
+            if isinstance(error, wasmtime.Trap | wasmtime.WasmtimeError):
+                raise UnsupportedError("The query or its data is too large for the reference engine.") from None
+            raise
+
+    def _start(self) -> None:
+        system = wasmtime.WasiConfig()
+        system.preopen_dir(os.path.join(tzdata.__path__[0], "zoneinfo"), "/usr/share/zoneinfo")
+        self._store = wasmtime.Store(self._engine)
+        self._store.set_wasi(system)
+        self._store.set_epoch_deadline(1)
+        linker = wasmtime.Linker(self._engine)
+        linker.define_wasi()
+        self._exports: Any = linker.instantiate(self._store, self._module).exports(self._store)
+        self._invoke("_initialize")
+        self.generation += 1
+
+    def _serve(self, method: str, request: bytes, reply: Future[bytes]) -> None:
+        try:
+            reply.set_result(self._exchange(method, request))
+        except Exception as error:
+            reply.set_exception(error)
+
+    def _exchange(self, method: str, request: bytes) -> bytes:
+        """One block holds a slot for the reply's size, then the request."""
+        block = self._invoke("wasm_malloc", _SIZE_BYTES + len(request))
+        if not block:
+            raise UnsupportedError("The data is too large for the reference engine.")
+        ctypes.memmove(self._address(block) + _SIZE_BYTES, request, len(request))
+        reply = self._invoke(f"ZetaSqlLocalService_{method}", block + _SIZE_BYTES, len(request), block)
+        size = int.from_bytes(self._read(block, 4), "little")
+        self._invoke("wasm_free", block)
+        if reply:
+            content = self._read(reply, size)
+            self._invoke("wasm_free", reply)
+            return content
+        text = self._read(self._invoke("wasm_get_last_error"), self._invoke("wasm_get_last_error_size"))
+        message = " ".join(text.decode(errors="replace").split())
+        if _OUT_OF_REACH.search(message):
+            raise UnsupportedError(f"The reference engine cannot run this: {message}")
+        raise QueryFailedError(message)
+
+    def _invoke(self, function: str, *arguments: int) -> int:
+        return self._exports[function](self._store, *arguments) or 0
+
+    def _address(self, pointer: int) -> int:
+        # Memory moves when it grows, and pointers arrive as signed integers.
+        return ctypes.addressof(self._exports["memory"].data_ptr().contents) + pointer % 2**32
+
+    def _read(self, pointer: int, size: int) -> bytes:
+        return ctypes.string_at(self._address(pointer), size)
+
+
+_starting = threading.Lock()
+_runtime = cache(Runtime)
+
+
+def shared_runtime() -> Runtime:
+    with _starting:
+        return _runtime()
