@@ -43,6 +43,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     scratch_dataset: str | None = None
     location: str | None = None
     labels: dict[str, str] = {}
+    billing_project: str | None = None
+    """Where jobs run and are billed. By default, the target's project."""
+    streams: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    """How many Storage streams read a result whose order does not matter."""
+    endpoint: str | None = None
+    """A BigQuery server on this machine, such as `http://127.0.0.1:9050`. No credentials are looked for or sent."""
+    storage_endpoint: str | None = None
 
 
 def load_settings(arguments: Mapping[str, Any]) -> Settings:

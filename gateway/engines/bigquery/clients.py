@@ -1,18 +1,60 @@
-"""Builds Google's two clients."""
+"""Builds Google's two clients: for BigQuery with the user's credentials, or for a local server with none."""
 
 from __future__ import annotations
 
+import re
+import warnings
+
 import grpc
 from google.auth.credentials import AnonymousCredentials
+from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 from google.cloud.bigquery_storage_v1.services.big_query_read.transports import BigQueryReadGrpcTransport
 
+from gateway.engines.bigquery.failures import credentials_error
+from gateway.errors import BadInputError
+from gateway.settings import Settings
+
+_LOOPBACK = r"(?:localhost|127\.0\.0\.1|\[::1\]):\d{1,5}"
+
+
+def make_client(project: str, settings: Settings) -> bigquery.Client:
+    if settings.endpoint:
+        return loopback_client(project, settings.endpoint)
+    if settings.storage_endpoint:
+        raise BadInputError("storage_endpoint is set without endpoint. Set both to use a local server, or neither.")
+    try:
+        return bigquery.Client(project)
+    except GoogleAuthError as error:
+        raise credentials_error(error) from None
+
+
+def make_storage_client(client: bigquery.Client, settings: Settings) -> BigQueryReadClient | None:
+    """None if `client` has an endpoint of its own, where Google's Storage service would not know its jobs."""
+    if settings.storage_endpoint:
+        return loopback_storage_client(settings.storage_endpoint)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the reader says so, if a result is large enough for it to matter
+        return client._ensure_bqstorage_client()
+
 
 def loopback_client(project: str, endpoint: str) -> bigquery.Client:
-    return bigquery.Client(project, AnonymousCredentials(), client_options={"api_endpoint": endpoint})
+    _check_loopback("endpoint", endpoint, "http://")
+    return bigquery.Client(project, AnonymousCredentials(), client_options={"api_endpoint": endpoint.rstrip("/")})
 
 
 def loopback_storage_client(endpoint: str) -> BigQueryReadClient:
+    _check_loopback("storage_endpoint", endpoint, "")
     options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
-    return BigQueryReadClient(transport=BigQueryReadGrpcTransport(channel=grpc.insecure_channel(endpoint, options)))
+    channel = grpc.insecure_channel(endpoint.rstrip("/"), options)
+    return BigQueryReadClient(transport=BigQueryReadGrpcTransport(channel=channel))
+
+
+def _check_loopback(setting: str, endpoint: str, scheme: str) -> None:
+    """A duckbq.toml that someone else wrote must not be able to send queries and staged data off the machine."""
+    if not re.fullmatch(f"{scheme}{_LOOPBACK}/?", endpoint):
+        raise BadInputError(
+            f"{setting} must be a server on this machine, such as {scheme}127.0.0.1:9050, not {endpoint!r}. "
+            "For any other server, pass your own client= and storage_client=."
+        )

@@ -1,0 +1,61 @@
+"""The service's failures: which to retry, and what to tell the user."""
+
+from __future__ import annotations
+
+import re
+
+from gateway.errors import (
+    CredentialsError,
+    GatewayError,
+    PermissionDeniedError,
+    QueryFailedError,
+    QueryTimeoutError,
+    TableNotFoundError,
+    UnavailableError,
+)
+
+# https://cloud.google.com/bigquery/docs/error-messages
+JOB_FAULTS = frozenset({"jobBackendError", "jobInternalError", "jobRateLimitExceeded"})
+_PASSING_REASONS = JOB_FAULTS | {"backendError", "badGateway", "internalError", "rateLimitExceeded"}
+_PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+_ROLES = "A query needs roles/bigquery.jobUser on the billing project and roles/bigquery.dataViewer on its tables"
+
+
+class ServiceError(Exception):
+    """A failed call or job. It never leaves the engine: `explained` does."""
+
+    def __init__(self, message: str, status: int | None = None, reason: str = "", *, of_job: bool = False) -> None:
+        super().__init__(" ".join(message.split()).rstrip("."))
+        self.status = status
+        self.reason = reason
+        self.of_job = of_job or reason in JOB_FAULTS
+        """The job itself failed, so asking about it again would give the same answer."""
+
+    @property
+    def is_passing(self) -> bool:
+        return self.reason in _PASSING_REASONS or self.status in _PASSING_STATUSES
+
+    @property
+    def is_denial(self) -> bool:
+        return self.reason == "accessDenied" or (self.status == 403 and not self.reason)
+
+    def explained(self) -> GatewayError:
+        if self.is_passing:
+            return UnavailableError(f"BigQuery is unavailable: {self}. Try again later, or raise retry_deadline=.")
+        if self.status == 401:
+            return credentials_error(self)
+        if self.is_denial:
+            return PermissionDeniedError(f"{self}. {_ROLES}, and a write roles/bigquery.dataEditor: ask for the role.")
+        if self.reason == "notFound" and re.search(r"Not found: (Table|Dataset|Project)", str(self)):
+            return TableNotFoundError(f"{self}. Check the name, and location= if it is set.")
+        if self.reason == "timeout" or (self.reason == "stopped" and "timed out" in str(self)):
+            return QueryTimeoutError(f"BigQuery stopped the job: {self}. Raise timeout= if it is set.")
+        return QueryFailedError(f"BigQuery: {self}")
+
+
+def credentials_error(cause: Exception) -> CredentialsError:
+    first_sentence = " ".join(str(cause.args[0] if cause.args else cause).split()).split(". ")[0].rstrip(".")
+    return CredentialsError(
+        f"No usable Google credentials ({first_sentence}). Run `gcloud auth application-default login`, "
+        "or set GOOGLE_APPLICATION_CREDENTIALS."
+    )
