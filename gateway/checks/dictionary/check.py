@@ -1,0 +1,229 @@
+"""Checks a whole dataset: files, frames and tables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+import gateway
+from gateway.checks.dictionary import files
+from gateway.checks.dictionary.batches import Batch, Prepared
+from gateway.checks.dictionary.findings import Finding, Reason, Report, Tally, unknown_schema_finding
+from gateway.checks.dictionary.keys import KeyRelations, foreign_rules, unique_rules
+from gateway.checks.dictionary.loading import DictionarySource, load_dictionary
+from gateway.checks.dictionary.model import Dictionary
+from gateway.checks.dictionary.tables import TableChecker
+from gateway.checks.dictionary.text import LoneRecord, Problem
+from gateway.checks.dictionary.validation import Validation
+from gateway.errors import BadInputError
+from gateway.names import parse_name
+from gateway.progress import Progress, progress
+
+PathLike = str | os.PathLike[str]
+_Ready = tuple[str, str, Prepared | Problem | LoneRecord]
+"""A schema, the name of its source, and a piece of that."""
+_PIECES_AT_ONCE = 10_000
+
+
+def check_data(
+    dictionary: DictionarySource,
+    data: PathLike | Iterable[PathLike | tuple[str, Any]] | Mapping[str, Any] = (),
+    *,
+    on: gateway.Gateway | PathLike | None = None,
+    engine: str | None = None,
+    encoding: str = "utf-8",
+    samples: int = 3,
+    on_finding: Callable[[Finding], object] | None = None,
+) -> Report:
+    """Checks `data`: files and folders, matched to schemas by name, or a mapping from schemas to files or frames.
+
+    With `on`, a name that is no file is one of its tables. If none is named, its tables serve the schemas that have
+    no other data. The report keeps `samples` findings of each kind, and `on_finding` is called with every one.
+    """
+    loaded = load_dictionary(dictionary)
+    given: list[Any] = (
+        [data] if isinstance(data, str | os.PathLike) else [*(data.items() if isinstance(data, Mapping) else data)]
+    )
+    with ExitStack() as stack:
+        if isinstance(on, str | os.PathLike):
+            if Path(on).exists() and Path(on).suffix.lower() not in (".duckdb", ".db"):
+                # Not through a connection, which would guess the types of text cells and lose their lines.
+                given, on = _in_folder(Path(on), given, loaded), None
+            else:
+                on = stack.enter_context(gateway.connect(on, engine=engine, time_zone="UTC"))
+        if on and on.engine == "reference":
+            engine = on.engine
+        run = _Run(loaded, on, engine, Tally(samples, on_finding), stack.enter_context(progress("Checking")))
+        stack.callback(run.validation.close)
+        return run.check(given, encoding)
+
+
+class _Run:
+    def __init__(
+        self, dictionary: Dictionary, on: gateway.Gateway | None, engine: str | None, tally: Tally, shown: Progress
+    ) -> None:
+        schemas = dictionary.schemas
+        rules = [*(rule for schema in schemas for rule in unique_rules(schema)), *foreign_rules(schemas)]
+        self.validation = Validation(schemas, rules, True, engine)
+        self._dictionary = dictionary
+        self._names = [schema.name for schema in schemas]
+        self._on = on
+        self._tally = tally
+        self._shown = shown
+        self._local: list[tuple[str, str, Iterator[files.Piece]]] = []
+        self._tables: list[TableChecker] = []
+        self._seen: set[tuple[str | None, Path]] = set()
+
+    def check(self, given: list[Any], encoding: str) -> Report:
+        for each in given:
+            schema, source = each if isinstance(each, tuple) else (None, each)
+            self._add(schema, source, encoding)
+        if self._on and not self._tables:
+            self._add_tables_of(self._on)
+        if not (self._local or self._tables or self._tally.kinds):
+            raise BadInputError(
+                f"There is nothing to check: give files or tables named after {', '.join(self._names)}."
+            )
+        in_place = [table for table in self._tables if not self._moved_here(table)]
+        self._check_local()
+        filled = [table for table in in_place if self._check_table(table)]
+        self._shown.description = "Checking keys"
+        self._check_keys(filled)
+        return self._tally.report()
+
+    def _add(self, schema: str | None, source: Any, encoding: str) -> None:
+        places = self.validation.places
+        if isinstance(source, str) and self._on and not _looks_like_a_file(source):
+            self._add_table(self._on, schema or files.schema_named(parse_name(source)[-1], self._names), source)
+        elif isinstance(source, str | os.PathLike):
+            for path in files.data_files(source):
+                name = schema or files.schema_of_file(path, self._names)
+                if (name, path.resolve()) not in self._seen and self._is_known(name or files.stem(path), str(path)):
+                    self._seen.add((name, path.resolve()))
+                    assert name is not None
+                    pieces = files.read_file(path, self._dictionary.schema(name), places.add(str(path)), encoding)
+                    self._local.append((name, str(path), pieces))
+        elif schema is None:
+            raise BadInputError("A frame has no name: pass a mapping from each schema's name to its frame.")
+        elif isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source):
+            for each in source:
+                self._add(schema, each, encoding)
+        elif self._is_known(schema, None):
+            self._local.append((schema, schema, files.read_frame(source, places.add(None))))
+
+    def _is_known(self, schema: str, source: str | None) -> bool:
+        if schema not in self._names:
+            self._tally.add([unknown_schema_finding(schema, self._names, file=source)])
+        return schema in self._names
+
+    def _add_table(self, on: gateway.Gateway, schema: str | None, table: str) -> None:
+        on.schema(table)  # a table that is not there is an error, whatever its name
+        if self._is_known(schema := schema or table, table):
+            checker, places = self.validation.checkers[schema], self.validation.places
+            self._tables.append(TableChecker(on, table, self._dictionary.schema(schema), checker, places))
+
+    def _add_tables_of(self, on: gateway.Gateway) -> None:
+        served = {schema for schema, _, _ in self._local}
+        for schema, table in files.best_named(on.tables(), self._names).items():
+            if schema not in served:
+                self._add_table(on, schema, table)
+
+    def _moved_here(self, table: TableChecker) -> bool:
+        """A local table with a pattern that RE2 cannot run is read as a frame is. BigQuery's is refused."""
+        if not (self._on and table.unportable):
+            return False
+        if self._on.engine == "bigquery":
+            field, pattern = table.unportable
+            raise gateway.TranspilationError(
+                "RegularExpression",
+                f"BigQuery's RE2 cannot run the pattern {pattern} that is used on {table.schema}.{field}.",
+                "Rewrite it without lookaround, backreferences or repeats above 1000, or check an export locally.",
+            )
+        rows = self._on.query(f"SELECT * FROM {table.source}", policy="research")
+        batches = pa.RecordBatchReader.from_batches(rows.schema, iter(rows))
+        self._local.append((table.schema, table.table, files.read_frame(batches, table.base)))
+        return True
+
+    def _check_local(self) -> None:
+        validation, tally = self.validation, self._tally
+        pieces = (
+            (schema, name, validation.prepare(schema, piece) if isinstance(piece, Batch) else piece)
+            for schema, name, source in self._local
+            for piece in source
+        )
+        tally.records.update({schema: 0 for schema, _, _ in self._local})
+        with closing(_read_ahead(pieces)) as ready:
+            for schema, name, piece in ready:
+                if isinstance(piece, Prepared):
+                    validation.add_batch(schema, piece, tally)
+                elif isinstance(piece, LoneRecord):
+                    validation.add_record(schema, piece.record, piece.place, None, tally)
+                else:
+                    tally.records[schema] += piece.finding.reason is Reason.MALFORMED_ROW
+                    tally.add([validation.places.locate(piece.finding, piece.place)])
+                self._shown.description, self._shown.done = f"Checking {name}", tally.records.total()
+
+    def _check_table(self, table: TableChecker) -> bool:
+        self._shown.description = f"Checking {table.table}"
+        records = table.check(self._tally)
+        self._shown.advance(records)
+        return records > 0
+
+    def _check_keys(self, tables: list[TableChecker]) -> None:
+        validation, on = self.validation, self._on
+        queries = [(t.schema, t.keys(at)) for t in tables if (at := validation.key_positions[t.schema])]
+        if on and not self._local:
+            unions = {name: " UNION ALL ".join(sql for each, sql in queries if each == name) for name, _ in queries}
+            sources = {name: f"({sql})" for name, sql in unions.items()}
+            relations = KeyRelations(sources, lambda sql: on.query(sql, policy="research").rows(), validation.places)
+            return validation.settle(relations, self._tally)
+        # Files never leave this machine, so the tables' keys come to them.
+        for schema, sql in queries:
+            for batch in on.query(sql, policy="research") if on else ():
+                validation.index.add(schema, pa.table(batch))
+        with validation.indexed_keys() as relations:
+            return validation.settle(relations, self._tally)
+
+
+def _looks_like_a_file(name: str) -> bool:
+    return Path(name).is_file() or os.sep in name or files.is_data_file(Path(name))
+
+
+def _in_folder(folder: Path, given: list[Any], dictionary: Dictionary) -> list[Any]:
+    """Takes a local target's files for its tables."""
+    paths, names = files.data_files(folder), [schema.name for schema in dictionary.schemas]
+    sources, served, named = [], set(), False
+    for each in given:
+        schema, source = each if isinstance(each, tuple) else (None, each)
+        if isinstance(source, str) and not Path(source).exists():
+            found = [path for path in paths if source in (path.name, files.stem(path), path.parent.name)]
+            sources += [(schema, path) for path in found or [folder / source]]
+            named = True
+        else:
+            sources.append(each)
+            served |= {schema} if schema else {files.schema_of_file(path, names) for path in files.data_files(source)}
+    return sources + [path for path in paths if not named and files.schema_of_file(path, names) not in {None, *served}]
+
+
+def _read_ahead(items: Iterator[_Ready]) -> Generator[_Ready, None, None]:
+    """Reads up to the next batch in another thread while the last is checked."""
+
+    def next_run() -> list[_Ready]:
+        run = []
+        for item in items:
+            run.append(item)
+            if isinstance(item[-1], Prepared) or len(run) >= _PIECES_AT_ONCE:
+                break
+        return run
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next_run)
+        while run := coming.result():
+            coming = reader.submit(next_run)
+            yield from run

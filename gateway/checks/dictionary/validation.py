@@ -1,0 +1,121 @@
+"""One run of validation: takes records and batches, keeps their keys, and settles the rules across records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+import gateway
+from gateway.checks.dictionary.batches import Batch, BatchChecker, Prepared
+from gateway.checks.dictionary.findings import Finding, Tally
+from gateway.checks.dictionary.index import KeyIndex, key_schema
+from gateway.checks.dictionary.keys import KeyRelations, KeyRule, key_positions
+from gateway.checks.dictionary.model import Schema
+from gateway.checks.dictionary.places import Places
+from gateway.checks.dictionary.records import RecordChecker
+from gateway.checks.dictionary.rules import SchemaRules
+from gateway.checks.dictionary.values import Invalid, key_text
+from gateway.errors import BadInputError
+
+MEMORY_LIMIT = "200MB"
+"""DuckDB's share of the memory. Past it, grouping and sorting spill to disk."""
+
+
+class Validation:
+    def __init__(
+        self, schemas: Sequence[Schema], key_rules: Sequence[KeyRule], check_fields: bool, engine: str | None
+    ) -> None:
+        self.places = Places()
+        self.checkers = {schema.name: RecordChecker(SchemaRules(schema)) for schema in schemas}
+        self.key_positions = {schema.name: key_positions(schema.name, key_rules) for schema in schemas}
+        self.index = KeyIndex({s.name: key_schema(s.fields, self.key_positions[s.name]) for s in schemas})
+        self._key_rules = key_rules
+        self._check_fields = check_fields
+        self._engine_name = engine or "embedded"
+        self._batch_checkers = {
+            name: BatchChecker(checker, self.key_positions[name], check_fields)
+            for name, checker in self.checkers.items()
+        }
+
+    @cached_property
+    def engine(self) -> gateway.Gateway:
+        return gateway.connect({}, engine=self._engine_name, memory_limit=MEMORY_LIMIT, time_zone="UTC")
+
+    def add_record(
+        self, schema: str, record: Mapping[str, Any], place: int, name: str | None, tally: Tally
+    ) -> list[Finding]:
+        checker = self.checkers[schema]
+        try:
+            values = checker.read(record)
+            found = checker.findings(record, values) if self._check_fields else []
+            if positions := self.key_positions[schema]:
+                fields = checker.rules.fields
+                keys = [_key(values[position], fields[position].field.is_array) for position in positions]
+                if name:
+                    name.encode()
+                self.index.add_row(schema, (place, name, *keys))
+        except UnicodeEncodeError as error:
+            raise BadInputError(f"A record of {schema} holds broken Unicode: {error.object[:80]!a}.") from None
+        tally.records[schema] += 1
+        if found:
+            tally.add([self.places.locate(finding, place, name) for finding in found])
+        return found
+
+    def prepare(self, schema: str, batch: Batch) -> Prepared:
+        return self._batch_checkers[schema].prepare(batch)
+
+    def add_batch(self, schema: str, prepared: Prepared, tally: Tally) -> None:
+        if not len(prepared.table):
+            return
+        keys = self._batch_checkers[schema].run(prepared, self.engine, self.places, tally)
+        tally.records[schema] += len(keys)
+        if self.key_positions[schema]:
+            self.index.add(schema, keys)
+
+    def indexed_keys(self) -> AbstractContextManager[KeyRelations]:
+        """The keys as they are at this call."""
+        return self._staged(self.index.contents())
+
+    @contextmanager
+    def _staged(self, contents: Mapping[str, pa.Table | gateway.File]) -> Iterator[KeyRelations]:
+        with ExitStack() as stack:
+            names = {schema: f"keys_{number}" for number, schema in enumerate(contents)}
+            tables = {
+                names[schema]: stack.enter_context(self.engine.writer.stage(contents[schema])) for schema in names
+            }
+
+            def rows(sql: str) -> Iterator[tuple[Any, ...]]:
+                return stack.enter_context(self.engine.query(sql, tables=tables, policy="research")).rows()
+
+            yield KeyRelations(names, rows, self.places)
+
+    def rules_for(self, relations: KeyRelations) -> list[KeyRule]:
+        return [rule for rule in self._key_rules if rule.schema in relations.sql]
+
+    def settle(self, relations: KeyRelations, tally: Tally) -> None:
+        """Adds the findings of the rules across records to the tally."""
+        for rule in self.rules_for(relations):
+            count = rule.count(relations)
+            tally.kinds[rule.kind] += count
+            if count and tally.limit != 0:
+                for finding in islice(rule.findings(relations, tally.limit), tally.limit):
+                    tally.show(finding)
+
+    def close(self) -> None:
+        if "engine" in vars(self):
+            self.engine.close()
+        self.index.close()
+
+
+def _key(value: Any, is_array: bool) -> str | list[Any] | None:
+    if not is_array or value is None:
+        key = key_text(value)
+        if key and not key.isascii():
+            key.encode()  # fails now, for this record, rather than when the index packs many
+        return key
+    return [_key(item, False) for item in ([value] if type(value) is Invalid else value) if item != Invalid("")]
