@@ -74,6 +74,13 @@ __all__ = [
 ]
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext gateway` adds the `%%duckbq` magic."""
+    from gateway.magic import QueryMagics
+
+    shell.register_magics(QueryMagics)
+
+
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gateway' has no attribute {name!r}")

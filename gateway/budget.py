@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from gateway.engines.base import Limits, Statistics
-from gateway.errors import OverCapError
+from gateway.errors import OverCapError, StaleSchemaError
 
 _Done = TypeVar("_Done")
 
@@ -34,6 +34,12 @@ class Budget:
                 if left < limits.max_bytes:
                     raise OverCapError(error.size, left, "budget") from None
                 raise
-            with self._counting:
-                self.spent += statistics(done).bytes_billed or 0
+            except StaleSchemaError as error:
+                self._count(error.bytes_billed)
+                raise
+            self._count(statistics(done).bytes_billed or 0)
             return done
+
+    def _count(self, billed: int) -> None:
+        with self._counting:
+            self.spent += billed

@@ -23,7 +23,7 @@ from gateway.preparing import Preparer
 from gateway.result import Result
 from gateway.settings import Settings, parse_size
 from gateway.writer import Writer
-from transpiler import Policy
+from transpiler import Policy, Query
 
 if TYPE_CHECKING:
     from gateway.parity import Verdict
@@ -112,6 +112,18 @@ class Gateway:
         size = self._engine.estimate(request)
         return Explanation.of(request, size, self.settings.price_per_tib, self.settings.max_bytes)
 
+    def transpile(
+        self,
+        sql: str,
+        parameters: Parameters = None,
+        *,
+        tables: Mapping[str, Any] | None = None,
+        policy: str | Policy | None = None,
+    ) -> Query:
+        """The query in GoogleSQL, to read or to paste into the console."""
+        self.check_open()
+        return self._preparer.prepare(sql, parameters, tables, policy, encode=False).query
+
     def parity(
         self,
         sql: str,
@@ -136,6 +148,10 @@ class Gateway:
     def tables(self) -> list[str]:
         self.check_open()
         return sorted({*self._engine.list_tables(), *self.settings.names})
+
+    def table_names(self, sql: str) -> list[Name]:
+        """The tables that a query reads, each as the parts of its name. Looks none of them up."""
+        return self._preparer.table_names(sql)
 
     def schema(self, name: str) -> pa.Schema:
         """A table's columns, in DuckDB's Arrow types."""
@@ -216,6 +232,6 @@ class Gateway:
             *(self.engine, statistics.job_id, statistics.bytes_billed, statistics.cache_hit, statistics.run_seconds),
             extra={"statistics": statistics},
         )
-        result = Result(execution, sql, self.settings.price_per_tib)
+        result = Result(execution, sql, self.settings)
         self._results[id(result)] = result
         return result

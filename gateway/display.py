@@ -7,14 +7,14 @@ from html import escape
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
-from gateway.text import shorten
+from gateway.text import for_terminal, shorten
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from transpiler import TranspilationError
 
-_CELL_WIDTH = 120
+_CELL_WIDTH = 200
 _CODE_STYLE = "white-space:pre-wrap;margin:.4em 0;font-family:monospace"
 
 
@@ -40,12 +40,37 @@ def shown_rows(table: pa.Table) -> list[tuple[Any, ...]]:
     return list(zip(*(map(cell_value, column) for column in table.columns), strict=True))
 
 
+def is_numeric(rows: Sequence[Sequence[object]], column: int) -> bool:
+    return all(isinstance(row[column], Number | None) for row in rows)
+
+
+def terminal_cell(cell: object) -> str:
+    return shorten(for_terminal("NULL" if cell is None else cell), _CELL_WIDTH)
+
+
+def text_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Safe for a terminal. Numbers align right."""
+    columns = []
+    for index, header in enumerate(headers):
+        cells = [terminal_cell(header), *(terminal_cell(row[index]) for row in rows)]
+        width = max(map(_width, cells))
+        justify = str.rjust if is_numeric(rows, index) else str.ljust
+        cells = [justify(cell, width + len(cell) - _width(cell)) for cell in cells]
+        columns.append([cells[0], "-" * width, *cells[1:]])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def html_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     rows = list(rows)
-    sides = [
-        "right" if all(isinstance(row[index], Number | None) for row in rows) else "left"
-        for index in range(len(headers))
-    ]
+    sides = ["right" if is_numeric(rows, index) else "left" for index in range(len(headers))]
 
     def line(tag: str, cells: Sequence[object]) -> str:
         texts = ("<i>NULL</i>" if cell is None else escape(shorten(str(cell), _CELL_WIDTH)) for cell in cells)

@@ -57,6 +57,8 @@ class IncompleteResultError(GatewayError):
 class StaleSchemaError(GatewayError):
     """A table changed since it was described. The gateway describes it again and retries once."""
 
+    bytes_billed = 0
+
 
 class OverCapError(GatewayError):
     """The query would bill more bytes than allowed, so it did not run."""

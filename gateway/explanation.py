@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from gateway.display import html_block, html_code, html_line
 from gateway.engines.base import Request
 from gateway.text import for_terminal, format_bytes
 
@@ -68,6 +69,9 @@ class Explanation:
 
     def __repr__(self) -> str:
         return for_terminal("\n".join([self.sql, "", *self.notes()]), multiline=True)
+
+    def _repr_html_(self) -> str:
+        return html_block(html_code(self.sql), *map(html_line, self.notes()))
 
 
 def format_price(dollars: float) -> str:

@@ -1,4 +1,4 @@
-"""Table names, as text and as parts."""
+"""The names in a query: tables and parameters."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from gateway.errors import BadInputError
 
 _PART = re.compile(r'"(?:[^"]|"")+"|[^."]+')
+_PARAMETER = re.compile(r"\$(\w++)(?!\$)")
 
 
 def parse_name(name: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -22,3 +23,12 @@ def parse_name(name: str | tuple[str, ...]) -> tuple[str, ...]:
 def folded(name: str | tuple[str, ...]) -> str:
     """What two spellings of one name share, as DuckDB ignores case."""
     return (name if isinstance(name, str) else ".".join(name)).lower()
+
+
+def parameter_names(sql: str) -> list[str]:
+    """Each `$name` outside strings and comments."""
+    import duckdb
+
+    text = sql.encode()  # DuckDB counts in bytes
+    tails = (text[at : at + 300].decode(errors="ignore") for at, _ in duckdb.tokenize(sql))
+    return list(dict.fromkeys(found[1] for tail in tails if (found := _PARAMETER.match(tail))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -67,10 +68,13 @@ class Preparer:
         # The column that DuckDB misses may be newer than the schema that the engine remembers.
         return self.prepare(sql, parameters, local, policy, refresh=True, encode=encode)
 
+    def table_names(self, sql: str) -> list[Name]:
+        return list(self._transpiler.table_names(sql))
+
     def tables_of(self, sql: str, local: Mapping[str, Any] | None, *, refresh: bool = False) -> dict[Name, TableInfo]:
         given = {folded(name): data for name, data in (local or {}).items()}
         tables = {}
-        for name in self._transpiler.table_names(sql):
+        for name in self.table_names(sql):
             try:
                 info = _local(name, given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
             except TableNotFoundError as error:
@@ -89,7 +93,7 @@ class Preparer:
     ) -> Request:
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
         query = self._transpiler.transpile(sql, parameters, tables=known, policy=policy, encode=encode)
-        return Request(query, parameters, tables)
+        return Request(query, deepcopy(parameters), tables)  # the caller may change them before the rows are read
 
     def resolve(self, name: Name) -> Name:
         """The table that a name stands for. Local data that has the name itself stands in for a remote table."""

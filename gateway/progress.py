@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gateway.text import for_terminal
 
@@ -23,19 +23,32 @@ class Progress:
     total: int | None = None
     unit: str = "rows"
     done: int = 0
+    started: float = field(default_factory=time.monotonic)
 
     def advance(self, amount: int = 1) -> None:
         self.done += amount
 
     def __str__(self) -> str:
         total = f" of {self.total:,}" if self.total else ""
-        return self.description + (f": {self.done:,}{total} {self.unit}" if self.done else "")
+        count = f": {self.done:,}{total} {self.unit}" if self.done else ""
+        return f"{self.description}{count} ({time.monotonic() - self.started:.0f} s)"
+
+
+Painter = Callable[[Progress, threading.Event], None]
+"""Draws progress until the event is set."""
 
 
 @contextmanager
-def progress(description: str, total: int | None = None, unit: str = "rows") -> Iterator[Progress]:
+def progress(
+    description: str, total: int | None = None, unit: str = "rows", paint: Painter | None = None
+) -> Iterator[Progress]:
     state, finished = Progress(description, total, unit), threading.Event()
-    painter = threading.Thread(target=_paint, args=(state, finished), daemon=True)
+
+    def show() -> None:
+        if not finished.wait(_QUIET_SECONDS):
+            (paint or _paint_on_terminal)(state, finished)
+
+    painter = threading.Thread(target=show, daemon=True)
     painter.start()
     try:
         yield state
@@ -44,9 +57,8 @@ def progress(description: str, total: int | None = None, unit: str = "rows") -> 
         painter.join()
 
 
-def _paint(state: Progress, finished: threading.Event) -> None:
-    started = time.monotonic()
-    if not sys.stderr.isatty() or finished.wait(_QUIET_SECONDS):
+def _paint_on_terminal(state: Progress, finished: threading.Event) -> None:
+    if not sys.stderr.isatty():
         return
     from rich import progress as bars
     from rich.console import Console
@@ -56,5 +68,4 @@ def _paint(state: Progress, finished: threading.Event) -> None:
     with bars.Progress(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
         while not finished.wait(_REFRESH_SECONDS):
-            text = f"{for_terminal(state)} ({time.monotonic() - started:.0f} s)"
-            bar.update(task, description=text, total=state.total, completed=state.done, refresh=True)
+            bar.update(task, description=for_terminal(state), total=state.total, completed=state.done, refresh=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -11,22 +12,28 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
+from gateway import display, output
 from gateway.engines.base import Batches, Execution, Statistics
-from gateway.errors import ClosedError
+from gateway.errors import ClosedError, GatewayError
+from gateway.explanation import format_price
+from gateway.settings import Settings
+from gateway.text import count_of, for_terminal, format_bytes
 
 if TYPE_CHECKING:
     import pandas
     import polars
 
+_PREVIEW_ROWS = 10
+
 
 class Result:
     """Iterate for Arrow batches in bounded memory, or convert it whole. Reading it again never bills again."""
 
-    def __init__(self, execution: Execution, sql: str, price_per_tib: float) -> None:
+    def __init__(self, execution: Execution, sql: str, settings: Settings) -> None:
         self.sql = sql
         """The GoogleSQL."""
         self._execution = execution
-        self._price_per_tib = price_per_tib
+        self._settings = settings
         self._lock = threading.RLock()
         self._table: pa.Table | None = None
         # What a preview has read, and the stream that it stopped in: the next reader carries on from there.
@@ -46,7 +53,7 @@ class Result:
     def price(self) -> float | None:
         """What the query cost, in US dollars."""
         billed = self.statistics.bytes_billed
-        return None if billed is None else billed / 2**40 * self._price_per_tib
+        return None if billed is None else billed / 2**40 * self._settings.price_per_tib
 
     def __iter__(self) -> Batches:
         with self._lock:
@@ -98,12 +105,41 @@ class Result:
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
     def to_pandas(self) -> pandas.DataFrame:
-        return self.to_arrow().to_pandas()
+        """With the column types of DuckDB's own `.df()`."""
+        with output.converter(self._settings.time_zone) as cursor:
+            return cursor.from_arrow(self._with_unique_names()).df()
 
     def to_polars(self) -> polars.DataFrame:
         import polars
 
-        return polars.DataFrame(self.to_arrow())
+        return polars.DataFrame(self._with_unique_names())
+
+    def to_parquet(self, path: str | os.PathLike[str]) -> None:
+        """Streams the rows to a file, which appears only once it is whole."""
+        self._save(output.write_parquet, path)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        self._save(output.write_csv, path)
+
+    def to_jsonl(self, path: str | os.PathLike[str]) -> None:
+        self._save(output.write_jsonl, path)
+
+    def summary(self, shown: int | None = None) -> str:
+        """The number of rows, or how many of them are shown, and the cost."""
+        statistics = self.statistics
+        total = statistics.total_rows
+        if total is None:
+            parts = [] if shown is None else [f"First {count_of(shown, 'row')}"]
+        else:
+            parts = [count_of(total, "row") if shown in (None, total) else f"First {shown:,} of {total:,} rows"]
+        if statistics.cache_hit:
+            parts.append("from BigQuery's cache, nothing billed")
+        elif statistics.bytes_billed is not None and self.price is not None:
+            parts.append(f"{format_bytes(statistics.bytes_billed)} billed ({format_price(self.price)})")
+        else:
+            parts.append(f"{statistics.engine} engine")
+        seconds = statistics.transpile_seconds + statistics.run_seconds + statistics.read_seconds
+        return ", ".join([*parts, f"{seconds:.2f} s"])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, iter(self)).__arrow_c_stream__(requested_schema)
@@ -122,6 +158,28 @@ class Result:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        try:
+            head = self.head(_PREVIEW_ROWS)
+        except GatewayError as error:
+            return for_terminal(f"<Result: {error}>")
+        return f"{display.text_table(head.column_names, display.shown_rows(head))}\n{self.summary(head.num_rows)}"
+
+    def _repr_html_(self) -> str:
+        head = self.head(_PREVIEW_ROWS)
+        return display.html_block(
+            display.html_table(head.column_names, display.shown_rows(head)),
+            display.html_line(self.summary(head.num_rows)),
+            display.html_code(self.sql, folded_under="GoogleSQL"),
+        )
+
+    def _with_unique_names(self) -> pa.Table:
+        return self.to_arrow().rename_columns(output.unique_names(self.schema.names))
+
+    def _save(self, write: output.Writer, path: str | os.PathLike[str]) -> None:
+        with closing(self.__iter__()) as batches:
+            output.save(write, batches, self.schema, path, self._settings.time_zone)
 
     def _stream(self) -> Batches:
         rows = 0

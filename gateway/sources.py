@@ -141,6 +141,19 @@ def to_rows(data: Any, schema: pa.Schema | None = None) -> pa.Table | pa.RecordB
     return pa.RecordBatchReader.from_batches(schema, batches)
 
 
+def chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
+    """Gathers small batches, for work that has a fixed cost each time."""
+    held, rows, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if rows >= BATCH_ROWS or size >= 2**24:
+            yield pa.Table.from_batches(held, schema)
+            held, rows, size = [], 0, 0
+    if rows:
+        yield pa.Table.from_batches(held, schema)
+
+
 def _literal(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{sql_text(key)}: {_literal(item)}" for key, item in value.items()) + "}"

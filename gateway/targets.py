@@ -29,7 +29,7 @@ def connect(
     create: bool = False,
     **options: Any,
 ) -> Gateway:
-    """Connects to a folder, a file, a `.duckdb` file, a dict of frames or paths, or `bigquery://project/dataset`.
+    """Connects to a folder, a file, a dict of frames or paths, or a `bigquery://`, `s3://` or `gs://` address.
 
     `options` are the fields of `Settings`. What is not given comes from `DUCKBQ_*` variables or `duckbq.toml`.
     """

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 
 import typer
 
+from gateway.cli import demo, parity, queries
+from gateway.cli.common import note
 from gateway.cli.failures import report_failure
 
 app = typer.Typer(
@@ -18,6 +21,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command("demo")(demo.command)
+app.command()(queries.transpile)
+app.command()(queries.explain)
+app.command()(queries.query)
+app.command("parity")(parity.command)
 check = typer.Typer(help="Validate a graph, a dataset or a table.", no_args_is_help=True)
 app.add_typer(check, name="check")
 for _name in ("graph", "data", "quality"):
@@ -30,6 +38,8 @@ if find_spec("gateway.cli.extractors"):
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
-        typer.main.get_command(app).main(arguments, prog_name="duckbq")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            typer.main.get_command(app).main(arguments, prog_name="duckbq")
     except Exception as error:
         sys.exit(report_failure(error, as_json="--json" in arguments))

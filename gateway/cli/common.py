@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
-from gateway.text import for_terminal, shorten
+from gateway.display import is_numeric, terminal_cell, text_table
+from gateway.text import for_terminal
 
 On = Annotated[
     str | None,
-    typer.Option("--on", metavar="TARGET", help="A folder, a file, a .duckdb file or bigquery://project/dataset."),
+    typer.Option("--on", metavar="TARGET", help="A folder, a file, bigquery://project/dataset, s3://... or gs://..."),
 ]
 EngineName = Annotated[
     str | None, typer.Option("--engine", metavar="NAME", help="'reference' runs the GoogleSQL on local data.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for machines.")]
-
-_CELL_WIDTH = 200
 
 
 def say(text: object = "") -> None:
@@ -31,24 +31,26 @@ def note(text: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
-    """Numbers align right. In a pipe, no cell is wrapped."""
-    from numbers import Number
-
+    """Numbers align right. Cells wrap only on a terminal that is too narrow for them."""
+    rows = list(rows)
+    if title:
+        say(for_terminal(title))
+    text = text_table(headers, rows)
+    if not sys.stdout.isatty() or max(map(len, text.split("\n"))) <= shutil.get_terminal_size().columns:
+        print(text)
+        return
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, header in enumerate(headers):
-        numeric = all(row[index] is None or isinstance(row[index], Number) for row in rows)
-        table.add_column(Text(for_terminal(header)), justify="right" if numeric else "left", overflow="fold")
+        side: Literal["left", "right"] = "right" if is_numeric(rows, index) else "left"
+        table.add_column(Text(terminal_cell(header)), justify=side, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(shorten(for_terminal("NULL" if cell is None else cell), _CELL_WIDTH)) for cell in row))
-    if title:
-        say(for_terminal(title))
-    Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+        table.add_row(*(Text(terminal_cell(cell)) for cell in row))
+    Console().print(table)
 
 
 def to_json(value: Any) -> str:

@@ -24,7 +24,7 @@ from gateway.engines.embedded.merging import merge_statements
 from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.names import folded
 from gateway.settings import Settings
-from gateway.sources import BATCH_ROWS, File, brief, open_duckdb, reading
+from gateway.sources import File, brief, chunks, open_duckdb, reading
 from gateway.text import sql_name, sql_text
 from transpiler import Table
 
@@ -119,7 +119,7 @@ class EmbeddedEngine(Engine):
                 with _writing():
                     cursor.register("incoming", pa.Table.from_batches([], rows.schema))
                     cursor.execute(f"CREATE TABLE {table} AS FROM incoming")
-                for chunk in _chunks(rows):
+                for chunk in chunks(rows, rows.schema):
                     with _writing():
                         cursor.register("incoming", chunk)
                         cursor.execute(f"INSERT INTO {table} FROM incoming")
@@ -212,7 +212,7 @@ class EmbeddedEngine(Engine):
                 return ".".join((*name[:-1], table)), Source(sql_name(_STORED, schema, table))
         names = self.list_tables()
         close = difflib.get_close_matches(text, names, 1)
-        listed = f"There are: {', '.join(names[:20])}." if names else "The target has no tables."
+        listed = f"There are: {', '.join(names[:20])}." if names else "Connect to a target that has it (--on TARGET)."
         raise TableNotFoundError(f"There is no table {text}. " + (f"Did you mean {close[0]}?" if close else listed))
 
     def _info(self, path: str | None, source: Source) -> TableInfo:
@@ -259,18 +259,6 @@ def _writing() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         raise QueryFailedError(f"Nothing was written: {brief(error)}") from None
-
-
-def _chunks(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    """Gathers small batches, as each INSERT has a fixed cost."""
-    held, rows, size = [], 0, 0
-    for batch in reader:
-        held.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
-        if rows >= BATCH_ROWS or size >= 2**24:
-            yield pa.Table.from_batches(held, reader.schema)
-            held, rows, size = [], 0, 0
-    yield pa.Table.from_batches(held, reader.schema)
 
 
 def _match(text: str, names: Mapping[str, object]) -> str | None:

@@ -1,0 +1,63 @@
+"""`duckbq parity`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated, Literal
+
+import typer
+
+from gateway.cli.common import Json, On, finish, note, print_json, say
+from gateway.cli.queries import MaxBytes, Parameters, PolicyName, TimeZone, open_gateway, parse_parameters
+from gateway.names import parameter_names
+from gateway.parity import read_cases, write_evidence
+from gateway.parity.evidence import DEFAULT_LOG, totals
+from gateway.progress import progress
+from gateway.text import for_terminal
+
+
+def command(
+    files: Annotated[list[Path], typer.Argument(help="Files or folders of queries, each under a '-- name' line.")],
+    on: On = None,
+    policy: PolicyName = None,
+    rows: Annotated[
+        int | None, typer.Option(min=1, help="Rows from each table: the first 10,000, or 200 generated.")
+    ] = None,
+    generated: Annotated[bool, typer.Option("--generated", help="Use awkward rows made from the schemas.")] = False,
+    seed: Annotated[int, typer.Option(help="For generated rows.")] = 0,
+    engine: Annotated[Literal["reference", "bigquery"] | None, typer.Option(help="Where the GoogleSQL runs.")] = None,
+    parameters: Parameters = None,
+    time_zone: TimeZone = None,
+    max_bytes: MaxBytes = None,
+    log: Annotated[Path, typer.Option(help="Where the evidence goes.")] = DEFAULT_LOG,
+    as_json: Json = False,
+) -> None:
+    """Compare DuckDB's answers with those of the emitted GoogleSQL."""
+    cases = [case for file in files for case in read_cases(file)]
+    values = parse_parameters(parameters) or {}
+    verdicts = []
+    with (
+        open_gateway(on, policy=policy, time_zone=time_zone, max_bytes=max_bytes) as gw,
+        progress("Comparing", len(cases), "cases") as shown,
+    ):
+        for case in cases:
+            used = {name: values[name] for name in parameter_names(case.sql) if name in values} if values else None
+            verdicts.append(gw.parity(case.sql, used or None, rows=rows, generated=generated, seed=seed, engine=engine))
+            shown.advance()
+    results = list(zip(cases, verdicts, strict=True))
+    write_evidence([(f"{case.path}:{case.line} {case.name}", verdict) for case, verdict in results], log)
+    ok = all(verdicts)
+    if as_json:
+        listed = [{"name": case.name, "file": case.path, "line": case.line, **asdict(each)} for case, each in results]
+        print_json({"ok": ok, "cases": listed, "log": log})
+        finish(ok)
+    for case, verdict in results:
+        empty = " (no rows to compare)" if verdict.ok and not verdict.rows else ""
+        say(f"{verdict.outcome:<16} {for_terminal(case.name)}{empty}")
+        if not verdict.ok:
+            say(indent(f"{case.path}:{case.line}\n{verdict.detail}", "    "))
+    say(f"{totals(verdicts)}. On the {verdicts[0].engine} engine, with {verdicts[0].sample}.")
+    note(f"Evidence: {log}")
+    finish(ok)

@@ -1,0 +1,160 @@
+"""`duckbq transpile`, `explain` and `query`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import gateway
+from gateway.cli.common import EngineName, Json, On, note, print_json, print_table, say, to_json
+from gateway.display import shown_rows
+from gateway.errors import BadInputError
+from gateway.files import read_text
+from gateway.progress import Progress, progress
+from gateway.text import for_terminal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Sql = Annotated[str, typer.Argument(metavar="SQL", help="A query, a .sql file, or - for standard input.")]
+PolicyName = Annotated[str | None, typer.Option("--policy", metavar="NAME", help="strict (the default) or research.")]
+TimeZone = Annotated[str | None, typer.Option("--time-zone", metavar="ZONE", help="UTC by default.")]
+MaxBytes = Annotated[str | None, typer.Option("--max-bytes", metavar="SIZE", help="The cap, such as 50GB.")]
+Parameters = Annotated[
+    list[str] | None,
+    typer.Option("--param", "-p", metavar="NAME=VALUE", help="A value for $NAME: JSON, or else plain text."),
+]
+
+
+def transpile(
+    sql: Sql,
+    on: On = None,
+    policy: PolicyName = None,
+    parameters: Parameters = None,
+    time_zone: TimeZone = None,
+    as_json: Json = False,
+) -> None:
+    """Print a query's GoogleSQL. The target supplies the tables' columns."""
+    with open_gateway(on, policy=policy, time_zone=time_zone) as gw:
+        query = gw.transpile(read_sql(sql), parse_parameters(parameters))
+    if as_json:
+        print_json({"ok": True, "sql": query.sql, "columns": _columns(query.schema), "parameters": query.parameters})
+    else:
+        say(query.sql)
+
+
+def explain(
+    sql: Sql,
+    on: On = None,
+    policy: PolicyName = None,
+    parameters: Parameters = None,
+    time_zone: TimeZone = None,
+    max_bytes: MaxBytes = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Also print the Substrait plan.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a query's GoogleSQL, what it reads and what it would cost. Runs nothing."""
+    with open_gateway(on, policy=policy, time_zone=time_zone, max_bytes=max_bytes) as gw, progress("Estimating"):
+        explanation = gw.explain(read_sql(sql), parse_parameters(parameters))
+    if as_json:
+        print_json({"ok": True, **explanation.to_dict(), **({"plan": str(explanation.plan)} if plan else {})})
+    else:
+        say(f"{explanation}\n\n{explanation.plan}" if plan else explanation)
+
+
+def query(
+    sql: Sql,
+    on: On = None,
+    policy: PolicyName = None,
+    parameters: Parameters = None,
+    path: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Stream every row to a .parquet, .csv or .jsonl file.")
+    ] = None,
+    rows: Annotated[int, typer.Option("--rows", min=1, help="How many rows to show as a table.")] = 100,
+    native: Annotated[bool, typer.Option("--native", help="The query is GoogleSQL: run it as it is.")] = False,
+    engine: EngineName = None,
+    time_zone: TimeZone = None,
+    max_bytes: MaxBytes = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Cancel the query after this.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a query."""
+    from gateway import output
+
+    write = path and output.writer_for(path)
+    if path and not path.parent.is_dir():  # better learnt before the query is billed
+        raise BadInputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    with open_gateway(
+        on, policy=policy, engine=engine, time_zone=time_zone, max_bytes=max_bytes, timeout=timeout
+    ) as gw:
+        with progress("Running") as shown:
+            result = (gw.native if native else gw.query)(read_sql(sql), parse_parameters(parameters))
+            if path and write:
+                output.save(write, _counted(result, shown), result.schema, path, gw.settings.time_zone)
+            else:
+                head = result.head(rows)
+        if path and as_json:
+            print_json({"ok": True, "path": path, "statistics": result.statistics})
+        elif path:
+            note(f"Wrote {for_terminal(path)}: {result.summary()}")
+        elif as_json:
+            _print_all(result, gw.settings.time_zone)
+        else:
+            print_table(head.column_names, shown_rows(head))
+            if result.statistics.total_rows == head.num_rows:
+                note(result.summary())
+            else:
+                say(f"{result.summary(head.num_rows)}. For the rest, use --rows, --json or -o FILE.")
+
+
+def open_gateway(on: str | None, **options: Any) -> gateway.Gateway:
+    """With no target at all, queries that read no table still run."""
+    from gateway.settings import load_settings
+
+    return gateway.connect(on or load_settings({}).target or {}, **options)
+
+
+def read_sql(argument: str) -> str:
+    if argument == "-":
+        return sys.stdin.read()
+    is_path = argument.lower().endswith(".sql") and not argument.upper().startswith(("SELECT ", "WITH ", "FROM "))
+    return read_text(argument) if is_path else argument
+
+
+def parse_parameters(pairs: list[str] | None) -> dict[str, Any] | None:
+    values: dict[str, Any] = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not (name and equals):
+            raise BadInputError(f"--param takes NAME=VALUE, not {pair!r}.")
+        values[name] = text
+        with suppress(ValueError):
+            values[name] = json.loads(text)
+    return values or None
+
+
+def _columns(schema: pa.Schema) -> list[dict[str, str]]:
+    return [{"name": field.name, "type": str(field.type)} for field in schema]
+
+
+def _counted(result: gateway.Result, shown: Progress) -> Iterator[pa.RecordBatch]:
+    shown.description, shown.total = "Writing", result.statistics.total_rows
+    for batch in result:
+        shown.advance(batch.num_rows)
+        yield batch
+
+
+def _print_all(result: gateway.Result, time_zone: str) -> None:
+    """`ok` comes last, so that a stream that breaks off never claims it."""
+    from gateway.output import json_lines
+
+    sys.stdout.write(f'{{"columns":{to_json(_columns(result.schema))},"rows":[')
+    for index, lines in enumerate(json_lines(result, result.schema, time_zone)):
+        sys.stdout.write((",\n" if index else "\n") + lines.decode().removesuffix("\n").replace("\n", ",\n"))
+    sys.stdout.write(f'\n],"statistics":{to_json(result.statistics)},"ok":true}}\n')

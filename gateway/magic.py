@@ -1,0 +1,109 @@
+"""The `%%duckbq` cell magic."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+from IPython.core import magic_arguments
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.display import DisplayHandle, display
+
+from gateway.connection import Gateway
+from gateway.display import html_refusal
+from gateway.errors import BadInputError, GatewayError, TableNotFoundError
+from gateway.names import parameter_names
+from gateway.progress import Progress, progress
+from gateway.targets import connect
+from gateway.text import for_terminal
+from gateway.writer import Staged
+from transpiler import TranspilationError
+
+
+@magics_class
+class QueryMagics(Magics):
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell)
+        self._namespace: dict[str, Any] = shell.user_ns
+        self._opened: dict[str | None, Gateway] = {}
+
+    @cell_magic
+    @magic_arguments.magic_arguments()
+    @magic_arguments.argument("name", nargs="?", help="A variable to keep the result in.")
+    @magic_arguments.argument("--on", help="A variable that holds a connection, or a target.")
+    @magic_arguments.argument("--policy", help="strict or research.")
+    @magic_arguments.argument("--max-bytes", help="The cap for this query, such as 50GB.")
+    @magic_arguments.argument("--explain", action="store_true", help="Show the GoogleSQL and the cost; run nothing.")
+    def duckbq(self, line: str, cell: str) -> Any:
+        """Runs the cell's DuckDB SQL. `$name` and the names of small frames come from the notebook's variables."""
+        options = magic_arguments.parse_argstring(self.duckbq, line)
+        if options.name and not options.name.isidentifier():
+            raise UsageError(f"{options.name!r} cannot be the name of a variable.")
+        try:
+            with progress("Running", paint=_paint):
+                outcome = self._run(cell, options)
+        except (TranspilationError, GatewayError) as error:
+            _show_briefly(error)
+            raise
+        if options.name:
+            self._namespace[options.name] = outcome
+        return outcome
+
+    def _run(self, sql: str, options: Any) -> Any:
+        gateway = self._gateway(options.on and options.on.strip("'\""))
+        parameters = {}
+        for name in parameter_names(sql):
+            if name not in self._namespace:
+                raise BadInputError(f"${name} needs a variable called {name}.")
+            parameters[name] = self._namespace[name]
+        common: Mapping[str, Any] = {"tables": self._frames(gateway, sql), "policy": options.policy}
+        if options.explain:
+            return gateway.explain(sql, parameters or None, **common)
+        result = gateway.query(sql, parameters or None, max_bytes=options.max_bytes, **common)
+        result.head()  # so that an error fails the cell
+        return result
+
+    def _gateway(self, on: str | None) -> Gateway:
+        names = [on] if on else [name for name in self._namespace if not name.startswith("_")]
+        found = {name: value for name in names if isinstance(value := self._namespace.get(name), Gateway)}
+        if len(set(found.values())) > 1:
+            raise BadInputError(f"There are several connections. Choose one: --on {' or --on '.join(found)}.")
+        if not found and on not in self._opened:
+            self._opened[on] = connect(on)
+        return next(iter(found.values())) if found else self._opened[on]
+
+    def _frames(self, gateway: Gateway, sql: str) -> dict[str, Any]:
+        """As in DuckDB, a variable stands in only for a table that does not exist."""
+        frames = {}
+        for name in map(".".join, gateway.table_names(sql)):
+            value = self._namespace.get(name)
+            if hasattr(value, "__arrow_c_stream__") or isinstance(value, Staged):
+                try:
+                    gateway.describe(name)
+                except TableNotFoundError:
+                    frames[name] = value
+        return frames
+
+
+def _show_briefly(error: Exception) -> None:
+    """The cell still fails, but without a traceback of this package's insides."""
+    line = f"{type(error).__name__}: {error}"
+    if isinstance(error, TranspilationError):
+        text = for_terminal("\n".join([str(error), *getattr(error, "__notes__", ())]), multiline=True)
+        display({"text/plain": text, "text/html": html_refusal(error)}, raw=True)
+        line = f"{type(error).__name__}: {error.construct}"
+    vars(error)["_render_traceback_"] = lambda: [for_terminal(line)]
+
+
+def _paint(state: Progress, finished: threading.Event) -> None:
+    def bar() -> dict[str, str]:
+        return {"text/plain": str(state), "text/html": f"<progress></progress> {escape(str(state))}"}
+
+    handle = DisplayHandle()
+    handle.display(bar(), raw=True)
+    while not finished.wait(0.5):
+        handle.update(bar(), raw=True)
+    handle.update({"text/plain": "", "text/html": ""}, raw=True)
