@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
+from gateway.errors import GatewayError
+
 if TYPE_CHECKING:
     from pydantic_ai.models import Model as ProviderModel
 
@@ -19,7 +21,7 @@ _HOW_TO_CONFIGURE = (
 )
 
 
-class ModelError(Exception):
+class ModelError(GatewayError):
     """No answer: the model is not configured, not installed, unreachable or too slow."""
 
 

@@ -64,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             message = {"role": "assistant", "content": reply if isinstance(reply, str) else json.dumps(reply)}
             choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
-            self._send(200, dict(id="1", object="chat.completion", created=1, model="scripted", choices=choices))
+            self._send(200, {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": choices})
 
     def _send(self, status, body):
         data = json.dumps(body).encode()

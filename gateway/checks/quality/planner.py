@@ -1,0 +1,170 @@
+"""Has a model plan the prompts. Nothing that it writes is trusted, now or when it comes back from the cache."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from gateway import Gateway, TranspilationError
+from gateway.checks.quality.documents import describe_problems, parse_document
+from gateway.checks.quality.errors import CheckError
+from gateway.checks.quality.expressions import enclosed, is_number, type_name
+from gateway.checks.quality.metrics import Metric, in_unit, orphans, repeats, rows_where
+from gateway.checks.quality.plan import QueryGroup, describe_refusal
+from gateway.checks.quality.plan_cache import Answer, PlanCache, PlannedCheck, Prompt, Question, StoredPlan
+from gateway.checks.quality.suite import Check, Suite
+from gateway.checks.quality.tables import CheckedTable, Tables
+from gateway.checks.quality.thresholds import counting_unit, require_unit
+from gateway.model import InvalidAnswerError, Model, ModelError, resolve_model
+from gateway.names import folded
+from gateway.text import shorten
+from transpiler import Transpiler
+
+MAX_REPAIRS = 2
+_MAX_ECHO = 20_000
+_log = logging.getLogger("duckbq")
+
+_INSTRUCTIONS = """\
+Plan how to measure each data-quality check below. Others merge your pieces into one query and judge the values.
+Answer with one entry for each check, under its exact name. An entry has one of:
+
+- rows_where: a DuckDB condition on one row; the rows that meet it are counted. For a rule ("only", "never", "under \
+5% missing"), pick the rows that break it. Window functions are allowed. Prefer this form.
+- unique: columns; the rows that repeat an earlier row's values are counted.
+- references: `column` of this table must be found in `to` of another `table`; the rows where it is not are counted.
+- metric: one DuckDB aggregate expression, such as avg(price), with no SELECT, FROM or alias.
+
+`unit` is "number" for a count or a plain value, "percent" (0 to 100) or "fraction" (0 to 1) for a share, and \
+"seconds" for a duration. Counted rows are turned into a share for you.
+Measure only: never compare with a limit that the check mentions. Use only the tables and columns listed, and common \
+functions. Never query a check's own table in a subquery.
+"""
+
+
+class Planner:
+    def __init__(self, gateway: Gateway, suite: Suite, tables: Tables) -> None:
+        self._gateway = gateway
+        self._checks = {check.name: check for check in suite.all_checks if check.prompt}
+        names = [suite.table, *suite.tables, *(check.table for check in self._checks.values())]
+        self._named = {folded(tables[name].name): tables[name] for name in names if name}
+        self.question = Question(
+            prompt_version=suite.prompt_version,
+            prompts={name: Prompt(text=check.prompt or "", table=check.table) for name, check in self._checks.items()},
+            schemas={
+                table.name: {column.name: type_name(column.type) for column in table.columns}
+                for table in self._named.values()
+            },
+        )
+
+    def metrics(self, cache: PlanCache, model: Model | str | None) -> list[Metric]:
+        """One for each prompt, from the cache or else the model. Raises `CheckError` if any of the plan is refused."""
+        key = self.question.key
+        if (stored := cache.get(key)) is not None:
+            _log.info("using the plan at %s", cache.location(key))
+            try:
+                return self._accept_stored(stored)
+            except (CheckError, ValueError) as error:
+                # It may hold a reviewer's edits, so it is never overwritten.
+                raise CheckError(f"The plan at {cache.location(key)} is refused; edit or delete it. {error}") from error
+        _log.info("no plan at %s: asking the model", cache.location(key))
+        try:
+            planned, metrics = self._ask(resolve_model(model))
+        except ModelError as error:
+            raise CheckError(str(error)) from error
+        cache.put(key, StoredPlan(format="1", checks=planned, planned_for=self.question).to_yaml())
+        return metrics
+
+    def _accept_stored(self, text: str) -> list[Metric]:
+        stored = parse_document(text, StoredPlan)
+        if stored.question != self.question:
+            raise CheckError("It was planned for other prompts or schemas.")
+        return self._accept(stored.checks)
+
+    def _ask(self, model: Model) -> tuple[list[PlannedCheck], list[Metric]]:
+        request, feedback = self._request(), ""
+        for _ in range(1 + MAX_REPAIRS):
+            answer = None
+            try:
+                answer = model.generate_json(request + feedback, Answer.model_json_schema())
+                planned = Answer.model_validate(answer).checks
+                return planned, self._accept(planned)
+            except ValidationError as error:
+                problems = describe_problems(error, Answer)
+            except (InvalidAnswerError, CheckError) as error:
+                problems = str(error)
+            echo = "" if answer is None else f"\nYour last answer:\n{shorten(json.dumps(answer), _MAX_ECHO)}\n"
+            feedback = f"{echo}\nThat answer was refused. Answer again in full, and correct this:\n{problems}"
+        raise CheckError(f"The model gave no acceptable plan in {1 + MAX_REPAIRS} attempts. {problems}")
+
+    def _request(self) -> str:
+        checks = {name: prompt.model_dump(exclude_none=True) for name, prompt in self.question.prompts.items()}
+        for name, check in self._checks.items():
+            if check.limit_unit in ("percent", "seconds"):
+                checks[name]["unit"] = check.limit_unit
+        tables, listed = (json.dumps(part, indent=1, ensure_ascii=False) for part in (self.question.schemas, checks))
+        return f"{_INSTRUCTIONS}\nTables and their columns:\n{tables}\n\nChecks by name:\n{listed}\n"
+
+    def _accept(self, planned: Sequence[PlannedCheck]) -> list[Metric]:
+        counts = Counter(piece.name for piece in planned)
+        problems = [f"{name}: There is no such check." for name in counts if name not in self._checks]
+        problems += [
+            f"{name}: It must be planned once, not {counts[name]} times." for name in self._checks if counts[name] != 1
+        ]
+        metrics = []
+        for piece in planned:
+            try:
+                if counts[piece.name] == 1 and piece.name in self._checks:
+                    metrics.append(self._vetted(piece, self._checks[piece.name]))
+            except CheckError as error:
+                problems.append(f"{piece.name}: {error}")
+        if problems:
+            raise CheckError("\n".join(problems))
+        return metrics
+
+    def _vetted(self, piece: PlannedCheck, check: Check) -> Metric:
+        table = self._table(piece.table)
+        if check.table and table is not self._table(check.table):
+            raise CheckError(f"It must be on the table {check.table}.")
+        if piece.metric:
+            metric = Metric(piece.name, table, self._confined(piece.metric, table), piece.unit)
+        else:
+            metric = in_unit(self._count(piece, table), counting_unit(piece.unit, check.limit_unit))
+        if check.limit_unit != "number":  # a bare limit is the suite's fault, and is reported for its check alone
+            require_unit(metric.unit, check.limit_unit)
+        # Without the filter, which a refusal could quote to the model.
+        value = QueryGroup(replace(table, filter=None), (metric,)).bind(self._gateway).field(0)
+        if (check.warn or check.fail) and not is_number(value.type):
+            raise CheckError(f"It must give a number, not {type_name(value.type)}.")
+        return metric
+
+    def _count(self, piece: PlannedCheck, table: CheckedTable) -> Metric:
+        if piece.references:
+            return orphans(piece.name, table, piece.references, self._table(piece.references.table))
+        if piece.unique:
+            return repeats(piece.name, table, piece.unique)
+        assert piece.rows_where
+        return rows_where(piece.name, table, self._confined(piece.rows_where, table))
+
+    def _confined(self, expression: str, table: CheckedTable) -> str:
+        """Looks at names before anything is bound, so that no refusal can tell the model about another table."""
+        sql = enclosed(expression)
+        try:
+            names = Transpiler().table_names(f"SELECT {sql}")
+        except TranspilationError as error:
+            raise CheckError(describe_refusal(error)) from error
+        for read in (self._table(".".join(name)) for name in names):
+            if read is table:
+                raise CheckError(f"A subquery would scan {read.name} again. Use an aggregate or a window.")
+            if read.filter:
+                raise CheckError(f"A subquery would read {read.name} without the suite's filter.")
+        return sql
+
+    def _table(self, name: str) -> CheckedTable:
+        if folded(name) not in self._named:
+            raise CheckError(f"It reads {name}, but may read only {', '.join(self.question.schemas)}.")
+        return self._named[folded(name)]

@@ -1,0 +1,67 @@
+"""`duckbq check quality`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.common import EngineName, Json, On, finish, note, print_json, print_table, say
+from gateway.errors import BadInputError
+from gateway.progress import progress
+
+if TYPE_CHECKING:
+    from gateway.checks.quality import Report
+
+
+def command(
+    suite: Annotated[Path, typer.Argument(metavar="SUITE", help="A YAML file of checks.")],
+    on: On = None,
+    engine: EngineName = None,
+    filter: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Check only these rows, in place of the suite's filter.")
+    ] = None,
+    samples: Annotated[int, typer.Option(metavar="N", help="Show up to N rows of each check that warns or fails.")] = 0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the SQL and its cost, and run nothing.")] = False,
+    max_bytes: Annotated[str | None, typer.Option(metavar="SIZE", help="The most that the whole run may bill.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Plans prompts. Default: DUCKBQ_MODEL.")] = None,
+    plans: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where plans are kept. Default: dq_plans beside the suite.")
+    ] = None,
+    as_json: Json = False,
+    junit: Annotated[bool, typer.Option("--junit", help="Print JUnit XML, for CI.")] = False,
+) -> None:
+    """Run a suite of data-quality checks, with one scan of each table."""
+    from gateway import connect
+    from gateway.checks.quality import check_quality
+
+    if junit and (as_json or dry_run):
+        raise BadInputError("--junit goes with neither --json nor --dry-run.")
+    with connect(on, engine=engine, max_bytes=max_bytes) as gateway, progress("Checking"):
+        report = check_quality(gateway, suite, filter=filter, model=model, plans=plans, samples=samples, dry_run=dry_run)
+    if as_json:
+        print_json(report.to_dict())
+    elif junit:
+        print(report.to_junit())
+    else:
+        _print_report(report)
+    finish(report.ok)
+
+
+def _print_report(report: Report) -> None:
+    from gateway.checks.quality.report import HEADERS
+
+    if report.dry_run:
+        say(report.plan_text.rstrip() + "\n")
+    if report.checks:
+        print_table(HEADERS, report.table_rows)
+    for text in report.error_texts:
+        say(f"\n{text}")
+    for check in report.checks:
+        if check.sample:
+            say()
+            print_table(*check.sample_table, title=f"{check.name}:")
+    say(f"\n{report.summary}")
+    if report.plan.location:
+        note(f"Plan: {report.plan.location}")
