@@ -46,6 +46,14 @@ def bound_storage_messages():
     relation.to_arrow_reader = functools.partialmethod(relation.to_arrow_reader, batch_size=ROWS_PER_MESSAGE)
 
 
+def load_bytes_from_parquet(load):
+    """Given a schema, the server takes Parquet's bytes for base64 text. Parquet needs no conversion at all."""
+    project = load._projection
+    load._projection = lambda config, fields, columns: project(
+        config, [] if config.sourceFormat == "PARQUET" else fields, columns
+    )
+
+
 def exit_with_parent():
     sys.stdin.read()
     os._exit(0)
@@ -60,7 +68,9 @@ def main(folder, project):
     from local_bigquery import app
     from local_bigquery.engine import database
     from local_bigquery.grpc import server
+    from local_bigquery.jobs import load
 
+    load_bytes_from_parquet(load)
     database.connection()
     storage, storage_port = server.start("127.0.0.1", 0)
     listener = socket.create_server(("127.0.0.1", 0))

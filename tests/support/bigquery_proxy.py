@@ -195,6 +195,10 @@ class _RestHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # the client may hang up at any time
+            super().handle()
+
     def relay(self):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         reply = self.server.proxy._answer(self.describe(sent), lambda: self.forward(sent))
@@ -202,14 +206,13 @@ class _RestHandler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         body = json.dumps(reply.body).encode()
-        with contextlib.suppress(ConnectionError):  # the client may have given up
-            self.send_response(reply.status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            if self.location:
-                self.send_header("Location", self.location)
-            self.end_headers()
-            self.wfile.write(body)
+        self.send_response(reply.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        if self.location:
+            self.send_header("Location", self.location)
+        self.end_headers()
+        self.wfile.write(body)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
     location = None

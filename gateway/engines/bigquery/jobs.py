@@ -237,7 +237,8 @@ class Jobs:
             if isinstance(error, ServiceError) and error.reason == "bytesBilledLimitExceeded":
                 needed = re.search(r"(\d+) or higher required", str(error))
                 raise OverCapError(int(needed[1]) if needed else None, self._cap(limits)) from None
-            if not isinstance(error, ServiceError) or (error.is_passing and not error.of_job):
+            has_ended = isinstance(error, ServiceError) and (error.of_job or error.status == 400)
+            if not has_ended:
                 with suppress(Exception):
                     started.result(_CANCEL_SECONDS).cancel()
             if isinstance(error, ServiceError) and error.is_passing:

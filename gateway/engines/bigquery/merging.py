@@ -79,10 +79,11 @@ def _statements(address: Address, merge: Merge) -> Iterator[str]:
         )
     # A column of untyped NULLs is staged as INT64, which the target's column need not be.
     values = {f"`{c.name}`": "NULL" if pa.types.is_null(c.type) else f"{_NEW}.`{c.name}`" for c in rows.schema}
+    assignments = ", ".join(f"{column} = {value}" for column, value in values.items())
+    yield f"UPDATE {target} SET {assignments} FROM {source} WHERE {same_key}"
     yield (
-        f"MERGE INTO {target} USING {source} ON {same_key}\n"
-        f"  WHEN MATCHED THEN UPDATE SET {', '.join(f'{column} = {value}' for column, value in values.items())}\n"
-        f"  WHEN NOT MATCHED THEN INSERT ({', '.join(values)}) VALUES ({', '.join(values.values())})"
+        f"INSERT INTO `{address}` ({', '.join(values)}) SELECT {', '.join(values.values())} FROM {source}\n"
+        f"  WHERE NOT EXISTS (SELECT 1 FROM {target} WHERE {same_key})"
     )
 
 
