@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -42,7 +43,7 @@ class File:
     row_number: str | None = None
     """The name of an added column that counts the rows in file order, from 1."""
 
-    @property
+    @cached_property
     def paths(self) -> list[Path]:
         given = [self.path] if isinstance(self.path, str | os.PathLike) else self.path
         return [Path(path).expanduser().absolute() for path in given]
@@ -56,10 +57,13 @@ class File:
         format_ = self.format or format_of(paths[0])
         if format_ not in _FORMAT_OF_SUFFIX.values():
             raise BadInputError(f"{paths[0]}: unknown format. Expected one of {', '.join(_FORMAT_OF_SUFFIX)}.")
+        return self.call(f"read_{format_}")
+
+    def call(self, function: str) -> str:
         # DuckDB would take `[`, `*` and `?` in a file's name for a pattern.
-        literal_paths = [re.sub(r"[\[*?]", r"[\g<0>]", str(path)) for path in paths]
+        paths = [re.sub(r"[\[*?]", r"[\g<0>]", str(path)) for path in self.paths]
         named = "".join(f", {sql_name(name)} := {_literal(value)}" for name, value in self.options.items())
-        return f"read_{format_}({_literal(literal_paths)}{named})"
+        return f"{function}({_literal(paths[0] if len(paths) == 1 else paths)}{named})"
 
     @property
     def select(self) -> str:
@@ -94,8 +98,8 @@ def reading(what: object) -> Iterator[None]:
 
 def brief(error: Exception) -> str:
     """DuckDB's message on one line, without its list of reader options or its echo of our SQL."""
-    head = re.split(r"\n\s*(?:LINE \d+:|Possible (?:fixes|Solution)|The search space|file = )", str(error))[0]
-    return " ".join(head.split())
+    head = re.split(r"\n\s*(?:LINE \d+:|Possible (?:fixes|[Ss]olution)|Column .* is being converted|The search space|file = )", str(error))[0]
+    return " ".join(head.removeprefix("Invalid Input Error: ").split())
 
 
 def read_batches(file: File) -> pa.RecordBatchReader:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -18,11 +19,16 @@ from gateway.sources import File, format_of, table_name_of, to_table
 
 @dataclass(frozen=True)
 class Source:
-    """Where a table's rows are: in a file, in Arrow data, or in a table of DuckDB's, given by its SQL name."""
+    """Where a table's rows are."""
 
     data: File | pa.Table | str
+    """Files, Arrow data, or the SQL name of a table of DuckDB's."""
     version: Hashable = None
     """Differs when the schema may have changed."""
+    is_found: bool = False
+    """Whether these are files that came with no read options."""
+    select: str | None = None
+    """The SQL that reads found files, once that is settled."""
 
 
 Finder = Callable[[], Source]
@@ -44,15 +50,17 @@ def find_tables(target: Path | Mapping[str, Any]) -> dict[str, list[Finder]]:
                 tables.setdefault(entry.name, []).append(_finder(entry))
         elif format_of(entry):
             tables.setdefault(table_name_of(entry), []).append(_finder(entry))
+    if _are_parts(list(tables)):
+        tables.setdefault(target.name, [_finder(target)])
     return tables
 
 
-def file_source(file: File) -> Source:
+def file_source(file: File, *, is_found: bool = False) -> Source:
     try:
         stats = [(path, path.stat()) for path in file.paths]
     except OSError as error:
         raise BadInputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    return Source(file, tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats))
+    return Source(file, tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats), is_found)
 
 
 def _mapped(target: Mapping[str, Any], name: str) -> Finder:
@@ -66,7 +74,7 @@ def _finder(data: Any) -> Finder:
         return lambda: file_source(data)
     if isinstance(data, str | os.PathLike):
         path = Path(data).expanduser().absolute()
-        return lambda: file_source(_file_at(path))
+        return lambda: file_source(_file_at(path), is_found=True)
     source = Source(data if hasattr(data, "scanner") else to_table(data))  # an Arrow dataset stays where it is
     return lambda: source
 
@@ -104,6 +112,12 @@ def _holds_one_table(folder: Path, depth: int = 4) -> bool:
         depth and _holds_one_table(Path(entry.path), depth - 1) if entry.is_dir() else format_of(Path(entry.name))
         for entry in entries
     )
+
+
+def _are_parts(names: list[str]) -> bool:
+    """Such as `part-0` and `part-1`, or one file a day."""
+    stems = {"part" if name.startswith("part-") else re.sub(r"\d+", "0", name) for name in names}
+    return len(stems) == 1 and (stems == {"part"} or "0" in stems.pop())
 
 
 def _is_visible(name: str) -> bool:

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Paramet
 from gateway.engines.embedded.catalog import Finder, Source, file_source, find_tables
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import merge_statements
+from gateway.engines.embedded.reading import settled_select
 from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.names import folded
 from gateway.settings import Settings
@@ -216,8 +218,12 @@ class EmbeddedEngine(Engine):
         raise TableNotFoundError(f"There is no table {text}. " + (f"Did you mean {close[0]}?" if close else listed))
 
     def _info(self, path: str | None, source: Source) -> TableInfo:
-        what = source.data.paths[0] if isinstance(source.data, File) else path or "the rows"
+        what = path or "the rows"
+        if isinstance(source.data, File) and len(source.data.paths) == 1:
+            what = str(source.data.paths[0])
         with self._connection.cursor() as cursor, reading(what):
+            if source.is_found and isinstance(source.data, File):
+                source = replace(source, select=settled_select(source.data, cursor))
             self._bind(cursor, ("described",), source)
             empty = cursor.sql("FROM described LIMIT 0")
             types = [str(type_) for type_ in empty.types]
@@ -239,7 +245,7 @@ class EmbeddedEngine(Engine):
                 cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {sql_name(*name[:-1])}")
                 cursor.execute(f"CREATE VIEW IF NOT EXISTS {sql_name(*name)} AS FROM temp.main.{sql_name(alias)}")
         elif isinstance(data, File | str):
-            select = data.select if isinstance(data, File) else f"FROM {data}"
+            select = source.select or (data.select if isinstance(data, File) else f"FROM {data}")
             cursor.execute(f"CREATE OR REPLACE TEMP VIEW {sql_name(*name)} AS {select}")
         else:
             cursor.register(name[0], data)
