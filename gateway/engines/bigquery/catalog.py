@@ -16,7 +16,8 @@ from gateway.engines.base import Name, TableInfo
 from gateway.engines.bigquery.api import Resource
 from gateway.engines.bigquery.failures import ServiceError
 from gateway.engines.bigquery.jobs import Jobs
-from gateway.engines.bigquery.types import declared_type, table_schema
+from gateway.engines.bigquery.pages import decode_page
+from gateway.engines.bigquery.types import declared_type, result_schema, table_schema
 from gateway.errors import BadInputError, TableNotFoundError
 from transpiler import Table
 
@@ -54,6 +55,7 @@ class Address(NamedTuple):
 @dataclass
 class _Entry:
     info: TableInfo
+    fields: list[Resource]
     is_fresh: bool = True
     """It was read for the latest query that asked for it, not taken from memory."""
 
@@ -111,6 +113,23 @@ class Catalog:
             changed |= now is None or _shape(now) != _shape(info)
         return changed
 
+    def head(self, info: TableInfo, rows: int) -> pa.Table | None:
+        """A plain table's first rows, which are free to list, in the columns that can be read."""
+        address = info.handle
+        if not isinstance(address, Address) or info.kind != "table" or info.pseudo_columns or self.has_changed([info]):
+            return None
+        fields = [field for field in self._entries[address].fields if field["name"] not in info.table.unsupported]
+        schema = result_schema(fields)
+        query = {"selectedFields": ",".join(schema.names), "formatOptions.useInt64Timestamp": "true"}
+        batches, token = [], None
+        while fields and rows > 0:
+            page = self._jobs.api.call("GET", f"{address.url}/data", None, maxResults=rows, pageToken=token, **query)
+            batches.append(decode_page(page.get("rows", []), fields, schema))
+            rows -= batches[-1].num_rows
+            if not (token := page.get("pageToken")):
+                break
+        return pa.Table.from_batches(batches, schema).cast(table_schema(fields)[0]) if fields else None
+
     def _remember(self, name: Name, info: TableInfo | None) -> TableInfo | None:
         if info:
             self._addresses[name] = info.handle
@@ -118,13 +137,14 @@ class Catalog:
 
     def _read(self, address: Address) -> TableInfo | None:
         try:
-            info = _table_info(address, self._resource(address))
+            resource = self._resource(address)
         except ServiceError as error:
             if error.status != 404 and "does not match any table" not in str(error):
                 raise
             self._entries.pop(address, None)
             return None
-        self._entries[address] = _Entry(info)
+        info = _table_info(address, resource)
+        self._entries[address] = _Entry(info, resource["schema"].get("fields", []))
         return info
 
     def _resource(self, address: Address) -> Resource:

@@ -88,6 +88,15 @@ class BigQueryEngine(Engine):
         return self._catalog.list_tables()
 
     @explained_errors()
+    def head(self, table: TableInfo, rows: int) -> pa.Table | None:
+        try:
+            return self._catalog.head(table, rows)
+        except ServiceError as error:
+            if error.is_denial:  # row-level security allows queries only
+                return None
+            raise
+
+    @explained_errors()
     def run(self, request: Request, limits: Limits) -> Execution:
         """A new query's tables are checked before it runs. A repeat is sent at once, and checked if in doubt."""
         query = request.query

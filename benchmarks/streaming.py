@@ -1,0 +1,130 @@
+"""Streaming from the local BigQuery server: the gateway beside Google's clients, used bare and tuned by hand.
+
+Each time runs from sending the query to the last row, and includes the server's work on the same machine.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from google.cloud.bigquery_storage_v1 import types
+
+from benchmarks.harness import best_seconds, duration, is_quick, print_markdown, ratio, run_process
+from tests.support.bigquery_proxy import Proxy
+from tests.support.bigquery_server import LocalBigQuery, local_bigquery
+
+STREAMS = 4
+TICKS = """
+CREATE TABLE {table} AS
+SELECT n AS id, TIMESTAMP_MICROS(1700000000000000 + n * 1009) AS ts,
+  CONCAT('S', CAST(MOD(n * 7, 500) AS STRING)) AS symbol,
+  100 + MOD(n * 7919, 10007) / 100 AS bid, 101 + MOD(n * 104729, 10007) / 100 AS ask, MOD(n * 31, 1000) AS size,
+  MOD(n, 3) = 0 AS is_trade
+FROM (SELECT a * 1000 + b AS n
+  FROM UNNEST(GENERATE_ARRAY(0, {thousands} - 1)) AS a, UNNEST(GENERATE_ARRAY(0, 999)) AS b)
+"""
+READ_ALL = "import gateway, sys; print(sum(map(len, gateway.connect(sys.argv[1]).query(sys.argv[2]))))"
+
+
+def bare(server: LocalBigQuery, sql: str) -> int:
+    return sum(map(len, server.client.query(sql).result().to_arrow_iterable()))
+
+
+def tuned_iterable(server: LocalBigQuery, sql: str) -> int:
+    rows = server.client.query(sql).result()
+    return sum(
+        map(len, rows.to_arrow_iterable(server.storage_client, max_queue_size=STREAMS, max_stream_count=STREAMS))
+    )
+
+
+def tuned_streams(server: LocalBigQuery, sql: str) -> int:
+    """The least that can be done: a thread for each stream, with no queue, no first page and no checks."""
+    job = server.client.query(sql)
+    job.result()
+    session = server.storage_client.create_read_session(
+        parent=f"projects/{server.project}",
+        read_session=types.ReadSession(table=job.destination.to_bqstorage(), data_format=types.DataFormat.ARROW),
+        max_stream_count=STREAMS,
+    )
+
+    def read(stream: types.ReadStream) -> int:
+        return sum(page.to_arrow().num_rows for page in server.storage_client.read_rows(stream.name).rows().pages)
+
+    with ThreadPoolExecutor(STREAMS) as pool:
+        return sum(pool.map(read, session.streams))
+
+
+def report_speed(server: LocalBigQuery, dataset: str, table: str, rows: int, rounds: int) -> None:
+    sql = f"SELECT * FROM {dataset}.{table}"
+    with server.connect(dataset) as gw:
+        readers = {
+            "duckbq": lambda: sum(map(len, gw.query(sql))),
+            "`to_arrow_iterable` with a Storage client": partial(tuned_iterable, server, sql),
+            "Storage client, a thread a stream": partial(tuned_streams, server, sql),
+        }
+        seconds = best_seconds({name: partial(expect, rows, read) for name, read in readers.items()}, rounds)
+    slow = {"bare `to_arrow_iterable()`": partial(expect, rows, partial(bare, server, sql))}
+    seconds |= best_seconds(slow, rounds=1, warm_up=False)
+    print_markdown(
+        f"Streaming {rows:,} rows of 7 columns",
+        ["Reader", "Time", "Rows/s", "duckbq's speed against it"],
+        [
+            [name, duration(time), f"{rows / time:,.0f}", ratio(time, seconds["duckbq"])]
+            for name, time in seconds.items()
+        ],
+    )
+
+
+def report_memory(server: LocalBigQuery, dataset: str, sizes: dict[str, int]) -> None:
+    peaks = {}
+    for table, rows in sizes.items():
+        command = [sys.executable, "-c", READ_ALL, server.target(dataset), f"SELECT * FROM {table}"]
+        run = run_process(command, env=server.environment)
+        expect(rows, partial(int, run.output))
+        peaks[rows] = run.peak_mb
+    print_markdown(
+        "Peak memory of a process that streams a result",
+        ["Rows", "Peak", "Against the first"],
+        [[f"{rows:,}", f"{peak:.0f} MB", ratio(peak, peaks[min(peaks)])] for rows, peak in peaks.items()],
+    )
+
+
+def report_small_query(server: LocalBigQuery, dataset: str) -> None:
+    sql = f"SELECT symbol, max(bid) AS high FROM {dataset}.tiny GROUP BY symbol"
+    with Proxy(server) as proxy, proxy.connect(dataset) as gw:
+        askers = {
+            "duckbq": lambda: gw.query(sql).to_arrow(),
+            "`query_and_wait`": lambda: proxy.client.query_and_wait(sql).to_arrow(create_bqstorage_client=False),
+            "`query().result()`": lambda: proxy.client.query(sql).result().to_arrow(create_bqstorage_client=False),
+        }
+        seconds = best_seconds(askers, rounds=10)
+        rows = []
+        for name, ask in askers.items():
+            proxy.calls.clear()
+            ask()
+            rows.append([name, len(proxy.calls), duration(seconds[name]), ratio(seconds[name], seconds["duckbq"])])
+    print_markdown("A repeated small query", ["Client", "HTTP requests", "Time", "duckbq's speed against it"], rows)
+
+
+def expect(rows: int, read: Callable[[], int]) -> None:
+    if (received := read()) != rows:
+        raise RuntimeError(f"{received:,} rows arrived, not {rows:,}")
+
+
+def main() -> None:
+    quick = is_quick(__doc__)
+    sizes = {"ticks": 50_000, "many_ticks": 500_000} if quick else {"ticks": 1_000_000, "many_ticks": 10_000_000}
+    with local_bigquery() as server:
+        dataset = server.create_dataset()
+        for table, rows in {"tiny": 1000, **sizes}.items():
+            server.run(TICKS.format(table=table, thousands=rows // 1000), dataset)
+        report_speed(server, dataset, "ticks", sizes["ticks"], rounds=1 if quick else 5)
+        report_memory(server, dataset, sizes)
+        report_small_query(server, dataset)
+
+
+if __name__ == "__main__":
+    main()
