@@ -39,7 +39,9 @@ def command(
     if junit and (as_json or dry_run):
         raise BadInputError("--junit goes with neither --json nor --dry-run.")
     with connect(on, engine=engine, max_bytes=max_bytes) as gateway, progress("Checking"):
-        report = check_quality(gateway, suite, filter=filter, model=model, plans=plans, samples=samples, dry_run=dry_run)
+        report = check_quality(
+            gateway, suite, filter=filter, model=model, plans=plans, samples=samples, dry_run=dry_run
+        )
     if as_json:
         print_json(report.to_dict())
     elif junit:

@@ -82,7 +82,9 @@ def orphans(name: str, table: CheckedTable, reference: Reference, parent: Checke
             )
     keys = _names(table, reference.column)
     aliases = [sql_name(f"key {index} of {name}") for index in range(len(keys))]
-    selected = ", ".join(f"{key} AS {alias}" for key, alias in zip(_names(parent, parent_columns), aliases, strict=True))
+    selected = ", ".join(
+        f"{key} AS {alias}" for key, alias in zip(_names(parent, parent_columns), aliases, strict=True)
+    )
     matches = " AND ".join(f"{key} = {alias}" for key, alias in zip(keys, aliases, strict=True))
     join = f"LEFT JOIN (SELECT DISTINCT {selected} FROM {parent.sql}) AS {sql_name(f'keys of {name}')} ON {matches}"
     return replace(rows_where(name, table, f"{_all_present(keys)} AND {aliases[0]} IS NULL"), join=join)
@@ -108,7 +110,9 @@ def _out_of_range(bounds: Range, column: pa.Field) -> str:
     name = sql_name(column.name)
     given = {operator: bound for operator, bound in (("<", bounds.min), (">", bounds.max)) if bound is not None}
     if type_name(column.type) == "VARCHAR" and all(to_decimal(bound) is not None for bound in given.values()):
-        raise CheckError(f"{column.name} holds text, in which '10' comes before '9'. Write a `condition` that casts it.")
+        raise CheckError(
+            f"{column.name} holds text, in which '10' comes before '9'. Write a `condition` that casts it."
+        )
     tests = [f"{name} {operator} {literal(bound, column)}" for operator, bound in given.items()]
     if pa.types.is_floating(column.type) and bounds.max is None:
         tests.append(f"isnan({name})")  # to DuckDB, NaN is above every number

@@ -58,7 +58,8 @@ def group_metrics(gateway: Gateway, metrics: Iterable[Metric]) -> tuple[tuple[Qu
     by_table: dict[CheckedTable, list[Metric]] = {}
     for metric in metrics:
         by_table.setdefault(metric.table, []).append(metric)
-    groups, refusals = [], {}
+    groups = []
+    refusals: dict[str, str] = {}
     for table, members in by_table.items():
         refusals |= _refusals(gateway, QueryGroup(table, tuple(members)))
         if accepted := tuple(metric for metric in members if metric.name not in refusals):

@@ -23,7 +23,6 @@ from gateway.checks.quality.thresholds import counting_unit, require_unit
 from gateway.model import InvalidAnswerError, Model, ModelError, resolve_model
 from gateway.names import folded
 from gateway.text import shorten
-from transpiler import Transpiler
 
 MAX_REPAIRS = 2
 _MAX_ECHO = 20_000
@@ -154,7 +153,7 @@ class Planner:
         """Looks at names before anything is bound, so that no refusal can tell the model about another table."""
         sql = enclosed(expression)
         try:
-            names = Transpiler().table_names(f"SELECT {sql}")
+            names = self._gateway.table_names(f"SELECT {sql}")
         except TranspilationError as error:
             raise CheckError(describe_refusal(error)) from error
         for read in (self._table(".".join(name)) for name in names):

@@ -156,7 +156,7 @@ class Report:
             samples = (_xml(str(_plain(row))) for row in check.sample)
             ElementTree.SubElement(case, "system-out").text = "\n".join([message, *samples])
         ElementTree.indent(root)
-        return ElementTree.tostring(root, encoding="us-ascii").decode()
+        return str(ElementTree.tostring(root, encoding="us-ascii"), "ascii")
 
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.table_rows, strict=True)]

@@ -1,0 +1,22 @@
+table: trades
+checks:
+  - {row_count: true, fail: {below: 1}}
+  - {not_null: id}
+  - {not_null: ts}
+  - {not_null: symbol}
+  - {not_null: venue}
+  - {not_null: price}
+  - {not_null: size}
+  - {unique: id}
+  - {range: {column: price, min: 0.01, max: 10000}}
+  - {range: {column: size, min: 1, max: 1000}}
+  - {range: {column: bid, min: 0.01, max: 10000}}
+  - {range: {column: ask, min: 0.01, max: 10000}}
+  - {accepted_values: {column: side, values: [buy, sell]}}
+  - {accepted_values: {column: venue, values: [XCME, XCBT, XNYM]}}
+  - {pattern: {column: symbol, regex: "[A-Z]{3}[0-9]"}}
+  - {name: crossed, condition: bid <= ask}
+  - {name: mean_price, metric: avg(price), fail: {below: 100, above: 1000}}
+  - {name: largest_size, metric: max(size), fail: {above: 1000}}
+  - {name: lowest_bid, metric: min(bid), fail: {below: 1}}
+  - {name: volume, metric: sum(size), fail: {below: 1}}
