@@ -19,7 +19,11 @@ class BadInputError(GatewayError, ValueError):
 
 
 class TableNotFoundError(GatewayError):
-    """No such table or dataset."""
+    """No such table."""
+
+
+class DatasetNotFoundError(TableNotFoundError):
+    """No such dataset."""
 
 
 class CredentialsError(GatewayError):

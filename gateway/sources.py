@@ -98,7 +98,10 @@ def reading(what: object) -> Iterator[None]:
 
 def brief(error: Exception) -> str:
     """DuckDB's message on one line, without its list of reader options or its echo of our SQL."""
-    head = re.split(r"\n\s*(?:LINE \d+:|Possible (?:fixes|[Ss]olution)|Column .* is being converted|The search space|file = )", str(error))[0]
+    head = re.split(
+        r"\n\s*(?:LINE \d+:|Possible (?:fixes|[Ss]olution)|Column .* is being converted|The search space|file = )",
+        str(error),
+    )[0]
     return " ".join(head.removeprefix("Invalid Input Error: ").split())
 
 

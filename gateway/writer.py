@@ -89,6 +89,8 @@ class Writer:
         for column in (*merge.key, *merge.replace_by):
             if folded(column) not in map(folded, rows.schema.names):
                 raise BadInputError(f"The rows for {merge.table} have no key column {column}.")
+        if merge.repeats:
+            return
         key = ", ".join(map(sql_name, merge.key))
         repeated = f"SELECT {key} FROM incoming GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
         for values in self._gateway.query(repeated, tables={"incoming": rows}, policy="research").to_pylist():

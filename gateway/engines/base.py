@@ -86,6 +86,10 @@ class Merge:
     key: Sequence[str]
     replace_by: Sequence[str] = ()
     """If given, other rows that share these columns with an incoming row are deleted: a group is replaced whole."""
+    keep_on_null: bool = False
+    """Whether a matched row keeps its value where the incoming one is NULL."""
+    repeats: bool = False
+    """Whether rows may share a key. All of them then replace all the rows that have it."""
 
 
 class Execution(ABC):
@@ -144,7 +148,7 @@ class Engine(ABC):
         """Removes a staged table."""
 
     def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
-        """Applies all merges or none, creating a table that is missing. The staged rows' keys are unique."""
+        """Applies all merges or none, creating a table that is missing. Keys are unique unless `repeats`."""
         raise UnsupportedError(f"The {self.name} engine cannot write to tables.")
 
     @abstractmethod

@@ -83,19 +83,19 @@ def awkward_rows(schema: pa.Schema, rows: int, seed: str, unique: tuple[str, ...
         if field.name in unique and (pa.types.is_int64(field.type) or pa.types.is_int32(field.type)):
             columns.append(pa.array(chance.sample(range(rows), rows), field.type))
         else:
-            columns.append(pa.array([_value(field.type, chance) for _ in range(rows)], field.type))
+            columns.append(pa.array([_value(field.type, chance, field.nullable) for _ in range(rows)], field.type))
     return pa.Table.from_arrays(columns, names=schema.names)
 
 
-def _value(type_: pa.DataType, chance: random.Random, nulls: float = 0.12) -> Any:
-    if chance.random() < nulls:
+def _value(type_: pa.DataType, chance: random.Random, nullable: bool) -> Any:
+    if nullable and chance.random() < 0.12:
         return None
     if pa.types.is_struct(type_):
-        return {field.name: _value(field.type, chance) for field in type_}
+        return {field.name: _value(field.type, chance, field.nullable) for field in type_}
     if pa.types.is_list(type_) or pa.types.is_fixed_size_list(type_):
         # No table in BigQuery has a NULL inside an array.
         size = getattr(type_, "list_size", chance.randrange(4))
-        return [_value(type_.value_type, chance, nulls=0) for _ in range(size)]
+        return [_value(type_.value_type, chance, nullable=False) for _ in range(size)]
     if pa.types.is_floating(type_) and chance.random() < 0.03:  # any more, and every sum would be NaN
         return chance.choice((math.nan, math.inf, -math.inf))
     return chance.choice(_choices(type_))

@@ -21,7 +21,7 @@ from gateway.definitions import Definitions, mentioned_in
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
 from gateway.engines.embedded.catalog import Finder, Source, file_source, find_tables
 from gateway.engines.embedded.execution import EmbeddedExecution
-from gateway.engines.embedded.merging import merge_statements
+from gateway.engines.embedded.merging import apply_merge
 from gateway.engines.embedded.reading import settled_select
 from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.names import folded
@@ -50,6 +50,7 @@ class EmbeddedEngine(Engine):
         self._definitions = definitions
         self._lock = threading.RLock()
         self._described: dict[Name, TableInfo] = {}
+        self._staged_tables: dict[pa.Schema, Table] = {}
         self._stored: list[tuple[str, str]] | None = None
         self._database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
         if isinstance(target, Path) and not target.exists() and not (create and self._database):
@@ -112,7 +113,9 @@ class EmbeddedEngine(Engine):
 
     def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
         if isinstance(rows, pa.Table):
-            return self._info(None, Source(rows))
+            if rows.schema not in self._staged_tables:
+                self._staged_tables[rows.schema] = self._info(None, Source(rows.slice(0, 0))).table
+            return TableInfo(self._staged_tables[rows.schema], handle=Source(rows))
         table = sql_name(_STAGING, name)
         with self._lock:
             self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_STAGING}")
@@ -158,8 +161,7 @@ class EmbeddedEngine(Engine):
                     self._bind(cursor, ("original",), source)
                     cursor.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM temp.main.original")
                     frames.append(key)
-                for statement in merge_statements(table, "temp.main.incoming", merge):
-                    cursor.execute(statement)
+                apply_merge(cursor, table, "temp.main.incoming", merge)
             cursor.commit()
             self._finders = {key: finders for key, finders in self._finders.items() if key not in frames}
             self._described.clear()
@@ -228,6 +230,9 @@ class EmbeddedEngine(Engine):
             empty = cursor.sql("FROM described LIMIT 0")
             types = [str(type_) for type_ in empty.types]
             schema = empty.to_arrow_table().schema
+            columns = cursor.execute(f"DESCRIBE {source.data}").fetchall() if isinstance(source.data, str) else []
+        for index, (_, _, nullable, *_) in enumerate(columns):
+            schema = schema.set(index, schema.field(index).with_nullable(nullable == "YES"))
         for index, type_ in enumerate(types):
             if type_ == "JSON":  # DuckDB exports it as plain text
                 schema = schema.set(index, schema.field(index).with_type(pa.json_()))
