@@ -70,7 +70,7 @@ def peer_python() -> Path:
     if not installed.exists():
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, PEER_ENVIRONMENT], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", python, *PEER_PACKAGES], check=True)
+        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", python, *PEER_PACKAGES], check=True)
         installed.touch()
     return python
 

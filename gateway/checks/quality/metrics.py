@@ -54,9 +54,9 @@ def in_unit(count: Metric, unit: Unit) -> Metric:
 
 def rows_where(name: str, table: CheckedTable, condition: str) -> Metric:
     if not has_window(condition):
-        return Metric(name, table, f"count(*) FILTER ({condition})", rows=condition)
+        return Metric(name, table, _count(condition), rows=condition)
     alias = sql_name(f"counted by {name}")
-    return Metric(name, table, f"count(*) FILTER ({alias})", rows=condition, window=f"{condition} AS {alias}")
+    return Metric(name, table, _count(alias), rows=condition, window=f"{condition} AS {alias}")
 
 
 def repeats(name: str, table: CheckedTable, columns: Sequence[str]) -> Metric:
@@ -66,7 +66,7 @@ def repeats(name: str, table: CheckedTable, columns: Sequence[str]) -> Metric:
     if len(keys) == 1:
         sql = f"count({listed}) - count(DISTINCT {listed})"
     else:
-        sql = f"count(*) FILTER ({present}) - count(DISTINCT ({listed})) FILTER ({present})"
+        sql = f"{_count(present)} - count(DISTINCT ({listed})) FILTER ({present})"
     return Metric(name, table, sql, rows=f"{present} AND count(*) OVER (PARTITION BY {listed}) > 1")
 
 
@@ -123,6 +123,11 @@ def _age(column: pa.Field) -> str:
     if type_name(column.type) not in ("DATE", "TIMESTAMP", "TIMESTAMPTZ"):
         raise CheckError(f"Freshness needs a date or a timestamp, but {column.name} is {type_name(column.type)}.")
     return f"epoch(now()) - epoch(CAST(max({sql_name(column.name)}) AS TIMESTAMPTZ))"
+
+
+def _count(condition: str) -> str:
+    """DuckDB runs this faster than a FILTER clause, and unlike count_if it gives 0 for no rows."""
+    return f"count(CASE WHEN {condition} THEN 1 END)"
 
 
 def _names(table: CheckedTable, columns: Sequence[str]) -> list[str]:

@@ -31,7 +31,7 @@ _KINDS = ("prompt", "metric", "row_count", "freshness", *_ASSERTIONS)
 class Strict(BaseModel):
     """A misspelt key would switch a check off, so none is let through."""
 
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
 
 class Range(Strict):
