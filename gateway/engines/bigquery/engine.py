@@ -54,7 +54,7 @@ def open_engine(
             owned.callback(storage_client.transport.close)
         obstacle = None if storage_client else "with a custom endpoint, pass storage_client= or set storage_endpoint"
         default_dataset = {"projectId": project, "datasetId": dataset} if dataset else None
-        jobs = Jobs(Api(client, settings.retry_deadline), settings, default_dataset)
+        jobs = Jobs(Api(client, settings.retry_deadline).within(settings.timeout), settings, default_dataset)
         storage = Storage(storage_client, settings.streams, obstacle)
         return BigQueryEngine(jobs, Catalog(jobs, project, dataset), storage, settings, owned.pop_all())
 

@@ -30,6 +30,7 @@ _COLUMN_NAME = re.compile(
     r"[\w &%=+:'<>#|-]{1,300}",
     re.IGNORECASE,
 )
+_ONE_REQUEST_BYTES = 5 * 2**20
 _ROW_GROUP_BYTES = 16 * 2**20
 
 
@@ -162,7 +163,7 @@ def _load(jobs: Jobs, file: IO[bytes], scratch: Scratch) -> None:
                 destination,
                 rewind=True,
                 size=size,
-                num_retries=0,
+                num_retries=0 if size < _ONE_REQUEST_BYTES else 6,  # in parts, the client resumes where it broke
                 job_id=reference["jobId"],
                 location=reference.get("location"),
                 job_config=configuration,
