@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
@@ -62,8 +62,6 @@ class Statistics:
 class Limits:
     max_bytes: int
     timeout: float | None = None
-    on_wait: Callable[[Statistics], None] | None = None
-    """Called now and then while a job runs."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from gateway.engines.bigquery.failures import ServiceError
 from gateway.engines.bigquery.jobs import Jobs
 from gateway.engines.bigquery.pages import decode_page
 from gateway.engines.bigquery.types import declared_type, result_schema, table_schema
-from gateway.errors import BadInputError, TableNotFoundError
+from gateway.errors import BadInputError, DatasetNotFoundError, TableNotFoundError
 from transpiler import Table
 
 # Names that match are safe in a URL and between backticks.
@@ -182,7 +182,13 @@ class Catalog:
         return []
 
     def _not_found(self, address: Address) -> TableNotFoundError:
-        tables = {table.lower(): table for table in self._neighbours(address)}
+        try:
+            tables = {table.lower(): table for table in self._tables_beside(address)}
+        except ServiceError as error:
+            if error.status == 404:
+                dataset = f"{address.project}.{address.dataset}"
+                return DatasetNotFoundError(f"There is no dataset {dataset}. Check its name, and its letter case.")
+            tables = {}
         if close := difflib.get_close_matches(address.table.lower(), tables, 1):
             return TableNotFoundError(f"There is no table {address}. Did you mean {tables[close[0]]}?")
         return TableNotFoundError(f"There is no table {address}. Check the project, the dataset and the name.")

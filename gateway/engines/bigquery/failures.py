@@ -6,6 +6,7 @@ import re
 
 from gateway.errors import (
     CredentialsError,
+    DatasetNotFoundError,
     GatewayError,
     PermissionDeniedError,
     QueryFailedError,
@@ -46,8 +47,9 @@ class ServiceError(Exception):
             return credentials_error(self)
         if self.is_denial:
             return PermissionDeniedError(f"{self}. {_ROLES}, and a write roles/bigquery.dataEditor: ask for the role.")
-        if self.reason == "notFound" and re.search(r"Not found: (Table|Dataset|Project)", str(self)):
-            return TableNotFoundError(f"{self}. Check the name, and location= if it is set.")
+        if self.reason == "notFound" and (found := re.search(r"Not found: (Table|Dataset|Project)", str(self))):
+            kind = TableNotFoundError if found[1] == "Table" else DatasetNotFoundError
+            return kind(f"{self}. Check the name, and location= if it is set.")
         if self.reason == "timeout" or (self.reason == "stopped" and "timed out" in str(self)):
             return QueryTimeoutError(f"BigQuery stopped the job: {self}. Raise timeout= if it is set.")
         return QueryFailedError(f"BigQuery: {self}")

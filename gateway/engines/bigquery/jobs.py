@@ -229,8 +229,6 @@ class Jobs:
                 clock.check()
                 if self.closed:
                     raise ClosedError("The connection was closed, so its job was cancelled.")
-                if limits.on_wait:
-                    limits.on_wait(Statistics("bigquery", job.reference["jobId"]))
                 done = self.api.within(clock.left()).retry(partial(poll, job, clock.next_wait()))
         except BaseException as error:
             abandoned.set()

@@ -36,7 +36,9 @@ def merge(jobs: Jobs, catalog: Catalog, merges: Sequence[tuple[Name, Merge]], li
         existing = catalog.find(name)
         address = existing.handle if existing else catalog.address(name)
         _check(address, existing, each.rows)
-        if not existing:
+        if existing:
+            statements += _assertions(existing, each.rows)
+        else:
             missing[address] = each.rows.handle.fields
         statements += _statements(address, each)
     for address, fields in missing.items():  # BigQuery allows no CREATE TABLE in a transaction
@@ -68,23 +70,44 @@ def _check(address: Address, existing: TableInfo | None, rows: TableInfo) -> Non
         raise BadInputError(f"Nothing was written. Cannot merge into {address}: {problem}")
 
 
+def _assertions(existing: TableInfo, rows: TableInfo) -> Iterator[str]:
+    """BigQuery would round a number into a column of fewer digits. It refuses other changes of type by itself."""
+    stored_types = {column.name.lower(): column.type for column in existing.schema}
+    for column in rows.schema:
+        if rows.column_types[column.name] not in ("INT64", "NUMERIC", "BIGNUMERIC") or pa.types.is_null(column.type):
+            continue
+        stored, value, scale = stored_types[column.name.lower()], f"`{column.name}`", getattr(column.type, "scale", 0)
+        if pa.types.is_floating(stored):
+            kept = f"ROUND(CAST(CAST({value} AS FLOAT64) AS BIGNUMERIC), {scale})"
+        elif pa.types.is_decimal(stored) and stored.scale < scale:
+            kept = f"ROUND({value}, {stored.scale})"
+        else:
+            continue
+        message = f"Nothing was written: {existing.handle} would round a value of {column.name}."
+        yield f'ASSERT NOT EXISTS (SELECT 1 FROM `{rows.table.path}` AS {_NEW} WHERE {kept} != {value}) AS "{message}"'
+
+
 def _statements(address: Address, merge: Merge) -> Iterator[str]:
     rows: TableInfo = merge.rows
     target, source = f"`{address}` AS {_OLD}", f"`{rows.table.path}` AS {_NEW}"
     same_key = _same(rows, merge.key)
+    has_key = f"EXISTS (SELECT 1 FROM {source} WHERE {same_key})"
     if merge.replace_by:
-        yield (
-            f"DELETE FROM {target} WHERE EXISTS (SELECT 1 FROM {source} WHERE {_same(rows, merge.replace_by)})\n"
-            f"  AND NOT EXISTS (SELECT 1 FROM {source} WHERE {same_key})"
-        )
+        in_group = f"EXISTS (SELECT 1 FROM {source} WHERE {_same(rows, merge.replace_by)})"
+        yield f"DELETE FROM {target} WHERE {in_group} AND NOT {has_key}"
     # A column of untyped NULLs is staged as INT64, which the target's column need not be.
     values = {f"`{c.name}`": "NULL" if pa.types.is_null(c.type) else f"{_NEW}.`{c.name}`" for c in rows.schema}
-    assignments = ", ".join(f"{column} = {value}" for column, value in values.items())
-    yield f"UPDATE {target} SET {assignments} FROM {source} WHERE {same_key}"
-    yield (
-        f"INSERT INTO `{address}` ({', '.join(values)}) SELECT {', '.join(values.values())} FROM {source}\n"
-        f"  WHERE NOT EXISTS (SELECT 1 FROM {target} WHERE {same_key})"
+    insert = f"INSERT INTO `{address}` ({', '.join(values)}) SELECT {', '.join(values.values())} FROM {source}"
+    if merge.repeats:
+        yield f"DELETE FROM {target} WHERE {has_key}"
+        yield insert
+        return
+    assignments = (
+        f"{column} = COALESCE({value}, {_OLD}.{column})" if merge.keep_on_null else f"{column} = {value}"
+        for column, value in values.items()
     )
+    yield f"UPDATE {target} SET {', '.join(assignments)} FROM {source} WHERE {same_key}"
+    yield f"{insert} WHERE NOT EXISTS (SELECT 1 FROM {target} WHERE {same_key})"
 
 
 def _same(rows: TableInfo, columns: Sequence[str]) -> str:

@@ -1,0 +1,65 @@
+import json
+
+import google.auth
+import pytest
+from google.auth.exceptions import DefaultCredentialsError
+
+import gateway
+
+
+@pytest.fixture(autouse=True)
+def no_credentials(monkeypatch):
+    """Stands in for the search, which would ask a metadata server."""
+
+    def search(*arguments, **options):
+        raise DefaultCredentialsError("Your default credentials were not found. To set them up, see the guide.")
+
+    monkeypatch.setattr(google.auth, "default", search)
+
+
+def test_missing_credentials_give_one_line():
+    with pytest.raises(gateway.CredentialsError, match=r"^No usable .*were not found\)\. Run `gcloud auth [^\n]*$"):
+        gateway.connect("bigquery://project/dataset")
+
+
+def test_the_command_reaches_a_local_server_with_no_credentials(duckbq, proxy, dataset, monkeypatch, tmp_path):
+    for name, value in proxy.environment.items():
+        monkeypatch.setenv(name, value)
+    output = tmp_path / "rows.jsonl"
+    outcome = duckbq("query", "--on", proxy.target(dataset), "SELECT id FROM medium ORDER BY id", "-o", output)
+    assert outcome.code == 0, outcome.err
+    assert [json.loads(line)["id"] for line in output.read_text().splitlines()] == list(range(25_000))
+    assert "ReadRows" in proxy.methods
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "message"),
+    [
+        ("bigquery://p/d", {"endpoint": "http://server.invalid:9050"}, "on this machine"),
+        ("bigquery://p/d", {"endpoint": "http://127.0.0.1:1@server.invalid"}, "on this machine"),
+        ("bigquery://p/d", {"storage_endpoint": "server.invalid:9060"}, "on this machine"),
+        ("bigquery://p/d", {"endpoint": None}, "without endpoint"),
+        ("bigquery://p/d", {"labels": {"Team": "x"}}, "no BigQuery label"),
+        ("bigquery://p/d", {"billing_project": "a/b"}, "not a project id"),
+        ("bigquery://p/d/t", {}, "bigquery://project/dataset"),
+        ("bigquery://", {}, "bigquery://project/dataset"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_request(proxy, target, options, message):
+    local = {"endpoint": proxy.endpoint, "storage_endpoint": proxy.storage_endpoint}
+    with pytest.raises(gateway.BadInputError, match=message):
+        gateway.connect(target, **local | options)
+    assert proxy.calls == []
+
+
+def test_jobs_and_read_sessions_belong_to_the_billing_project(connect, proxy):
+    gw = connect(client=None, endpoint=proxy.endpoint, billing_project="payer", location="US")
+    assert gw.query("SELECT id FROM medium").to_arrow().num_rows == 25_000
+    (query,) = (call for call in proxy.calls if call.method == "jobs.query")
+    assert (query.path.split("/")[-2], query.body["location"]) == ("payer", "US")
+    assert proxy.bodies("CreateReadSession")[0].parent == "projects/payer"
+
+
+def test_the_users_own_clients_stay_open(connect):
+    connect().close()
+    assert connect().query("SELECT id FROM medium").to_arrow().num_rows == 25_000

@@ -1,0 +1,169 @@
+import datetime as dt
+import random
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+import gateway
+from gateway import Merge
+from tests.support.bigquery_proxy import drop_reply, drop_request, edit, error
+
+
+@pytest.fixture
+def datasets(bigquery_server):
+    return bigquery_server.create_dataset(), bigquery_server.create_dataset()
+
+
+@pytest.fixture
+def gw(connect, datasets):
+    return connect(datasets[0], scratch_dataset=datasets[1])
+
+
+@pytest.fixture
+def scratch_tables(bigquery_server, datasets):
+    return lambda: list(bigquery_server.client.list_tables(datasets[1]))
+
+
+def read(gw, sql, staged=None):
+    return gw.query(sql, tables={"s": staged} if staged else None).to_arrow()
+
+
+def contents(gw, table):
+    return sorted(gw.query(f"SELECT * FROM {table}").rows(), key=repr)
+
+
+class TestStaging:
+    def test_a_staged_table_expires_and_is_dropped_on_close(self, gw, scratch_tables):
+        gw.writer.stage({"id": [1]}, expires=dt.timedelta(hours=2))
+        (table,) = scratch_tables()
+        assert abs(table.expires - dt.datetime.now(dt.UTC) - dt.timedelta(hours=2)) < dt.timedelta(minutes=1)
+        gw.close()
+        assert scratch_tables() == []
+
+    def test_rows_come_back_as_from_the_embedded_engine(self, gw):
+        moment = dt.datetime(2024, 1, 2, 3, 4, 5)
+        rows = pa.table(
+            {
+                "id": pa.array([1, 2], pa.int32()),
+                "ratio": pa.array([0.5, None], pa.float32()),
+                "price": pa.array([Decimal("1.25"), None], pa.decimal128(9, 2)),
+                "fine": pa.array([Decimal("1e-12"), None], pa.decimal128(30, 12)),
+                "two words": pa.array(["a", None], pa.large_string()),
+                "kind": pa.array(["x", "x"]).dictionary_encode(),
+                "naive": pa.array([moment, None], pa.timestamp("ms")),
+                "instant": pa.array([moment, None], pa.timestamp("us", "Asia/Tokyo")),
+                "tags": [["a"], []],
+                "pair": [{"x": 1, "l": [1]}, None],
+            }
+        )
+        with gateway.connect({}, policy="research") as local:
+            expected = read(local, "SELECT * FROM s ORDER BY id", local.writer.stage(rows))
+        assert read(gw, "SELECT * FROM s ORDER BY id", gw.writer.stage(rows)) == expected
+
+    @pytest.mark.parametrize(
+        ("name", "values"),
+        [
+            ("odd", [None, [1]]),
+            ("odd", [[None], [1]]),
+            ("odd", [{"l": None}, {"l": [1]}]),
+            ("odd", [[[1]], [[2]]]),
+            ("odd", pa.array([1, 2], pa.timestamp("ns"))),
+            ("odd", pa.array([2**63, 0], pa.uint64())),
+            ("price ($)", [1, 2]),
+        ],
+    )
+    def test_a_column_that_would_change_is_refused_where_it_is_used(self, gw, name, values):
+        staged = gw.writer.stage({"id": [1, 2], name: values})
+        assert list(staged.info.table.unsupported) == [name]
+        with pytest.raises(gateway.BadInputError, match="Nothing was written"):
+            gw.writer.merge([Merge("t", staged, key=["id"])])
+
+    def test_a_stream_too_large_for_one_request(self, gw):
+        noise = random.Random(0)
+        batches = (pa.record_batch({"raw": [noise.randbytes(2**20)]}) for _ in range(6))
+        assert read(gw, "SELECT count(raw) AS n FROM s", gw.writer.stage(batches))["n"].to_pylist() == [6]
+
+    def test_no_rows(self, gw):
+        staged = gw.writer.stage([], schema=pa.schema({"id": pa.int64()}))
+        assert read(gw, "SELECT id FROM s", staged).num_rows == 0
+
+    def test_lost_replies_do_not_load_twice(self, gw, proxy):
+        proxy.inject("tables.insert", drop_reply)
+        proxy.inject("jobs.insert", drop_request, drop_reply)
+        assert read(gw, "SELECT id FROM s", gw.writer.stage({"id": [1]}))["id"].to_pylist() == [1]
+
+    def test_a_failed_load_leaves_no_table(self, gw, proxy, scratch_tables):
+        failure = {"reason": "invalid", "message": "Error while reading data"}
+        proxy.inject("jobs.get", edit(lambda job: job["status"].update(errorResult=failure)))
+        with pytest.raises(gateway.QueryFailedError, match="while reading data"):
+            gw.writer.stage({"id": [1]})
+        assert scratch_tables() == []
+
+    @pytest.mark.parametrize(("scratch", "message"), [(None, "scratch_dataset="), ("absent", "Dataset .*absent")])
+    def test_it_needs_a_scratch_dataset(self, connect, scratch, message):
+        with pytest.raises(gateway.GatewayError, match=message):
+            connect(scratch_dataset=scratch).writer.stage({"id": [1]})
+
+
+class TestMerging:
+    def test_merges_leave_what_the_embedded_engine_leaves(self, gw):
+        def merges(writer, groups, keys, values):
+            rows = writer.stage({"grp": groups, "key": keys, "value": values})
+            return [
+                Merge("kept", rows, key=["GRP", "key"]),
+                Merge("replaced", rows, key=["grp", "key"], replace_by=["grp"]),
+                Merge("filled", rows, key=["grp", "key"], keep_on_null=True),
+                Merge("repeated", rows, key=["grp"], repeats=True),
+            ]
+
+        sizes = {"kept": 5, "replaced": 4, "filled": 5, "repeated": 4}
+        with gateway.connect({}) as local:
+            for each in (gw, local):
+                each.writer.merge(merges(each.writer, ["a", "a", "a", "b"], [1, 2, None, 1], ["old"] * 4))
+                each.writer.merge(merges(each.writer, ["a", "a", "a"], [1, None, 3], [None, "new", "new"]))
+            for table, size in sizes.items():
+                rows = contents(gw, table)
+                assert (rows, len(rows)) == (contents(local, table), size)
+
+    def test_one_failure_undoes_all(self, gw, proxy, datasets, scratch_tables):
+        proxy.run("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b (id INT64, needed INT64 NOT NULL)", datasets[0])
+        with pytest.raises(gateway.QueryFailedError):
+            gw.writer.merge([Merge("a", {"id": [2]}, ["id"]), Merge("b", {"id": [2]}, ["id"])])
+        assert (contents(gw, "a"), contents(gw, "b")) == ([(1,)], [])
+        assert scratch_tables() == []
+
+    @pytest.mark.parametrize(
+        ("declared", "fits", "rounded"),
+        [("FLOAT64", 3, 2**53 + 1), ("NUMERIC(9, 1)", Decimal("1.50"), Decimal("1.55"))],
+    )
+    def test_no_number_is_rounded_on_its_way_in(self, gw, proxy, datasets, declared, fits, rounded):
+        proxy.run(f"CREATE TABLE t (id INT64, x {declared})", datasets[0])
+        gw.writer.merge([Merge("t", {"id": [1], "x": [fits]}, ["id"])])
+        with pytest.raises(gateway.QueryFailedError, match="would round a value of x"):
+            gw.writer.merge([Merge("t", {"id": [1], "x": [rounded]}, ["id"])])
+        assert contents(gw, "t") == [(1, fits)]
+
+    def test_an_unknown_column_is_refused_before_anything_is_made(self, gw, proxy, datasets):
+        proxy.run("CREATE TABLE b (id INT64)", datasets[0])
+        with pytest.raises(gateway.BadInputError, match="no column extra"):
+            gw.writer.merge([Merge("a", {"id": [1]}, ["id"]), Merge("b", {"id": [1], "extra": [1]}, ["id"])])
+        assert gw.tables() == ["b"]
+
+    def test_a_lost_reply_runs_one_capped_job(self, gw, proxy):
+        staged = gw.writer.stage({"id": [1]})
+        proxy.calls.clear()
+        proxy.inject("jobs.insert", drop_reply)
+        statistics = gw.writer.merge([Merge("t", staged, ["id"])])
+        jobs = proxy.bodies("jobs.insert")
+        assert [job["jobReference"]["jobId"] for job in jobs] == [statistics.job_id] * 2
+        assert jobs[0]["configuration"]["query"]["maximumBytesBilled"] == str(100 * 2**30)
+        assert contents(gw, "t") == [(1,)]
+
+    def test_a_failed_write_is_never_run_again(self, gw, proxy):
+        staged = gw.writer.stage({"id": [1]})
+        proxy.calls.clear()
+        proxy.inject("jobs.getQueryResults", error(400, "jobBackendError"))
+        with pytest.raises(gateway.UnavailableError):
+            gw.writer.merge([Merge("t", staged, ["id"])])
+        assert proxy.methods.count("jobs.insert") == 1
