@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.common import EngineName, Json, On, finish, print_json, print_table, say, to_json
+from gateway.cli.common import EngineName, Json, On, finish, print_json, print_table, say
 from gateway.errors import BadInputError
-from gateway.files import replacing
-from gateway.text import count_of, for_spreadsheet, shorten
+from gateway.text import count_of, shorten
 
 if TYPE_CHECKING:
     from gateway.checks.dictionary import Finding, Report
 
 _GENERATING = "Generating data"
-_ERROR_COLUMNS = ("file", "line", "record", "schema", "field", "value", "reason", "rule", "message")
 _MAX_PRINTED_SAMPLES = 50
 _VALUE_WIDTH = 60
 
@@ -52,6 +48,7 @@ def command(
 ) -> None:
     """Check files or tables against a data dictionary."""
     from gateway.checks.dictionary import check_data, generate_data
+    from gateway.checks.dictionary.error_files import error_writer
 
     if generate:
         if files or on or errors:
@@ -64,12 +61,12 @@ def command(
             print_table(("file", "records"), [(made.files[name], count) for name, count in made.records.items()])
             say(f"\nChecking them will give {count_of(len(made.faults), 'finding')}.")
         finish(True)
-    with _error_writer(
-        errors, [dictionary, *(Path(_source(each)[1]) for each in files or ()), Path(on or dictionary)]
-    ) as write:
-        data = [(schema, source) if schema else source for schema, source in map(_source, files or ())]
+    sources = [_source(each) for each in files or ()]
+    if errors:
+        _protect_inputs(errors, [dictionary, on or dictionary, *(source for _, source in sources)])
+    with error_writer(errors) if errors else nullcontext() as write:
         report = check_data(
-            dictionary, data, on=on, engine=engine, encoding=encoding, samples=samples, on_finding=write
+            dictionary, sources, on=on, engine=engine, encoding=encoding, samples=samples, on_finding=write
         )
     if as_json:
         print_json(report.to_dict())
@@ -83,37 +80,17 @@ def _source(argument: str) -> tuple[str | None, str]:
     return (schema, source) if source and "/" not in schema and not Path(argument).exists() else (None, argument)
 
 
-@contextmanager
-def _error_writer(path: Path | None, inputs: list[Path]) -> Iterator[Callable[[Finding], object] | None]:
-    if path is None:
-        yield None
-        return
-    if (
-        path.is_file()
-        and not _holds_findings(path)
-        and any(path.resolve().is_relative_to(each.resolve()) for each in inputs)
-    ):
-        raise BadInputError(f"--errors would overwrite {path}, which is among the inputs. Name another file.")
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        if path.suffix.lower() not in (".csv", ".tsv"):
-            yield lambda finding: stream.write(to_json(finding) + "\n")
-            return
-        table = csv.writer(stream, "excel" if path.suffix.lower() == ".csv" else "excel-tab")
-        table.writerow(_ERROR_COLUMNS)
-        yield lambda finding: table.writerow(for_spreadsheet(_text(getattr(finding, name))) for name in _ERROR_COLUMNS)
+def _protect_inputs(errors: Path, inputs: list[Path | str]) -> None:
+    from gateway.checks.dictionary.error_files import is_error_file
 
-
-def _holds_findings(path: Path) -> bool:
-    with path.open(encoding="utf-8", errors="replace") as stream:
-        start = stream.read(100)
-    return not start or start.replace("\t", ",").startswith(('{"reason":"', ",".join(_ERROR_COLUMNS)))
-
-
-def _text(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else to_json(value)
+    among_inputs = any(errors.resolve().is_relative_to(Path(each).expanduser().resolve()) for each in inputs)
+    if among_inputs and errors.is_file() and not is_error_file(errors):
+        raise BadInputError(f"--errors would overwrite {errors}, which is among the inputs. Name another file.")
 
 
 def _print(report: Report, errors: Path | None) -> None:
+    from gateway.checks.dictionary.error_files import as_text
+
     total, checked = sum(report.counts.values()), count_of(sum(report.records.values()), "record")
     found = count_of(total, "finding") if total else "No findings"
     say(f"{found} in {checked} of {count_of(len(report.records), 'schema')}.")
@@ -128,7 +105,7 @@ def _print(report: Report, errors: Path | None) -> None:
         say()
         print_table(
             ("where", "field", "value", "rule", "problem"),
-            [(_where(f), f.field or "", shorten(_text(f.value), _VALUE_WIDTH), f.rule, _problem(f)) for f in shown],
+            [(_where(f), f.field or "", shorten(as_text(f.value), _VALUE_WIDTH), f.rule, _problem(f)) for f in shown],
         )
     if errors:
         say(f"\nAll are in {errors}.")

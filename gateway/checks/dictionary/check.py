@@ -14,6 +14,7 @@ import pyarrow as pa
 import gateway
 from gateway.checks.dictionary import files
 from gateway.checks.dictionary.batches import Batch, Prepared
+from gateway.checks.dictionary.error_files import is_error_file
 from gateway.checks.dictionary.findings import Finding, Reason, Report, Tally, unknown_schema_finding
 from gateway.checks.dictionary.keys import KeyRelations, foreign_rules, unique_rules
 from gateway.checks.dictionary.loading import DictionarySource, load_dictionary
@@ -33,7 +34,7 @@ _PIECES_AT_ONCE = 10_000
 
 def check_data(
     dictionary: DictionarySource,
-    data: PathLike | Iterable[PathLike | tuple[str, Any]] | Mapping[str, Any] = (),
+    data: PathLike | Iterable[PathLike | tuple[str | None, Any]] | Mapping[str, Any] = (),
     *,
     on: gateway.Gateway | PathLike | None = None,
     engine: str | None = None,
@@ -103,10 +104,14 @@ class _Run:
             self._add_table(self._on, schema or files.schema_named(parse_name(source)[-1], self._names), source)
         elif isinstance(source, str | os.PathLike):
             for path in files.data_files(source):
-                name = schema or files.schema_of_file(path, self._names)
-                if (name, path.resolve()) not in self._seen and self._is_known(name or files.stem(path), str(path)):
+                name = schema or files.schema_of_file(path, self._names) or files.stem(path)
+                is_earlier_output = name not in self._names and path != Path(source) and is_error_file(path)
+                if (
+                    not is_earlier_output
+                    and (name, path.resolve()) not in self._seen
+                    and self._is_known(name, str(path))
+                ):
                     self._seen.add((name, path.resolve()))
-                    assert name is not None
                     pieces = files.read_file(path, self._dictionary.schema(name), places.add(str(path)), encoding)
                     self._local.append((name, str(path), pieces))
         elif schema is None:

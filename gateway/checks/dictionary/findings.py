@@ -178,7 +178,9 @@ def unknown_field_finding(schema: str, name: str, cell: Any, hint: str | None) -
 def unknown_schema_finding(
     name: str, known: Iterable[str], record: str | None = None, file: str | None = None
 ) -> Finding:
-    message = f"is named after none of the schemas {_some(known)}"
+    message = f"is named after none of the schemas {_some(known)}" + (
+        ": rename it, or write SCHEMA=FILE" if file else ""
+    )
     return Finding(Reason.UNRECOGNIZED_SCHEMA, name, None, "schemas", None, message, record, file)
 
 

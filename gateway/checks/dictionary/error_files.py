@@ -1,0 +1,41 @@
+"""Writes findings to a file as they come."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from gateway.checks.dictionary.findings import Finding, Reason
+from gateway.files import replacing
+from gateway.text import for_spreadsheet
+
+_COLUMNS = ("file", "line", "record", "schema", "field", "value", "reason", "rule", "message")
+_STARTS = (",".join(_COLUMNS), "\t".join(_COLUMNS), *(f'{{"reason":"{reason}"' for reason in Reason))
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+@contextmanager
+def error_writer(path: Path) -> Iterator[Callable[[Finding], object]]:
+    """As CSV or TSV if the suffix says so, or else as JSON Lines."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        if dialect := {".csv": "excel", ".tsv": "excel-tab"}.get(path.suffix.lower()):
+            table = csv.writer(stream, dialect)
+            table.writerow(_COLUMNS)
+            yield lambda finding: table.writerow(for_spreadsheet(as_text(getattr(finding, name))) for name in _COLUMNS)
+        else:
+            yield lambda finding: stream.write(_encode(finding).decode() + "\n")
+
+
+def is_error_file(path: Path) -> bool:
+    """Whether an earlier run could have written it."""
+    with path.open(encoding="utf-8", errors="replace") as stream:
+        start = stream.read(100)
+    return not start or start.startswith(_STARTS)
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else value if isinstance(value, str) else _encode(value).decode()

@@ -1,0 +1,54 @@
+import pyarrow as pa
+import pytest
+
+import gateway
+from gateway.checks.dictionary import check_data
+from tests.support.dictionaries import EXAMPLES, TRADING, dictionary, field, schema
+
+INSTRUMENTS = pa.table({"symbol": ["ES", "NQ"]})
+TRADES = pa.table({"id": [1, 2, 2], "symbol": ["ES", "CL", "NQ"], "side": ["HOLD", "BUY", "SELL"]})
+COUNTS = {"INVALID_BY_UNIQUE_KEY": 2, "INVALID_BY_RESTRICTION": 1, "INVALID_BY_FOREIGNKEY": 1}
+
+
+def test_tables_are_found_by_name_and_rows_are_named_by_key():
+    with gateway.connect({"Instruments": INSTRUMENTS, "trade": TRADES, "trade_2025": TRADES}) as tables:
+        report = check_data(TRADING, on=tables)
+    assert (report.counts, report.records) == (COUNTS, {"instrument": 2, "trade": 3})
+    assert [(f.file, f.line, f.record, f.value) for f in report.samples[2:]] == [
+        ("trade", None, "id=1", "HOLD"),
+        ("trade", None, "id=2", "CL"),
+    ]
+
+
+def test_a_files_parent_may_be_a_table():
+    with gateway.connect({"reference_data": INSTRUMENTS}) as tables:
+        report = check_data(TRADING, {"instrument": "reference_data", "trade": EXAMPLES / "data/trade.csv"}, on=tables)
+    assert [(f.line, f.value) for f in report.samples if f.reason == "INVALID_BY_FOREIGNKEY"] == [(5, "CL")]
+
+
+def test_a_target_with_no_such_tables_is_no_pass():
+    with gateway.connect({"other": TRADES}) as tables:
+        with pytest.raises(gateway.BadInputError, match="nothing to check"):
+            check_data(TRADING, on=tables)
+        with pytest.raises(gateway.TableNotFoundError):
+            check_data(TRADING, ["trade"], on=tables)
+
+
+def test_bigquery_checks_tables_where_they_lie(bigquery_proxy):
+    document = dictionary(schema("t", field("x", "string", {"codeList": ["a", "b"]}, unique=True)))
+    with bigquery_proxy.connect(bigquery_proxy.create_dataset({"t": pa.table({"x": ["a", "a", "c"]})})) as tables:
+        report = check_data(document, on=tables)
+    assert [(f.rule, f.value) for f in report.samples] == [("unique", "a"), ("unique", "a"), ("codeList", "c")]
+
+
+def test_bigquery_refuses_lookahead_by_name_before_any_query(bigquery_proxy):
+    document = dictionary(schema("a", field("x")), schema("t", field("x", "string", {"regex": "^(?!DO)"})))
+    rows = pa.table({"x": ["DO1"]})
+    with (
+        bigquery_proxy.connect(bigquery_proxy.create_dataset({"a": rows, "t": rows})) as tables,
+        pytest.raises(gateway.TranspilationError, match=r"pattern \^\(\?!DO\) that is used on t\.x"),
+    ):
+        check_data(document, on=tables)
+    assert not bigquery_proxy.bodies("jobs.query")
+    with gateway.connect({"t": rows}) as tables:
+        assert check_data(document, on=tables).counts == {"INVALID_BY_RESTRICTION": 1}
