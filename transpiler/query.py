@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+from substrait.plan_pb2 import Plan
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Query:
     """GoogleSQL."""
     schema: pa.Schema
     """The names and types that DuckDB returns."""
-    plan: Any
+    plan: Plan
     """The substrait Plan that was checked and emitted."""
     duckdb_sql: str
     """What a local DuckDB runs, with the caller's parameters: the query itself, with any tiebreaks appended."""
@@ -43,8 +44,25 @@ class Query:
     ordered: bool = False
     """Whether the query fixes the order of its rows."""
     reads_clock: bool = False
+    encoded: bool = False
+    """Whether lists and intervals arrive wrapped in structs, which `restore` unwraps."""
 
     def restore(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Turns a batch of the GoogleSQL's result, in BigQuery's Arrow types, into a batch of `schema`."""
-        columns = [batch.column(index).cast(field.type) for index, field in enumerate(self.schema)]
+        columns = [self._restored(batch.column(index), field.type) for index, field in enumerate(self.schema)]
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def _restored(self, array: pa.Array, wanted: pa.DataType) -> pa.Array:
+        if array.null_count == len(array):
+            return pa.nulls(len(array), wanted)
+        if pa.types.is_struct(wanted):
+            fields = [self._restored(child, field.type) for child, field in zip(array.flatten(), wanted, strict=True)]
+            return pa.StructArray.from_arrays(fields, fields=list(wanted), mask=array.is_null())
+        if pa.types.is_list(wanted):
+            lists = pa.concat_arrays([array.field(0) if self.encoded else array])  # a copy starts at offset zero
+            items = self._restored(lists.values.field(0) if self.encoded else lists.values, wanted.value_type)
+            return pa.ListArray.from_arrays(lists.offsets, items, type=wanted, mask=array.is_null())
+        if pa.types.is_interval(wanted) and self.encoded:
+            parts = array.to_pylist()
+            return pa.array([part and (part["months"], part["days"], part["micros"] * 1000) for part in parts], wanted)
+        return array if array.type == wanted else array.cast(wanted)

@@ -1,0 +1,37 @@
+"""Runs every fixture case on DuckDB and, as GoogleSQL, on the reference engine."""
+
+import re
+
+import pytest
+
+from gateway.parity import read_cases
+from parity_fixtures import CASES, REFUSALS
+from transpiler import InvalidQueryError, TranspilationError
+
+ZONED = re.compile(r"time|interval")
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: f"{case.path.stem}/{case.name}")
+
+
+@each(read_cases(CASES))
+def test_same_answer(fixtures, case):
+    verdict = fixtures().parity(case.sql)
+    assert verdict.outcome == ("depends on ties" if case.name.startswith("ties-") else "same"), verdict
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kathmandu"])
+@each([case for case in read_cases(CASES) if ZONED.search(case.path.stem)])
+def test_right_or_refused_in_another_time_zone(fixtures, case, zone):
+    verdict = fixtures(zone).parity(case.sql)
+    assert verdict.outcome in ("same", "refused"), verdict
+
+
+@each(read_cases(REFUSALS))
+def test_refused_by_name(research, case):
+    """Each case starts with a comment that names the construct."""
+    with pytest.raises(TranspilationError) as refusal:
+        research.transpile(case.sql)
+    assert not isinstance(refusal.value, InvalidQueryError)
+    assert refusal.value.construct == re.match(r"/\* (.+?) \*/", case.sql)[1]

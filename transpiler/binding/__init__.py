@@ -1,0 +1,1 @@
+"""Asks a sealed DuckDB what a query means."""

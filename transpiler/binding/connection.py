@@ -1,0 +1,127 @@
+"""A DuckDB that holds schemas only, and can reach no file, network, extension or Python variable."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import msgspec
+import pyarrow as pa
+
+from transpiler.binding import nodes
+from transpiler.errors import InvalidQueryError, TranspilationError
+from transpiler.ir.duckdb_sql import text_literal
+from transpiler.types import quoted
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+_SEALED: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "threads": 1,
+    "memory_limit": "1GB",
+}
+# As a subquery, the plan's top names every result column.
+_PREFIX = "FROM ("
+PLAN_OFFSET = len(_PREFIX)
+_FAILED = '{"error":true'
+
+
+def invalid(message: str, span: tuple[int, int] | None = None) -> InvalidQueryError:
+    reason = " ".join(re.split(r"\n+LINE \d+:", message)[0].split())
+    reason += "" if reason.endswith((".", "?", "!")) else "."
+    return InvalidQueryError("InvalidQuery", reason, "Please correct the query.", span=span)
+
+
+class SealedConnection:
+    """Not safe to share between threads: the transpiler holds a lock around it."""
+
+    def __init__(self, time_zone: str) -> None:
+        self._connection = duckdb.connect(config=_SEALED)
+        self.execute(f"SET TimeZone = {text_literal(time_zone)}")
+        self.execute("PRAGMA disable_optimizer; SET enable_external_access = false; SET lock_configuration = true")
+        self._schemas: dict[tuple[str, ...], pa.Schema] = {}
+
+    def execute(self, sql: str, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except duckdb.Error as error:
+            raise invalid(str(error)) from None
+
+    def evaluate(self, expression: str, parameters: Parameters | None = None) -> pa.Array:
+        try:
+            return self._connection.sql(f"SELECT {expression}", params=parameters).to_arrow_table().column(0).chunk(0)
+        except duckdb.Error as error:
+            raise invalid(str(error)) from None
+
+    @contextmanager
+    def one_instant(self, wanted: bool) -> Iterator[None]:
+        """Within a transaction the clock stands still, for the binder and for each constant that is evaluated."""
+        if wanted:
+            self.execute("BEGIN")
+        try:
+            yield
+        finally:
+            if wanted:
+                self.execute("ROLLBACK")
+
+    def forget(self, key: tuple[str, ...]) -> None:
+        if self._schemas.pop(key, None) is not None:
+            self.execute(f"DROP TABLE {'.'.join(map(quoted, key))}")
+
+    def declare(self, key: tuple[str, ...], name: tuple[str, ...], schema: pa.Schema) -> None:
+        """Makes `name`, whose full name is `key`, an empty table with this schema."""
+        if (known := self._schemas.get(key)) is schema or (known is not None and known == schema):
+            return
+        target = ".".join(map(quoted, name))
+        if len(name) == 3:
+            self.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {quoted(name[0])}")
+        if len(name) > 1:
+            self.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(quoted, name[:-1]))}")
+        try:
+            empty = self._connection.from_arrow(pa.RecordBatchReader.from_batches(schema, []).__arrow_c_stream__())
+        except duckdb.Error as error:
+            raise invalid(f"DuckDB cannot hold the table {'.'.join(name)}: {error}") from None
+        columns = (f"{quoted(column)} {type_}" for column, type_ in zip(empty.columns, empty.types, strict=True))
+        self.execute(f"CREATE OR REPLACE TABLE {target} ({', '.join(columns)})")
+        self._schemas[key] = schema
+
+    def parse(self, sql: str) -> dict[str, Any]:
+        options = "skip_null := true, skip_empty := true, skip_default := true"
+        text = self.execute(f"SELECT json_serialize_sql({text_literal(sql)}, {options})")[0][0]
+        if text.startswith(_FAILED):
+            if "Only SELECT" in text and re.search(r"\bpivot", sql, re.I):
+                reason = "Without a value list its columns depend on the data."
+                raise TranspilationError("Pivot", reason, hint="list the values: ON column IN ('a', 'b')")
+            raise _failure(text, 0)
+        (statement,) = msgspec.json.decode(text)["statements"]
+        return statement["node"]  # type: ignore[no-any-return]
+
+    def plan(self, sql: str) -> nodes.Projection:
+        wrapped = text_literal(f"{_PREFIX}{sql}\n)")
+        text = self.execute(f"SELECT json_serialize_plan({wrapped}, optimize := false)")[0][0]
+        if text.startswith(_FAILED):
+            raise _failure(text, PLAN_OFFSET)
+        try:
+            return nodes.decode(text)
+        except msgspec.DecodeError as error:
+            reason = f"DuckDB's plan holds something that is not translated: {str(error).split(' - at ')[0]}."
+            raise TranspilationError("UnknownPlanNode", reason) from None
+
+    def describe(self, sql: str, parameters: Parameters | None) -> list[tuple[str, str]]:
+        """The result's names and types."""
+        return [row[:2] for row in self.execute(f"DESCRIBE {sql}", parameters)]
+
+
+def _failure(text: str, offset: int) -> TranspilationError:
+    error = msgspec.json.decode(text)
+    span = None
+    if place := re.fullmatch(r"\[(\d+),(\d+)\]", error.get("location", "")):
+        start = max(0, int(place[1]) - offset)
+        span = start, start + int(place[2])
+    if error["error_type"].lower() in ("serialization", "not implemented", "internal"):
+        return TranspilationError("UnknownPlanNode", f"DuckDB cannot export this plan: {error['error_message']}.")
+    return invalid(error["error_message"], span)

@@ -1,0 +1,77 @@
+"""The user's views and macros, created only when a query names them: an unused one may read files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from transpiler.binding.connection import SealedConnection, invalid
+from transpiler.binding.statement import Statement, survey
+from transpiler.guard import tokens
+
+_NAME = r'(?:"(?:[^"]|"")+"|\w+)'
+_HEAD = re.compile(
+    rf"\s*CREATE\s+(?:OR\s+REPLACE\s+)?(?:TEMP\w*\s+)?(VIEW|MACRO|FUNCTION)\s+(?:{_NAME}\.)*({_NAME})", re.I
+)
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str
+    name: str
+    rest: str
+    """What follows the name: the column or parameter list, AS, and the body."""
+
+    def create(self) -> str:
+        return f"CREATE OR REPLACE {self.kind} {self.name} {self.rest}"
+
+    def survey(self, connection: SealedConnection) -> Statement:
+        encoded, depth = self.rest.encode(), 0
+        for offset, word in tokens(encoded):
+            depth += (word == b"(") - (word == b")")
+            if word == b"AS" and depth == 0:
+                body = encoded[offset + 2 :].decode()
+                return survey(connection.parse(body if self.kind == "VIEW" else f"SELECT {body}"))
+        raise invalid(f"The definition of {self.name} has no AS")
+
+
+class Definitions:
+    def __init__(self, statements: Iterable[str]) -> None:
+        self.views: dict[str, Definition] = {}
+        self.macros: dict[str, Definition] = {}
+        for statement in statements:
+            if not (head := _HEAD.match(statement)):
+                raise ValueError(f"A definition is CREATE VIEW or CREATE MACRO, not {statement[:60]!r}")
+            kind, name = head[1].upper(), head[2]
+            key = (name[1:-1].replace('""', '"') if name.startswith('"') else name).lower()
+            (self.views if kind == "VIEW" else self.macros)[key] = Definition(kind, name, statement[head.end() :])
+
+    def absorb(self, statement: Statement, connection: SealedConnection) -> list[Definition]:
+        """Adds to `statement` what its views and macros hold. Returns them, each after those that it needs."""
+        needed: list[Definition] = []
+        seen: set[Definition] = set()
+
+        def visit(user: Statement) -> None:
+            for definition in list(self._named_in(user)):
+                if definition not in seen:
+                    seen.add(definition)
+                    body = definition.survey(connection)
+                    visit(body)
+                    needed.append(definition)
+                    statement.constructs = dict.fromkeys(body.constructs) | statement.constructs
+                    statement.functions = dict.fromkeys(body.functions) | statement.functions
+                    statement.tables = dict.fromkeys(body.tables) | statement.tables
+                    statement.names_clock |= body.names_clock
+                    statement.names_rowid |= body.names_rowid
+
+        visit(statement)
+        statement.tables = {name: span for name, span in statement.tables.items() if not self._view(name)}
+        return needed
+
+    def _view(self, name: tuple[str, ...]) -> Definition | None:
+        return self.views.get(name[0].lower()) if len(name) == 1 else None
+
+    def _named_in(self, statement: Statement) -> Iterator[Definition]:
+        yield from filter(None, map(self._view, statement.tables))
+        yield from filter(None, map(self.macros.get, statement.functions))

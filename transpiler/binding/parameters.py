@@ -1,0 +1,49 @@
+"""Parameters are bound as typed literals, as DuckDB binds them, and found again in the plan by their place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from transpiler.binding import nodes
+from transpiler.binding.connection import PLAN_OFFSET, Parameters, SealedConnection, invalid
+from transpiler.binding.statement import Span
+from transpiler.binding.values import from_arrow
+from transpiler.ir.duckdb_sql import literal, text_literal
+
+
+def inline(
+    sql: str, uses: list[tuple[str, Span]], values: Parameters | None, connection: SealedConnection
+) -> tuple[str, list[tuple[range, str]]]:
+    """The query with literals for its parameters, and the plan locations that each parameter's literal takes."""
+    given = values if isinstance(values, Mapping) else dict(enumerate(values or (), 1))
+    by_name = {str(name).lower(): value for name, value in given.items()}
+    literals: dict[str, bytes] = {}
+    encoded, result, done = sql.encode(), b"", 0
+    places = []
+    for name, (start, end) in sorted(set(uses), key=lambda use: use[1]):
+        if (key := name.lower()) not in by_name:
+            raise invalid(f"No value was given for the parameter ${name}", (start, end))
+        if key not in literals:
+            literals[key] = f" ({_literal(by_name[key], connection)}) ".encode()
+        result += encoded[done:start]
+        at = PLAN_OFFSET + len(result)
+        plain = name if re.fullmatch(r"[A-Za-z]\w*", name, re.A) else f"p{name if name.isdigit() else len(places)}"
+        places.append((range(at, at + len(literals[key])), plain))
+        result += literals[key]
+        done = end
+    return (result + encoded[done:]).decode(), places
+
+
+def _literal(value: Any, connection: SealedConnection) -> str:
+    # Left bare, text and small integers adapt to the other operand, as such parameters do.
+    if isinstance(value, str):
+        return text_literal(value)
+    if type(value) is int and abs(value) < 2**63:
+        return str(value)
+    spelled = connection.execute("SELECT typeof($1)", [value])[0][0]
+    probe = connection.plan(f"SELECT CAST(NULL AS {spelled})").expressions[0]
+    assert isinstance(probe, nodes.Ref)
+    type_ = nodes.read_type(probe.return_type)
+    return literal(type_, from_arrow(connection.evaluate("$1", [value]), type_)[0])

@@ -1,0 +1,152 @@
+"""What a query's text holds. Binding expands macros, drops unused CTEs and folds constants without a trace."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from transpiler import limits
+from transpiler.errors import TranspilationError
+
+Span = tuple[int, int]
+"""Byte offsets into the query."""
+
+_CONSTRUCTS = {
+    "WINDOW": "WindowFunction",
+    "SUBQUERY": "Subquery",
+    "JOIN": "Join",
+    "SET_OPERATION_NODE": "SetOperation",
+    "RECURSIVE_CTE_NODE": "RecursiveCTE",
+    "PIVOT": "Pivot",
+    "EXPRESSION_LIST": "Values",
+    "TABLE_FUNCTION": "TableFunction",
+}
+_NEVER = {
+    "COLLATE": ("Collation", "BigQuery's collations order and match text differently.", "compare lower(x) instead"),
+    "SHOW_REF": ("DESCRIBE", "Only a single read-only SELECT statement is allowed.", None),
+    "OPERATOR_TRY": ("TRY", "The engines raise errors on different values.", "use TRY_CAST or a CASE"),
+}
+_TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
+_CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+# Fields that hold no expressions, queries or tables.
+_LEAVES = {"qualified_name", "literal", "column_names", "group_sets", "cte_map", "select_list"}
+
+
+@dataclass
+class Statement:
+    constructs: dict[str, Span | None] = field(default_factory=dict)
+    functions: dict[str, Span | None] = field(default_factory=dict)
+    tables: dict[tuple[str, ...], Span | None] = field(default_factory=dict)
+    parameters: list[tuple[str, Span]] = field(default_factory=list)
+    names_clock: bool = False
+    names_rowid: bool = False
+
+
+def survey(node: dict[str, Any]) -> Statement:
+    """Reads a parsed query, as `json_serialize_sql` gives it."""
+    reader = _Reader()
+    reader.visit(node, frozenset(), 0)
+    return reader.statement
+
+
+def _span(node: dict[str, Any]) -> Span | None:
+    start = node.get("query_location")
+    return None if start is None else (start, start + node.get("query_location_length", 1))
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.statement = Statement()
+        self._alias_sizes: dict[str, int] = {}
+
+    def visit(self, node: dict[str, Any], ctes: frozenset[str], depth: int) -> int:
+        """Returns about how many nodes binding makes of this one: some operands are copied, level upon level."""
+        kind = node.get("class") or node.get("type")
+        if kind == "CONSTANT":
+            return 1
+        if kind == "COLUMN_REF":
+            name = node["column_names"][-1].lower()
+            self.statement.names_clock |= name in _CLOCK_WORDS
+            self.statement.names_rowid |= name == "rowid"
+            return self._alias_sizes.get(name, 1) if len(node["column_names"]) == 1 else 1
+        if isinstance(kind, str) and kind != "ORDER_MODIFIER":
+            depth += 1
+            if depth > limits.NESTING:
+                raise limits.too_large(f"{limits.NESTING} levels of nesting")
+            self._note(kind, node, ctes)
+        size = 1
+        if "cte_map" in node:
+            return self._query(node, ctes, depth)
+        size += self._children(node, ctes, depth)
+        if kind in ("BETWEEN", "LAMBDA") or node.get("function_name") == "nullif":
+            size *= 2
+        if size > limits.EXPRESSIONS:
+            raise limits.too_large(f"{limits.EXPRESSIONS:,} expressions once DuckDB has expanded it")
+        return size
+
+    def _children(self, node: dict[str, Any], ctes: frozenset[str], depth: int) -> int:
+        size = 0
+        for key, child in node.items():
+            if type(child) is dict:
+                if key not in _LEAVES:
+                    size += self.visit(child, ctes, depth)
+            elif type(child) is list and key not in _LEAVES:
+                for item in child:
+                    for each in item if type(item) is list else (item,):
+                        if type(each) is dict:
+                            size += self.visit(each, ctes, depth)
+        return size
+
+    def _query(self, node: dict[str, Any], ctes: frozenset[str], depth: int) -> int:
+        outer_aliases, self._alias_sizes = self._alias_sizes, {}
+        for entry in node["cte_map"].get("map", ()):
+            self.statement.constructs.setdefault("CTE", None)
+            self.visit(entry["value"], ctes, depth)
+            ctes |= {entry["key"].lower()}
+        if "cte_name" in node:
+            ctes |= {node["cte_name"].lower()}
+        for item in node.get("select_list", ()):
+            size = self.visit(item, ctes, depth)
+            if "alias" in item:
+                self._alias_sizes[item["alias"].lower()] = size
+        self._children(node, ctes, depth)
+        self._alias_sizes = outer_aliases
+        return 1
+
+    def _note(self, kind: str, node: dict[str, Any], ctes: frozenset[str]) -> None:
+        statement = self.statement
+        if "function_name" in node:
+            if span := _span(node):  # the parser's own calls have no place, and do show in the plan
+                statement.functions.setdefault(node["function_name"].lower(), span)
+        elif kind == "PARAMETER" and (span := _span(node)):
+            statement.parameters.append((node["identifier"], span))
+        elif kind == "BASE_TABLE":
+            path = tuple(node["qualified_name"]["path"])
+            if len(path) > 1 or path[0].lower() not in ctes:
+                statement.tables.setdefault(path, _span(node))
+        if kind in _CONSTRUCTS:
+            statement.constructs.setdefault(
+                "AsOfJoin" if node.get("ref_type") == "ASOF" else _CONSTRUCTS[kind], _span(node)
+            )
+        elif kind == "DISTINCT_MODIFIER" and "distinct_on_targets" in node:
+            statement.constructs.setdefault("DistinctOn", _span(node["distinct_on_targets"][0]))
+        _refuse_if_unsupported(kind, node)
+
+
+def _refuse_if_unsupported(kind: str, node: dict[str, Any]) -> None:
+    if never := _NEVER.get(kind) or _NEVER.get(node.get("type", "")):
+        raise TranspilationError(never[0], never[1], hint=never[2], span=_span(node))
+    if "sample" in node:
+        hint = "filter on a key instead, such as id % 100 = 0"
+        raise TranspilationError("Sample", "The engines draw different samples.", hint=hint, span=_span(node))
+    if kind.endswith("_QUERY_NODE"):
+        raise TranspilationError(kind.split("_")[0], "Only a single read-only SELECT statement is allowed.")
+    if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) not in _TABLE_FUNCTIONS:
+        reads_files = name.startswith("read_") or name.endswith("_scan")
+        hint = "connect to the file or its folder, and name it as a table; names= maps that name to BigQuery"
+        raise TranspilationError(
+            name,
+            "A query cannot read files." if reads_files else "BigQuery has no such table function.",
+            hint=hint if reads_files else None,
+            span=_span(node),
+        )

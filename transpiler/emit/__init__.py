@@ -1,0 +1,1 @@
+"""Turns the plan into a sqlglot tree, and that into GoogleSQL."""

@@ -1,0 +1,138 @@
+"""Emits aggregate and window calls. What BigQuery cannot run directly runs over an array of the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from transpiler.emit.context import current
+from transpiler.emit.expressions import Scope, emit
+from transpiler.emit.frames import Over
+from transpiler.emit.ordering import Key, identity_text, sort_keys
+from transpiler.emit.sql import Elements, Operand, Part, Sql, and_, bind, fn, if_, listed, sql, struct, word, words
+from transpiler.emit.values import Unsupported, Value
+from transpiler.errors import TranspilationError
+from transpiler.registry import Overload, find, find_overload
+from transpiler.ir.expressions import Measure, SortKey, WindowCall, conjuncts, never_null
+from transpiler.types import BIGINT, NESTED, storage
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one group or frame, as an aggregate's translation sees them."""
+
+    distinct: bool = False
+    order: Sequence[Key] = ()
+    keep: Sql | None = None
+    """The FILTER, for a translation that handles NULL. For the others it has already made the first argument NULL."""
+    over: Over | None = None
+    calls: list[Sql] = field(default_factory=list)
+
+    def call(
+        self,
+        name: str,
+        *args: Operand,
+        distinct: bool = False,
+        ignore_nulls: bool = False,
+        order: Sequence[Key] = (),
+        limit: int | None = None,
+    ) -> Sql:
+        """One BigQuery aggregate over these rows."""
+        parts: list[Part] = [f"{name}({'DISTINCT ' * distinct}", listed(map(sql, args)), " IGNORE NULLS" * ignore_nulls]
+        if keys := sort_keys(order, native_nulls=True):
+            parts += [" ORDER BY ", listed(keys)]
+        result = words(*parts, ")" if limit is None else f" LIMIT {limit})")
+        self.calls.append(result)
+        return result if self.over is None else self.over.framed(result)
+
+    def kept(self, value: Sql) -> Sql:
+        return value if self.keep is None else if_(self.keep, value)
+
+
+def keys_of(order: Sequence[SortKey], scope: Scope) -> list[Key]:
+    return [Key(emit(key.expression, scope), key.descending, key.nulls_first) for key in order]
+
+
+def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: WindowCall | None = None) -> Value:
+    """Adds the BigQuery aggregates that it uses to `calls`."""
+    args = [emit(arg, scope) for arg in measure.args]
+    if measure.filter and args and measure.args[0] in never_null(conjuncts(measure.filter)):
+        args[0] = args[0].present()
+    overload = find_overload(measure.name, [arg.type for arg in args])
+    storage(measure.type)
+    over = (
+        Over(window, [emit(key, scope) for key in window.partition], keys_of(window.order, scope)) if window else None
+    )
+    keep = emit(measure.filter, scope) if measure.filter else None
+    rows = Rows(measure.distinct, keys_of(measure.order, scope), keep, over, calls)
+    try:
+        if over and find(measure.name).kind == "window":
+            result = overload.translate(over, *args)
+        elif window and (window.exclude or measure.distinct or not overload.windowed):
+            result = _over_array(overload, measure, rows, args, _exclusion(window, scope))
+        elif measure.distinct and not overload.distinct:
+            result = _over_array(overload, measure, rows, args, None)
+        else:
+            result = _translate(overload, measure, rows, args)
+    except Unsupported as error:
+        raise TranspilationError(measure.name, error.reason, hint=error.hint) from None
+    return Value(result, measure.type)
+
+
+def _translate(overload: Overload, measure: Measure, rows: Rows, args: list[Value]) -> Sql:
+    if rows.keep is not None and not overload.handles_null:
+        args = [Value(rows.kept(args[0]).knowing(sparse=args[0].sparse), args[0].type), *args[1:]]
+        rows = replace(rows, keep=None)
+    return overload.translate(rows, *args, **({"returns": measure.type} if overload.wants_type else {}))
+
+
+_Exclusion = tuple[list[Value], Callable[[list[Value]], Sql]]
+
+
+def _exclusion(window: WindowCall, scope: Scope) -> _Exclusion | None:
+    if not window.exclude:
+        return None
+    row, group = (scope[column] for column in window.identity)
+
+    def stays(other: list[Value]) -> Sql:
+        if window.exclude == "CURRENT_ROW":
+            return other[0].ne(row)
+        return other[1].ne(group) if window.exclude == "GROUP" else other[1].ne(group) | other[0].eq(row)
+
+    return [row, group], stays
+
+
+def _over_array(
+    overload: Overload, measure: Measure, rows: Rows, args: list[Value], exclusion: _Exclusion | None
+) -> Sql:
+    """Gathers what the aggregate reads of each row into an array, and aggregates that in a subquery."""
+    gathered: list[Sql] = []
+    array = word(current.get().variable())
+    deduplicates = rows.distinct and not overload.distinct
+    raw = Elements(array)
+    each = Elements(word(current.get().variable())) if deduplicates else raw
+
+    def gather(value: Value, row: Sql = each.value) -> Value:
+        if value.literal:
+            return value
+        if not any(value.node is other.node for other in gathered):
+            gathered.append(value)
+        index = next(index for index, other in enumerate(gathered) if other.node is value.node)
+        return value.standing_for(row.field(f"f{index}"))
+
+    inner_args = [gather(arg) for arg in args]
+    inner_order = [key._replace(value=gather(key.value)) for key in rows.order]
+    conditions: list[Sql] = [gather(Value(rows.keep, BIGINT), raw.value)] if rows.keep is not None else []
+    if exclusion:
+        conditions.append(exclusion[1]([gather(value, raw.value) for value in exclusion[0]]))
+    where = and_(conditions) if conditions else None
+    fields = struct((f"f{index}", value) for index, value in enumerate(gathered or [sql(1)]))
+    variables = [(array, rows.call("ARRAY_AGG", fields))]
+    if deduplicates:
+        compared = [gather(arg, raw.value) for arg in args if not arg.literal]
+        keys = [identity_text(value) if value.type.id in NESTED else value for value in compared]
+        kept = raw.select(fn.ANY_VALUE(raw.value), where=where, group=keys or [raw.offset * 0])
+        variables.append((each.source, words("ARRAY", kept)))
+        where = None
+    result = _translate(overload, measure, Rows(rows.distinct and not deduplicates, inner_order), inner_args)
+    return bind(variables, each.select(result, where=where).knowing(sparse=result.sparse))

@@ -1,0 +1,25 @@
+"""What one emission knows and gathers, at hand for every function without passing through each."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from transpiler.query import Parameter, Scan
+
+
+@dataclass
+class Context:
+    time_zone: str
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    scans: list[Scan] = field(default_factory=list)
+    variables: int = 0
+    subqueries: int = 0
+
+    def variable(self) -> str:
+        """A name that no column has: those that start with an underscore are always qualified."""
+        self.variables += 1
+        return f"_v{self.variables}"
+
+
+current: ContextVar[Context] = ContextVar("emission")

@@ -1,0 +1,68 @@
+"""Emits scalar expressions through the function table."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from transpiler.emit.context import current
+from transpiler.emit.sql import SMALL, Sql, bind, word
+from transpiler.emit.values import Unsupported, Value, constant, of_constant
+from transpiler.errors import TranspilationError
+from transpiler.registry import find_overload
+from transpiler.ir.expressions import Call, Column, Constant, Expression, Lambda
+from transpiler.types import LAMBDA, Type, storage
+
+Scope = Mapping[Column, Value]
+
+
+class Closure:
+    """A lambda argument. Call it once, with a value for each of its `parameters`."""
+
+    type, size, literal = LAMBDA, 0, None
+
+    def __init__(self, node: Lambda, scope: Scope) -> None:
+        self.parameters = node.parameters
+        self._body, self._scope = node.body, scope
+
+    def __call__(self, *arguments: Sql) -> Value:
+        given = {column: Value(value, column.type) for column, value in zip(self.parameters, arguments, strict=False)}
+        return emit(self._body, ChainMap(given, self._scope))  # type: ignore[arg-type]
+
+
+def emit(node: Expression, scope: Scope) -> Value:
+    if isinstance(node, Column):
+        return scope[node]
+    if isinstance(node, Constant):
+        return of_constant(node)
+    assert isinstance(node, Call)
+    args = [Closure(arg, scope) if isinstance(arg, Lambda) else emit(arg, scope) for arg in node.args]
+    return apply(node.name, args, node.type)
+
+
+def apply(name: str, args: Sequence[Any], returns: Type) -> Value:
+    """Calls a DuckDB function on emitted values, so that one translation can build on another."""
+    overload = find_overload(name, [arg.type for arg in args])
+    storage(returns)
+    if not overload.handles_null and any([arg.literal and arg.literal.value is None for arg in args]):
+        return constant(returns, None)
+    keywords = {"returns": returns} if overload.wants_type else {}
+    try:
+        result = sharing(args, lambda values: overload.translate(*values, **keywords))
+    except Unsupported as error:
+        raise TranspilationError(name, error.reason, hint=error.hint) from None
+    return result if isinstance(result, Value) and result.type == returns else Value(result, returns)
+
+
+def sharing(args: Sequence[Value], translate: Callable[[Sequence[Value]], Sql]) -> Sql:
+    """Names each large argument once if the translation repeats it, so that nested calls grow linearly."""
+    direct = translate(args)
+    large = [arg.size for arg in args if arg.size > SMALL]
+    if not large or direct.size < sum(large) + min(large):
+        return direct
+    named = [arg.standing_for(word(current.get().variable())) if arg.size > SMALL else arg for arg in args]
+    body = translate(named)
+    if direct.size - body.size <= sum(large):
+        return direct
+    return bind([(name, arg) for name, arg in zip(named, args, strict=True) if name is not arg], body)

@@ -1,0 +1,101 @@
+"""The OVER clause of a window call."""
+
+from __future__ import annotations
+
+from transpiler.emit.ordering import Key, partition_keys, sort_keys
+from transpiler.emit.sql import UNARY, Part, Sql, cast, fn, listed, ordered, sql, words
+from transpiler.emit.context import current
+from transpiler.emit.values import Unsupported, Value, constant
+from transpiler.ir.expressions import Bound, Constant, Frame, WindowCall
+from transpiler.types import FLOATS, INT64S, NAIVE_TIMESTAMPS, NUMBERS
+
+_DAY = 86_400_000_000
+
+
+class Over:
+    def __init__(self, call: WindowCall, partition: list[Value], order: list[Key]) -> None:
+        self.frame = call.frame
+        self.ignore_nulls = call.ignore_nulls
+        self.order = order
+        self._partition = [key for value in partition if value.literal is None for key in partition_keys(value)]
+
+    def ranked(self, function: Sql) -> Sql:
+        """For a function that takes no frame."""
+        return self._clause(function, sort_keys(self.order) or [_no_order()])
+
+    def whole(self, function: Sql) -> Sql:
+        return self._clause(function, [])
+
+    def framed(self, function: Sql, *, frame: Frame | None = None, order: list[Key] | None = None) -> Sql:
+        """Giving `order` says that the function reads it even when the frame is the whole partition."""
+        frame = frame or self.frame
+        if order is None and frame.is_whole:
+            return self.whole(function)
+        order = self.order if order is None else order
+        if frame.unit == "range" and frame.has_offset:
+            keys = [_range_key(order[0], frame)]
+        else:
+            keys = sort_keys(order, native_nulls=frame.unit == "range") or [_no_order()]
+        start, end = _bound(frame.start), _bound(frame.end)
+        return self._clause(function, keys, f" {frame.unit.upper()} BETWEEN ", start, " AND ", end)
+
+    def _clause(self, function: Sql, keys: list[Sql], *frame: Part) -> Sql:
+        partition: list[Part] = ["PARTITION BY ", listed(self._partition)] if self._partition else []
+        order: list[Part] = [" " * bool(partition) + "ORDER BY ", listed(keys)] if keys else []
+        return words(function, " OVER (", *partition, *order, *frame, ")")
+
+
+def _no_order() -> Sql:
+    """BigQuery requires a key, and reads a bare number as a column position."""
+    return fn.ABS(0)
+
+
+def _bound(bound: Bound) -> Sql:
+    if bound.side == "current":
+        return words("CURRENT ROW")
+    return words("UNBOUNDED" if bound.offset is None else _distance(bound.offset), f" {bound.side.upper()}")
+
+
+def _distance(offset: Constant) -> Sql:
+    if offset.type.id != "INTERVAL":
+        return constant(offset.type, offset.value)
+    _, days, micros = offset.value
+    return sql(days * _DAY + micros)
+
+
+def _range_key(key: Key, frame: Frame) -> Sql:
+    """The single numeric key that BigQuery requires, where it keeps NULL smallest and NaN next to it."""
+    number = _as_number(key.value, [bound.offset for bound in (frame.start, frame.end) if bound.offset])
+    return ordered(number, descending=key.descending) if _is_bounded(frame) else _reversible(key, number)
+
+
+def _as_number(value: Value, offsets: list[Constant]) -> Sql:
+    kind = value.type.id
+    by_interval = {offset.type.id == "INTERVAL" for offset in offsets}
+    if kind in NUMBERS - {"FLOAT"}:
+        return value
+    if kind == "DATE" and by_interval == {False}:
+        return fn.UNIX_DATE(value)
+    if by_interval != {True} or kind not in NAIVE_TIMESTAMPS | {"DATE", "TIMESTAMPTZ"}:
+        raise Unsupported(f"BigQuery has no such RANGE offset over {value.type}.")
+    zoned = kind == "TIMESTAMPTZ" and current.get().time_zone != "UTC"
+    if any(offset.value[0] or (zoned and offset.value[1]) for offset in offsets):
+        raise Unsupported("Months, and days across a clock change, have no fixed length.", "give the frame in hours")
+    return fn.UNIX_MICROS(value if kind == "TIMESTAMPTZ" else fn.TIMESTAMP(value))
+
+
+def _is_bounded(frame: Frame) -> bool:
+    """Such a frame never reaches the NULL or NaN rows, wherever they sort."""
+    return all(bound.offset or bound.side == "current" for bound in (frame.start, frame.end))
+
+
+def _reversible(key: Key, number: Sql) -> Sql:
+    """Sorting the negation the other way moves NULL and NaN to the other end, and nothing else."""
+    value, descending, nulls_first = key
+    if value.type.id in FLOATS and descending != nulls_first:
+        raise Unsupported("BigQuery keeps NaN beside NULL in a RANGE frame.", "sort ASC NULLS LAST or DESC NULLS FIRST")
+    if descending != nulls_first:
+        return ordered(number, descending=descending)
+    if value.type.id in NUMBERS - INT64S:
+        return ordered(-number, descending=not descending)
+    return ordered(words("~", Sql(number.within(UNARY + 1)), precedence=UNARY), descending=not descending)

@@ -1,0 +1,100 @@
+"""What a SELECT can read from: a table, an earlier SELECT, or literal rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from transpiler.emit.context import current
+from transpiler.emit.expressions import emit
+from transpiler.emit.generator import identifier, quote
+from transpiler.emit.select import Names, Select
+from transpiler.emit.sql import Sql, array, call, fn, if_, sql, struct, widened, word
+from transpiler.emit.values import Value, null
+from transpiler.errors import TranspilationError
+from transpiler.ir import relations as rel
+from transpiler.ir.expressions import MIRRORED, Call, Column, Constant, Expression
+from transpiler.query import Scan
+from transpiler.types import FLOATS, JSON, NESTED, SCALARS, WIDE_INTEGERS, Type, contains, storage
+
+
+def table(node: rel.Read, alias: str) -> Select:
+    path = ".".join(node.path)
+    spelled = identifier(path) if len(node.path) == 1 else quote(path, "`")
+    current.get().scans.append(Scan(path, tuple(column.name for column in node.columns), ()))
+    select = Select()
+    for column, raw in zip(
+        node.columns, select.read_from(word(spelled).node, alias, (c.name for c in node.columns)), strict=True
+    ):
+        # BigQuery stores no NULL element in an array.
+        select.values[column] = Value(
+            _stored(raw, column.type).knowing(nullable=column.nullable, sparse=False), column.type
+        )
+    return select
+
+
+def _stored(column: Sql, type_: Type) -> Sql:
+    held_as = storage(type_)
+    if type_ == JSON:
+        return if_(column.is_null(), None, fn.TO_JSON_STRING(column))
+    if type_.id in NESTED and contains(type_, frozenset({"JSON"})):
+        raise TranspilationError(f"Type {type_}", "JSON inside a list or a struct is not translated.")
+    if type_.id in WIDE_INTEGERS:  # whichever number type the table has
+        return widened(column, held_as)
+    return column
+
+
+def note_filters(conditions: Sequence[Expression]) -> None:
+    """Records, for the latest scan, the columns whose filters can prune partitions."""
+    scans = current.get().scans
+    names = dict.fromkeys(name for condition in conditions for name in _pruning(condition))
+    scans[-1] = replace(scans[-1], pruning_columns=tuple(names))
+
+
+def _pruning(condition: Expression) -> list[str]:
+    if not isinstance(condition, Call):
+        return []
+    if condition.name in ("and", "or"):
+        parts = list(map(_pruning, condition.args))
+        return [
+            name for part in parts for name in part if condition.name == "and" or all(name in each for each in parts)
+        ]
+    variables = [arg for arg in condition.args if not isinstance(arg, Constant)]
+    if condition.name == "!=" or condition.name not in (*MIRRORED, "in", "in_list", "is_null") or len(variables) != 1:
+        return []
+    return [variables[0].name] if isinstance(variables[0], Column) else []
+
+
+def derived(source: exp.Expr, alias: str, columns: Mapping[Column, tuple[str, Value]]) -> Select:
+    select = Select()
+    references = select.read_from(source, alias, (name for name, _ in columns.values()))
+    for (column, (_, value)), reference in zip(columns.items(), references, strict=True):
+        select.values[column] = Value(reference.knowing(nullable=value.nullable, sparse=value.sparse), column.type)
+    return select
+
+
+def values(node: rel.Values, alias: str) -> Select:
+    rows = [[emit(item, {}) for item in row] for row in node.rows]
+    if len(rows) <= 1:
+        select = Select()
+        only = rows[0] if rows else [Value(null(column.type), column.type) for column in node.columns]
+        select.values, select.computes = dict(zip(node.columns, only, strict=True)), True
+        select.where = [] if rows else [sql(False)]
+        return select
+    if not node.columns:
+        return derived(fn.UNNEST(array([1] * len(rows))).node, alias, {})
+    scope = Names()
+    names = [scope.fresh(column.name) for column in node.columns]
+    rest = (call("STRUCT" if len(names) == 1 else "", *row) for row in rows[1:])
+    source = fn.UNNEST(array([struct(zip(names, rows[0], strict=True)), *rest]))
+    facts = [
+        Value(source.knowing(nullable=any(v.nullable for v in each), sparse=any(v.sparse for v in each)), each[0].type)
+        for each in zip(*rows, strict=True)
+    ]
+    return derived(source.node, alias, dict(zip(node.columns, zip(names, facts, strict=True), strict=True)))
+
+
+def compares_plainly(type_: Type) -> bool:
+    return type_.id in SCALARS - FLOATS

@@ -1,0 +1,205 @@
+"""Counting, summing, extremes, and the aggregates that follow an order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from transpiler.emit.aggregates import Rows
+from transpiler.emit.context import current
+from transpiler.emit.ordering import Key, identity_text
+from transpiler.emit.sql import Elements, Sql, and_, bind, cast, fn, if_, struct, widened, word
+from transpiler.emit.values import Unsupported, Value
+from transpiler.functions.casts import stored
+from transpiler.functions.operators import may_be_nan
+from transpiler.registry import aggregate, macros
+from transpiler.types import ANY, BIGINT, BOOLEAN, DOUBLE, EXACT, INT64S, LISTS, NESTED, SCALARS
+from transpiler.types import STRUCTS, VARCHAR, Type, storage
+
+_NARROW = INT64S - {"BIGINT"}
+_VALUES = ANY - LISTS
+
+macros("wavg weighted_avg geomean geometric_mean", __name__)
+
+
+@aggregate("count_star", strict=True, handles_null=True)
+def count_rows(rows: Rows) -> Sql:
+    counted = rows.call("COUNT", word("*")) if rows.keep is None else rows.call("COUNTIF", rows.keep)
+    return counted.knowing(nullable=False)
+
+
+@aggregate("count", ANY, strict=True, distinct=True)
+def _count(rows: Rows, x: Value) -> Sql:
+    counted = if_(x.is_null(), None, identity_text(x)) if rows.distinct and x.type.id in NESTED else x
+    return rows.call("COUNT", counted, distinct=rows.distinct).knowing(nullable=False)
+
+
+@aggregate("count_if countif", BOOLEAN, strict=True)
+def _count_if(rows: Rows, x: Value) -> Sql:
+    """NULL when there is nothing to count, as a sum is."""
+    return widened(rows.call("SUM", cast(x, "INT64")), "BIGNUMERIC")
+
+
+def _exact_sum(rows: Rows, x: Value) -> tuple[Sql, str]:
+    """The sum and its GoogleSQL type. 64-bit integers are widened first, as DuckDB's sum has 128 bits."""
+    held_as = storage(x.type)
+    if held_as == "INT64" and x.type.id not in _NARROW:
+        return rows.call("SUM", cast(x, "BIGNUMERIC"), distinct=rows.distinct), "BIGNUMERIC"
+    return rows.call("SUM", x, distinct=rows.distinct), held_as
+
+
+@aggregate("sum", EXACT, strict=True, distinct=True)
+def _sum_exact(rows: Rows, x: Value, *, returns: Type) -> Sql:
+    return stored(*_exact_sum(rows, x), returns)
+
+
+@aggregate("sum", DOUBLE, strict=True, distinct=True)
+@aggregate("fsum kahan_sum sumkahan", DOUBLE, distinct=True)
+def _sum(rows: Rows, x: Value) -> Sql:
+    return rows.call("SUM", x, distinct=rows.distinct)
+
+
+@aggregate("avg mean", EXACT | {"DOUBLE"}, strict=True, distinct=True)
+@aggregate("favg", DOUBLE, distinct=True)
+def average(rows: Rows, x: Value) -> Sql:
+    """GoogleSQL's AVG keeps a running mean, which loses digits of large integers and makes NaN of an infinity."""
+    count = rows.call("COUNT", x, distinct=rows.distinct)
+    if x.type == DOUBLE:
+        return _sum(rows, x) / count
+    total, held_as = _exact_sum(rows, x)
+    if held_as == "INT64":
+        return total / count
+    return cast((total if held_as == "BIGNUMERIC" else cast(total, "BIGNUMERIC")) / count, "FLOAT64")
+
+
+@aggregate("max", SCALARS, strict=True, distinct=True)
+def _max(rows: Rows, x: Value) -> Sql:
+    return rows.call("MAX", x)
+
+
+@aggregate("min", SCALARS, strict=True, distinct=True)
+def _min(rows: Rows, x: Value) -> Sql:
+    """In GoogleSQL one NaN makes the minimum NaN."""
+    if may_be_nan(x):
+        return fn.IFNULL(rows.call("MIN", if_(fn.IS_NAN(x), None, x)), rows.call("MIN", x))
+    return rows.call("MIN", x)
+
+
+def _plain(name: str) -> Callable[[Rows, Value], Sql]:
+    return lambda rows, x: rows.call(name, x)
+
+
+aggregate("bool_and", BOOLEAN, distinct=True)(_plain("LOGICAL_AND"))
+aggregate("bool_or", BOOLEAN, distinct=True)(_plain("LOGICAL_OR"))
+aggregate("bit_and", INT64S, windowed=False)(_plain("BIT_AND"))
+aggregate("bit_or", INT64S, windowed=False)(_plain("BIT_OR"))
+aggregate("bit_xor", INT64S, windowed=False)(_plain("BIT_XOR"))
+
+
+def _gathered(rows: Rows, x: Value, order: Sequence[Key], keep: Sequence[Sql], limit: int | None = None) -> Sql:
+    """An array of structs around `x`: a struct carries a NULL or a list, and a NULL struct drops a row."""
+    row = struct([("v", x)])
+    keep = [*keep, *([] if rows.keep is None else [rows.keep])]
+    return rows.call(
+        "ARRAY_AGG", if_(and_(keep), row) if keep else row, ignore_nulls=bool(keep), order=order, limit=limit
+    )
+
+
+def _first_of(rows: Rows, x: Value, order: Sequence[Key], *keep: Sql) -> Sql:
+    return _gathered(rows, x, order, keep, 1).at(0).field("v").knowing(sparse=x.sparse)
+
+
+def _reversed(order: Sequence[Key]) -> list[Key]:
+    return [Key(key.value, not key.descending, not key.nulls_first) for key in order]
+
+
+@aggregate("first arbitrary", ANY, handles_null=True, windowed=False, order="required")
+def _first(rows: Rows, x: Value) -> Sql:
+    return _first_of(rows, x, rows.order)
+
+
+@aggregate("last", ANY, handles_null=True, windowed=False, order="required")
+def _last(rows: Rows, x: Value) -> Sql:
+    return _first_of(rows, x, _reversed(rows.order))
+
+
+@aggregate("any_value", ANY, windowed=False, order="optional")
+def _any_value(rows: Rows, x: Value) -> Sql:
+    if not rows.order and not x.nullable:
+        return rows.call("ANY_VALUE", x).knowing(sparse=x.sparse)
+    if not rows.order and x.type.id in SCALARS:  # ANY_VALUE may pick a NULL
+        return rows.call("MAX", x)
+    return _first_of(rows, x, rows.order, x.not_null())
+
+
+def _how_many(count: Value) -> int:
+    if not isinstance(number := count.constant("The count"), int) or number < 1:
+        raise Unsupported("The count must be positive.")
+    return number
+
+
+def _unwrapped(rows: Sql, x: Value) -> Sql:
+    """The values of a gathered array, which is NULL if there were none."""
+
+    def values(gathered: Sql) -> Sql:
+        each = Elements(gathered)
+        return if_(gathered.is_null(), None, each.collect(each.value.field("v")))
+
+    return named(rows, values).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
+
+
+def named(aggregated: Sql, body: Callable[[Sql], Sql]) -> Sql:
+    """Always binds a name, since a subquery cannot hold its outer query's aggregate."""
+    variable = word(current.get().variable())
+    return bind([(variable, aggregated)], body(variable))
+
+
+def _by_key(name: str, aliases: str, descending: bool) -> None:
+    def keys(rows: Rows, key: Value) -> list[Key]:
+        return [Key(key.present(), descending), *rows.order]
+
+    @aggregate(f"{name} {aliases}", ANY, _VALUES, handles_null=True, windowed=False, order="ties")
+    def extreme(rows: Rows, x: Value, key: Value) -> Sql:
+        return _first_of(rows, x, keys(rows, key), x.not_null(), key.not_null())
+
+    @aggregate(f"{name}_null", ANY, _VALUES, handles_null=True, windowed=False, order="ties")
+    def extreme_or_null(rows: Rows, x: Value, key: Value) -> Sql:
+        return _first_of(rows, x, keys(rows, key), key.not_null())
+
+    @aggregate(name, _VALUES, _VALUES, BIGINT, handles_null=True, windowed=False)
+    def extremes(rows: Rows, x: Value, key: Value, count: Value) -> Sql:
+        keep = x.not_null(), key.not_null()
+        return _unwrapped(_gathered(rows, x, keys(rows, key), keep, _how_many(count)), x.present())
+
+    @aggregate(name.removeprefix("arg_"), STRUCTS, windowed=False)
+    def extreme_struct(rows: Rows, x: Value) -> Sql:
+        return _first_of(rows, x, [Key(x, descending)], x.not_null())
+
+    @aggregate(name.removeprefix("arg_"), SCALARS, BIGINT, windowed=False)
+    def extreme_values(rows: Rows, x: Value, count: Value) -> Sql:
+        found = rows.call(
+            "ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending)], limit=_how_many(count)
+        )
+        return found.knowing(sparse=False)
+
+
+_by_key("arg_max", "argmax max_by", descending=True)
+_by_key("arg_min", "argmin min_by", descending=False)
+
+
+@aggregate("list array_agg", _VALUES, handles_null=True, windowed=False, order="required")
+def _list(rows: Rows, x: Value) -> Sql:
+    if rows.keep is not None and not x.nullable:
+        return rows.call("ARRAY_AGG", rows.kept(x), ignore_nulls=True, order=rows.order).knowing(
+            sparse=x.type.id in NESTED and x.sparse
+        )
+    if rows.keep is not None:
+        return _unwrapped(_gathered(rows, x, rows.order, ()), x)
+    return rows.call("ARRAY_AGG", x, order=rows.order).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
+
+
+@aggregate("string_agg group_concat listagg", VARCHAR, VARCHAR, windowed=False, order="required")
+def _string_agg(rows: Rows, x: Value, separator: Value | None = None) -> Sql:
+    between = "," if separator is None else separator.constant("The separator")
+    if between is None:
+        raise Unsupported("The separator is NULL.")
+    return rows.call("STRING_AGG", x, between, order=rows.order)

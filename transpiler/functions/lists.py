@@ -1,0 +1,212 @@
+"""Lists. DuckDB counts from one, or from the end if negative; a NULL list stays NULL, where ARRAY(...) would be empty."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from transpiler.emit.aggregates import Rows
+from transpiler.emit.expressions import Closure
+from transpiler.emit.ordering import Key, sort_keys
+from transpiler.emit.sql import Elements, Sql, array, fn, if_, sql
+from transpiler.emit.values import Unsupported, Value, constant
+from transpiler.functions.casts import convert
+from transpiler.functions.operators import not_distinct
+from transpiler.registry import casts, find, find_overload, macros, scalar
+from transpiler.types import ANY, BIGINT, BOOLEAN, INTEGERS, LAMBDA, LISTS, NESTED, VARCHAR, Type
+
+_ELEMENTS = ANY - LISTS
+
+macros(
+    "list_append array_append list_prepend array_prepend array_push_back array_push_front array_pop_back array_pop_front"
+    " list_reverse array_reverse array_to_string array_to_string_comma_default generate_subscripts"
+    " list_sum list_avg list_min list_max list_count list_first list_last list_any_value list_bool_and list_bool_or"
+    " list_string_agg list_product list_median list_stddev_samp list_stddev_pop list_var_samp list_var_pop",
+    __name__,
+)
+
+
+class Items(Elements):
+    """A subquery over a list, whose `item` has the element's type."""
+
+    def __init__(self, source: Value) -> None:
+        super().__init__(source)
+        self._list = source
+        self.item = Value(self.value.knowing(sparse=source.sparse), source.type.element)
+
+    def unless_null(self, result: Sql, *, sparse: bool | None = None) -> Sql:
+        guarded = if_(self._list.is_null(), None, result) if self._list.nullable else result
+        return guarded.knowing(nullable=self._list.nullable, sparse=self._list.sparse if sparse is None else sparse)
+
+
+def _may_hold_null(item: Value) -> bool:
+    return item.nullable or (item.type.id in NESTED and item.sparse)
+
+
+@scalar("list_value list_pack", _ELEMENTS, rest=_ELEMENTS, strict=True, handles_null=True)
+@scalar("unpivot_list", rest=_ELEMENTS, handles_null=True)
+def _list_value(*items: Value) -> Sql:
+    return array(items).knowing(nullable=False, sparse=any(map(_may_hold_null, items)))
+
+
+@scalar("length len", LISTS)
+@scalar("array_length", LISTS)
+def _length(items: Value) -> Sql:
+    return fn.ARRAY_LENGTH(items)
+
+
+@scalar("array_length", LISTS, BIGINT)
+def _length_in_dimension(items: Value, dimension: Value) -> Sql:
+    if dimension.constant("The dimension") != 1:
+        raise Unsupported("A list has one dimension.")
+    return fn.ARRAY_LENGTH(items)
+
+
+@scalar("list_extract list_element array_extract", LISTS, BIGINT, strict=True)
+def _extract(items: Value, position: Value) -> Sql:
+    if position.literal:
+        found = items.at(position.known - 1 if position.known >= 0 else fn.ARRAY_LENGTH(items) + position)
+    else:
+        found = items.at(if_(position < 0, fn.ARRAY_LENGTH(items) + position, position - 1))
+    return found.knowing(sparse=items.sparse)
+
+
+@scalar("array_slice list_slice", LISTS, INTEGERS | LISTS, INTEGERS | LISTS, BIGINT, strict=True)
+def _slice(items: Value, first: Value, last: Value, step: Value | None = None) -> Sql:
+    """An end that is left out arrives as an empty list."""
+    each, length = Items(items), fn.ARRAY_LENGTH(items)
+    if step is not None and step.constant("The step") == -1 and first.type.id == last.type.id == "LIST":
+        return each.unless_null(fn.ARRAY_REVERSE(items))
+    if step is not None and step.known != 1:
+        raise Unsupported("A slice is translated with a step of one.")
+    ends = [(end, end.type.id != "LIST") for end in (first, last)]
+    low, high = (
+        if_(end < 0, length + end, end - 1) if given else default
+        for (end, given), default in zip(ends, (sql(0), length), strict=True)
+    )
+    sliced = each.unless_null(each.collect(each.value, where=each.offset.between(low, high)))
+    for end, given in ends:
+        sliced = if_(end.is_null(), None, sliced).knowing(sparse=items.sparse) if given and end.nullable else sliced
+    return sliced
+
+
+@scalar("list_contains array_contains list_has array_has", LISTS, _ELEMENTS)
+@scalar("contains", LISTS, _ELEMENTS)
+def _contains(items: Value, x: Value) -> Sql:
+    each = Items(items)
+    return if_(items.is_null() | x.is_null(), None, each.exists(not_distinct(each.item, x)))
+
+
+@scalar("list_position list_indexof array_position array_indexof", LISTS, _ELEMENTS, handles_null=True)
+def _position(items: Value, x: Value) -> Sql:
+    each = Items(items)
+    return each.select(fn.MIN(each.offset) + 1, where=not_distinct(each.item, x))
+
+
+@scalar("list_has_any array_has_any &&", LISTS, LISTS)
+def _has_any(items: Value, wanted: Value) -> Sql:
+    each = Items(wanted)
+    return if_(items.is_null() | wanted.is_null(), None, each.exists(_contains(items, each.item)))
+
+
+@scalar("list_has_all array_has_all @>", LISTS, LISTS)
+def _has_all(items: Value, wanted: Value) -> Sql:
+    each = Items(wanted)
+    return if_(items.is_null() | wanted.is_null(), None, ~each.exists(~_contains(items, each.item)))
+
+
+scalar("<@", LISTS, LISTS)(lambda wanted, items: _has_all(items, wanted))
+
+
+@scalar("||", LISTS, LISTS, strict=True)
+def _joined(a: Value, b: Value) -> Sql:
+    return fn.ARRAY_CONCAT(a, b).knowing(sparse=a.sparse or b.sparse)
+
+
+@scalar("list_concat list_cat array_concat array_cat", LISTS, rest=LISTS, handles_null=True)
+def _concatenated(*lists: Value) -> Sql:
+    """Here a NULL list counts as empty."""
+    parts = (fn.IFNULL(each, constant(each.type, ())) if each.nullable else each for each in lists)
+    return fn.ARRAY_CONCAT(*parts).knowing(nullable=False, sparse=any(each.sparse for each in lists))
+
+
+@scalar("list_transform list_apply array_transform array_apply apply", LISTS, LAMBDA)
+def _transform(items: Value, function: Closure) -> Sql:
+    each = Items(items)
+    result = function(each.item, each.offset + 1)
+    return each.unless_null(each.collect(result), sparse=_may_hold_null(result))
+
+
+@scalar("list_filter array_filter filter", LISTS, LAMBDA)
+def _filter(items: Value, function: Closure) -> Sql:
+    each = Items(items)
+    return each.unless_null(each.collect(each.value, where=convert(function(each.item, each.offset + 1), BOOLEAN)))
+
+
+def _sorted(items: Value, descending: bool, nulls: Value | None) -> Sql:
+    each = Items(items)
+    nulls_first = nulls is not None and "FIRST" in nulls.constant("The NULL order").upper()
+    return each.unless_null(each.collect(each.value, order=sort_keys([Key(each.item, descending, nulls_first)])))
+
+
+@scalar("list_sort array_sort", LISTS, VARCHAR, VARCHAR)
+def _sort(items: Value, direction: Value | None = None, nulls: Value | None = None) -> Sql:
+    return _sorted(items, direction is not None and direction.constant("The order").upper().startswith("DESC"), nulls)
+
+
+@scalar("list_reverse_sort array_reverse_sort", LISTS, VARCHAR)
+def _reverse_sort(items: Value, nulls: Value | None = None) -> Sql:
+    return _sorted(items, True, nulls)
+
+
+@scalar("list_unique array_unique", LISTS)
+def _unique(items: Value) -> Sql:
+    return _aggregated("count", items, BIGINT, distinct=True)
+
+
+def _aggregated(name: str, items: Value, returns: Type, *extra: Value, distinct: bool = False) -> Sql:
+    each = Items(items)
+    function = find(name)
+    if function.kind != "aggregate":
+        raise Unsupported(f"{name} is not an aggregate.")
+    item = _as_argument(function.name, each.item)
+    overload = find_overload(name, [item.type, *(value.type for value in extra)])
+    order = [] if function.order == "ignored" else [Key(Value(each.offset.knowing(nullable=False), BIGINT))]
+    result = overload.translate(
+        Rows(distinct, order), item, *extra, **({"returns": returns} if overload.wants_type else {})
+    )
+    return each.unless_null(each.select(result)).knowing(sparse=result.sparse)
+
+
+def _as_argument(name: str, item: Value) -> Value:
+    """The binder casts the list for the aggregate, but not in every case."""
+    return convert(item, VARCHAR) if name == "string_agg" else item
+
+
+@scalar("list_aggregate list_aggr array_aggregate array_aggr aggregate", LISTS, VARCHAR, rest=ANY)
+def _aggregate(items: Value, name: Value, *extra: Value, returns: Type) -> Sql:
+    return _aggregated(name.constant("The aggregate's name").lower(), items, returns, *extra)
+
+
+def _series(inclusive: bool) -> Callable[..., Sql]:
+    def translate(first: Value, second: Value | None = None, step: Value | None = None) -> Sql:
+        start, stop = (sql(0), first) if second is None else (first, second)
+        by = 1 if step is None else step.constant("The step")
+        if by == 0:
+            raise Unsupported("The step is zero.")
+        last = stop if inclusive else stop - 1 if by > 0 else stop + 1
+        return fn.GENERATE_ARRAY(start, last, *([] if by == 1 else [by])).knowing(sparse=False)
+
+    return translate
+
+
+scalar("generate_series", BIGINT, BIGINT, BIGINT)(_series(inclusive=True))
+scalar("range", BIGINT, BIGINT, BIGINT)(_series(inclusive=False))
+
+
+@casts(LISTS, LISTS)
+def _between_lists(items: Value, target: Type, safe: bool) -> Sql:
+    each = Items(items)
+    converted = convert(each.item, target.element, safe)
+    if converted.node is each.item.node:
+        return items
+    return each.unless_null(each.collect(converted), sparse=items.sparse or safe)

@@ -1,0 +1,94 @@
+"""Ranking and navigation. Every aggregate is a window function too."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from transpiler.emit.frames import Over
+from transpiler.emit.ordering import Key
+from transpiler.emit.sql import Sql, call, fn, if_, sql, words
+from transpiler.emit.values import Unsupported, Value
+from transpiler.registry import window
+from transpiler.ir.expressions import WHOLE, Bound, Frame, integer
+from transpiler.types import ANY, BIGINT
+
+_BEFORE = Frame("rows", WHOLE.start, Bound("preceding", integer(1)))
+_AFTER = Frame("rows", Bound("following", integer(1)), WHOLE.end)
+
+
+def _ranking(name: str) -> Callable[[Over], Sql]:
+    return lambda over: over.ranked(call(name)).knowing(nullable=False)
+
+
+window("row_number", order="required")(_ranking("ROW_NUMBER"))
+window("rank", order="ignored")(_ranking("RANK"))
+window("dense_rank rank_dense", order="ignored")(_ranking("DENSE_RANK"))
+window("percent_rank", order="ignored")(_ranking("PERCENT_RANK"))
+window("cume_dist", order="ignored")(_ranking("CUME_DIST"))
+
+
+def _positive(number: Value, what: str) -> int:
+    value = number.constant(what)
+    if value is None or value < 1:
+        raise Unsupported(f"{what} must be positive.")
+    return int(value)
+
+
+@window("ntile", BIGINT, order="required")
+def _ntile(over: Over, buckets: Value) -> Sql:
+    return over.ranked(fn.NTILE(_positive(buckets, "The number of buckets")))
+
+
+def _navigating(name: str, x: Value, ignore_nulls: bool, *position: int) -> Sql:
+    return words(f"{name}(", x, *(f", {each}" for each in position), " IGNORE NULLS" * ignore_nulls, ")")
+
+
+@window("first_value", ANY, order="required")
+def _first_value(over: Over, x: Value) -> Sql:
+    return over.framed(_navigating("FIRST_VALUE", x, over.ignore_nulls), order=over.order).knowing(sparse=x.sparse)
+
+
+@window("last_value", ANY, order="required")
+def _last_value(over: Over, x: Value) -> Sql:
+    return over.framed(_navigating("LAST_VALUE", x, over.ignore_nulls), order=over.order).knowing(sparse=x.sparse)
+
+
+@window("nth_value", ANY, BIGINT, order="required")
+def _nth_value(over: Over, x: Value, position: Value) -> Sql:
+    function = _navigating("NTH_VALUE", x, over.ignore_nulls, _positive(position, "The position"))
+    return over.framed(function, order=over.order).knowing(sparse=x.sparse)
+
+
+def _shifting(direction: int) -> Callable[..., Sql]:
+    def translate(over: Over, x: Value, offset: Value | None = None, default: Value | None = None) -> Sql:
+        distance = 1 if offset is None else offset.constant("The offset")
+        if distance is None:
+            raise Unsupported("The offset is NULL.")
+        distance *= direction
+        default = None if default is None or (default.literal and default.known is None) else default
+        name = "LEAD" if distance > 0 else "LAG"
+        if over.ignore_nulls and distance:
+            found = _skipping_nulls(over, x, distance)
+            found = found if default is None else fn.IFNULL(found, default)
+        elif default is None:
+            found = over.ranked(call(name, x) if abs(distance) == 1 else call(name, x, abs(distance)))
+        elif default.literal and not default.type.children:
+            found = over.ranked(call(name, x, abs(distance), default))
+        else:  # BigQuery's default is a constant
+            beyond = over.ranked(call(name, sql(True), abs(distance))).is_null()
+            found = if_(beyond, default, over.ranked(call(name, x, abs(distance))))
+        return found.knowing(sparse=x.sparse or (default is not None and default.sparse))
+
+    return translate
+
+
+def _skipping_nulls(over: Over, x: Value, distance: int) -> Sql:
+    """BigQuery's LAG and LEAD cannot ignore NULLs, but its framed functions can."""
+    if distance == -1:
+        return over.framed(_navigating("LAST_VALUE", x, True), frame=_BEFORE, order=over.order)
+    order = over.order if distance > 0 else [Key(k.value, not k.descending, not k.nulls_first) for k in over.order]
+    return over.framed(_navigating("NTH_VALUE", x, True, abs(distance)), frame=_AFTER, order=order)
+
+
+window("lead", ANY, BIGINT, ANY, order="required")(_shifting(1))
+window("lag", ANY, BIGINT, ANY, order="required")(_shifting(-1))

@@ -1,0 +1,72 @@
+"""The read-only guard: one SELECT and nothing else, decided from tokens before any parsing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import duckdb
+
+from transpiler import limits
+from transpiler.errors import InvalidQueryError, TranspilationError
+
+_QUERY_STARTS = {b"SELECT", b"FROM", b"VALUES", b"TABLE", b"PIVOT", b"UNPIVOT", b"PIVOT_WIDER", b"PIVOT_LONGER"}
+_WRITES = {b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"TRUNCATE"}
+_WORD = re.compile(rb"\w+|.", re.S)
+_PLAIN_SELECT = re.compile(r"\s*select\b", re.I)
+_SUSPECT = re.compile(r";|\bwith\b", re.I)
+
+
+def read_only_statement(sql: str) -> str:
+    """The single query in `sql`, without a closing semicolon."""
+    if not isinstance(sql, str):
+        raise InvalidQueryError("InvalidQuery", f"A query is text, not {type(sql).__name__}.", "Please pass a str.")
+    if len(sql) > limits.QUERY_CHARACTERS:
+        raise limits.too_large(f"{limits.QUERY_CHARACTERS:,} characters")
+    if unreadable := re.search("[\0\ud800-\udfff]", sql):
+        at = len(sql[: unreadable.start()].encode())
+        reason = f"The query holds the character {unreadable[0]!a}, which DuckDB cannot read."
+        raise InvalidQueryError("InvalidQuery", reason, "Please remove it.", span=(at, at + 1))
+    if _PLAIN_SELECT.match(sql) and not _SUSPECT.search(sql):
+        return sql
+
+    encoded = sql.encode()
+    end: int | None = None
+    previous = b""
+    # For each open parenthesis: whether a WITH list is still waiting for its statement.
+    waiting = [False]
+    expecting_statement = True
+    for offset, word in tokens(encoded):
+        if word == b";":
+            end = offset if end is None else end
+        elif end is not None:
+            raise _refusal("MultipleStatements", offset, word)
+        elif word == b"(":
+            expecting_statement |= waiting[-1] and previous in (b"AS", b"MATERIALIZED")
+            waiting.append(False)
+        elif word == b")":
+            waiting = waiting[:-1] or [False]
+        elif word in _QUERY_STARTS or word == b"WITH":
+            waiting[-1], expecting_statement = word == b"WITH", False
+        elif expecting_statement or (waiting[-1] and previous == b")" and word in _WRITES):
+            raise _refusal(word.decode(errors="replace"), offset, word)
+        previous = word
+    if not previous.strip(b";") and end in (None, 0):
+        raise InvalidQueryError("InvalidQuery", "The query is empty.", "Please write one SELECT statement.")
+    return encoded[:end].decode()
+
+
+def tokens(encoded: bytes) -> Iterator[tuple[int, bytes]]:
+    """The byte offset and first word of each token, by DuckDB's own lexer. Of quoted text only the quote shows."""
+    for offset, kind in duckdb.tokenize(encoded.decode()):
+        if kind != duckdb.token_type.comment and (word := _WORD.match(encoded, offset)):
+            yield offset, word[0].upper()
+
+
+def _refusal(construct: str, offset: int, word: bytes) -> TranspilationError:
+    return TranspilationError(
+        construct,
+        "Only a single read-only SELECT statement is allowed.",
+        "Please run other statements natively via the BigQuery client.",
+        span=(offset, offset + len(word)),
+    )

@@ -1,0 +1,215 @@
+"""Prints the plan as DuckDB SQL: to evaluate constants, and to run a query locally with its tiebreaks appended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from transpiler.errors import TranspilationError
+from transpiler.ir import relations as rel
+from transpiler.ir.expressions import Bound, Call, Column, Constant, Expression, Lambda, Measure, SortKey, WindowCall
+from transpiler.ir.expressions import MIRRORED, NOT_DISTINCT, all_of
+from transpiler.types import DECIMALS, FLOATS, INTEGERS, NAIVE_TIMESTAMPS, TEXT, Type, quoted
+
+_INFIX = {*MIRRORED, NOT_DISTINCT, "IS DISTINCT FROM", "and", "or"}
+_SUFFIX = {"is_null": "IS NULL", "is_not_null": "IS NOT NULL"}
+_JOINS = {"inner": "JOIN", "left": "LEFT JOIN", "right": "RIGHT JOIN", "full": "FULL JOIN"}
+
+
+def text_literal(text: str) -> str:
+    spelled = "'" + text.replace("'", "''") + "'"
+    return "(" + spelled.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else spelled
+
+
+def literal(type_: Type, value: Any) -> str:
+    """A value of exactly this type."""
+    if type_.id == "NULL":
+        return "NULL"
+    if type_.id == "STRUCT" and value is not None:
+        fields = list(map(literal, type_.children, value))
+        return _struct(type_, fields)
+    if type_.id == "LIST" and value:
+        return f"[{', '.join(literal(type_.element, item) for item in value)}]"
+    return f"CAST({'NULL' if value is None else _untyped(type_, value)} AS {_spelled(type_)})"
+
+
+def _spelled(type_: Type) -> str:
+    return str(type_).replace("NULL[]", '"NULL"[]')
+
+
+def _struct(type_: Type, fields: list[str]) -> str:
+    if not type_.names:
+        return f"row({', '.join(fields)})"
+    named = (f"{quoted(name)} := {field}" for name, field in zip(type_.names, fields, strict=True))
+    return f"struct_pack({', '.join(named)})"
+
+
+def _untyped(type_: Type, value: Any) -> str:
+    kind = type_.id
+    if kind in TEXT:
+        return text_literal(value)
+    if kind in INTEGERS or kind in FLOATS or kind == "BOOLEAN":
+        return f"'{value}'"
+    if kind in DECIMALS:
+        whole, fraction = divmod(abs(value), 10**type_.scale)
+        return f"'{'-' * (value < 0)}{whole}.{fraction:0{type_.scale}}'"
+    if kind in NAIVE_TIMESTAMPS:
+        return f"make_timestamp(CAST('{value}' AS BIGINT))"
+    match kind:
+        case "LIST":
+            return "[]"
+        case "BLOB":
+            return f"unhex('{value.hex()}')"
+        case "DATE":
+            return f"DATE '1970-01-01' + ({value})"
+        case "TIME":
+            return f"'{value // 3_600_000_000}:{value // 60_000_000 % 60:02}:{value % 60_000_000 / 1e6:09.6f}'"
+        case "TIMESTAMPTZ":
+            return f"make_timestamptz(CAST('{value}' AS BIGINT))"
+        case "INTERVAL":
+            return "'{} months {} days {} microseconds'".format(*value)
+    raise TranspilationError(f"Type {type_}", "BigQuery has no type that holds the same values.")
+
+
+class Printer:
+    """Gives each column a unique name, so that every relation can simply select all that is below it."""
+
+    def __init__(self, local_names: Mapping[tuple[str, ...], tuple[str, ...]]) -> None:
+        self._local_names = local_names
+        self._names: dict[Column | rel.Shared, str] = {}
+
+    def query(self, root: rel.Root) -> str:
+        shared = [self._shared(each) for each in reversed(rel.shared_relations(root.relation))]
+        items = (f"{self._name(c)} AS {quoted(name)}" for c, name in zip(root.columns, root.names, strict=True))
+        body = f"SELECT {', '.join(items)} FROM ({self._relation(root.relation)}){self._order(root.order)}"
+        return f"WITH RECURSIVE {', '.join(shared)} {body}" if shared else body
+
+    def expression(self, node: Expression) -> str:
+        if isinstance(node, Column):
+            return self._name(node)
+        if isinstance(node, Constant):
+            return literal(node.type, node.value)
+        if isinstance(node, Lambda):
+            return f"lambda {self._list(node.parameters)}: {self.expression(node.body)}"
+        return self._call(node, [self.expression(arg) for arg in node.args])
+
+    def _call(self, call: Call, args: list[str]) -> str:
+        name = call.name
+        if name in _INFIX:
+            return "(" + f" {name} ".join(args) + ")"
+        if name in _SUFFIX:
+            return f"({args[0]} {_SUFFIX[name]})"
+        match name:
+            case "cast" | "try_cast":
+                return f"{name}({args[0]} AS {_spelled(call.type)})"
+            case "not":
+                return f"(NOT {args[0]})"
+            case "in":
+                return f"({args[0]} IN ({', '.join(args[1:])}))"
+            case "case":
+                branches = (f"WHEN {when} THEN {then}" for when, then in zip(args[::2], args[1::2], strict=False))
+                return f"CASE {' '.join(branches)} ELSE {args[-1]} END"
+            case "coalesce":
+                return f"coalesce({', '.join(args)})"
+            case "struct_pack":
+                return _struct(call.type, args)
+            case "row_key":
+                return f"CAST(to_json(row({', '.join(args)})) AS VARCHAR)"
+        return f"{quoted(name)}({', '.join(args)})"
+
+    def _name(self, item: Column | rel.Shared) -> str:
+        return self._names.setdefault(item, f"__{len(self._names)}")
+
+    def _list(self, nodes: Iterable[Expression]) -> str:
+        return ", ".join(map(self.expression, nodes))
+
+    def _items(self, items: Iterable[tuple[Column, str]]) -> str:
+        return ", ".join(f"{text} AS {self._name(column)}" for column, text in items) or "NULL"
+
+    def _order(self, keys: tuple[SortKey, ...]) -> str:
+        parts = [
+            f"{self.expression(key.expression)}{' DESC' * key.descending}{' NULLS FIRST' * key.nulls_first}"
+            for key in keys
+        ]
+        return f" ORDER BY {', '.join(parts)}" if parts else ""
+
+    def _measure(self, measure: Measure, modifier: str = "") -> str:
+        inside = f"{'DISTINCT ' * measure.distinct}{self._list(measure.args)}{self._order(measure.order)}{modifier}"
+        keep = f" FILTER ({self.expression(measure.filter)})" if measure.filter else ""
+        return f"{quoted(measure.name)}({inside}){keep}"
+
+    def _bound(self, bound: Bound) -> str:
+        if bound.side == "current":
+            return "CURRENT ROW"
+        return f"{self.expression(bound.offset) if bound.offset else 'UNBOUNDED'} {bound.side}"
+
+    def _window(self, call: WindowCall) -> str:
+        partition = f"PARTITION BY {self._list(call.partition)}" if call.partition else ""
+        frame = f"{call.frame.unit} BETWEEN {self._bound(call.frame.start)} AND {self._bound(call.frame.end)}"
+        exclude = f" EXCLUDE {call.exclude.replace('_', ' ')}" if call.exclude else ""
+        function = self._measure(call.measure, " IGNORE NULLS" * call.ignore_nulls)
+        return f"{function} OVER ({partition}{self._order(call.order)} {frame}{exclude})"
+
+    def _branch(self, branch: rel.Branch) -> str:
+        return f"(SELECT {self._list(branch.columns) or 'NULL'} FROM ({self._relation(branch.relation)}))"
+
+    def _shared(self, shared: rel.Shared) -> str:
+        columns = f"({self._list(shared.body.columns)})" if shared.body.columns else ""
+        step = f" UNION ALL {self._branch(shared.step)}" if shared.step else ""
+        return f"{self._name(shared)}{columns} AS ({self._branch(shared.body)}{step})"
+
+    def _renamed(self, query: str, columns: list[Column]) -> str:
+        return f"FROM ({query}) t({self._list(columns)})" if columns else query
+
+    def _aggregate(self, node: rel.Aggregate, source: str) -> str:
+        keys = list(map(self._name, node.groups))
+        items = self._items((column, self.expression(key)) for column, key in node.groups.items())
+        measures = [
+            (column, f"grouping({keys[m.args[0].value]})" if m.name == "grouping" else self._measure(m))  # type: ignore[union-attr]
+            for column, m in node.measures.items()
+        ]
+        sets = (f"({', '.join(keys[index] for index in each)})" for each in node.sets or [range(len(keys))])
+        selected = ", ".join([*keys, self._items(measures)])
+        return f"SELECT {selected} FROM (SELECT *, {items} FROM {source}) GROUP BY GROUPING SETS ({', '.join(sets)})"
+
+    def _relation(self, node: rel.Relation) -> str:
+        match node:
+            case rel.Read():
+                table = ".".join(map(quoted, self._local_names[node.path]))
+                return f"SELECT {self._items((column, quoted(column.name)) for column in node.columns)} FROM {table}"
+            case rel.Values():
+                rows = node.rows or [[Constant(column.type, None) for column in node.columns]]
+                values = ", ".join(f"({self._list(row) or 'NULL'})" for row in rows)
+                return self._renamed(f"FROM (VALUES {values}) LIMIT {len(node.rows)}", node.columns)
+            case rel.Reference():
+                items = self._items((here, self._name(there)) for here, there in node.columns.items())
+                return f"SELECT {items} FROM {self._name(node.shared)}"
+            case rel.SetOperation():
+                operator = f" {node.kind}{'' if node.distinct else ' ALL'} "
+                return self._renamed(operator.join(map(self._branch, node.branches)), node.columns)
+            case rel.Join():
+                left, right = self._relation(node.left), self._relation(node.right)
+                condition = self.expression(all_of(node.conditions))
+                if node.mark:  # the rewrites leave only an IN that is not correlated
+                    assert isinstance(equality := node.conditions[0], Call)
+                    needle, item = map(self.expression, equality.args)
+                    return (
+                        f"SELECT *, {needle} IN (SELECT {item} FROM ({right})) AS {self._name(node.mark)} FROM ({left})"
+                    )
+                return f"FROM ({left}) {_JOINS[node.kind]} ({right}) ON {condition}"
+        source = f"({self._relation(node.input)})"
+        match node:
+            case rel.Filter():
+                return f"FROM {source} WHERE {self.expression(all_of(node.conditions))}"
+            case rel.Extend():
+                return f"SELECT *, {self._items((c, self.expression(e)) for c, e in node.items.items())} FROM {source}"
+            case rel.Window():
+                return f"SELECT *, {self._items((c, self._window(w)) for c, w in node.items.items())} FROM {source}"
+            case rel.Aggregate():
+                return self._aggregate(node, source)
+            case rel.Fetch():
+                limit = "" if node.count is None else f" LIMIT {node.count}"
+                return f"FROM {source}{self._order(node.order)}{limit} OFFSET {node.offset}"
+        items, element, offset = self.expression(node.source), self._name(node.element), self._name(node.offset)
+        unnested = f"SELECT unnest({items}) AS {element}, unnest(range(len({items}))) AS {offset}"
+        return f"FROM {source} {'LEFT JOIN' if node.keep_empty else 'JOIN'} ({unnested}) ON true"

@@ -1,0 +1,181 @@
+"""Expressions. A column is identified by its object, never by its name or position."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from transpiler.types import BIGINT, BOOLEAN, LAMBDA, Type
+
+
+@dataclass(eq=False, slots=True)
+class Column:
+    name: str
+    """A table column's real name; for any other column only a hint, possibly empty."""
+    type: Type
+    nullable: bool = True
+
+
+@dataclass(eq=False, slots=True)
+class Constant:
+    """A value. Decimals are unscaled integers, dates are days, times and timestamps are microseconds,
+    intervals are (months, days, microseconds), and lists and structs are tuples."""
+
+    type: Type
+    value: Any
+    parameter: str | None = None
+    """The name of the query parameter that it comes from."""
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    """A function by its DuckDB name. `case` takes (when, then)... else; `in` takes the needle first."""
+
+    name: str
+    args: tuple[Expression, ...]
+    type: Type
+
+
+@dataclass(eq=False, slots=True)
+class Lambda:
+    parameters: tuple[Column, ...]
+    body: Expression
+    type: Type = LAMBDA
+
+
+Expression = Column | Constant | Call | Lambda
+TRUE = Constant(BOOLEAN, True)
+FALSE = Constant(BOOLEAN, False)
+NOT_DISTINCT = "IS NOT DISTINCT FROM"
+MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class SortKey(NamedTuple):
+    expression: Expression
+    descending: bool = False
+    nulls_first: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Measure:
+    """A call of an aggregate function."""
+
+    name: str
+    args: tuple[Expression, ...]
+    type: Type
+    distinct: bool = False
+    filter: Expression | None = None
+    order: tuple[SortKey, ...] = ()
+
+    def operands(self) -> list[Expression]:
+        return [*self.args, *([self.filter] if self.filter else ()), *(key.expression for key in self.order)]
+
+
+class Bound(NamedTuple):
+    side: Literal["preceding", "current", "following"]
+    offset: Constant | None = None
+    """None on the preceding or following side is UNBOUNDED."""
+
+
+class Frame(NamedTuple):
+    unit: Literal["rows", "range", "groups"]
+    start: Bound
+    end: Bound
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start == WHOLE.start and self.end == WHOLE.end
+
+    @property
+    def has_offset(self) -> bool:
+        return bool(self.start.offset or self.end.offset)
+
+
+WHOLE = Frame("rows", Bound("preceding"), Bound("following"))
+UP_TO_HERE = Frame("rows", Bound("preceding"), Bound("current"))
+
+
+@dataclass(eq=False, slots=True)
+class WindowCall:
+    measure: Measure
+    partition: tuple[Expression, ...] = ()
+    order: tuple[SortKey, ...] = ()
+    frame: Frame = WHOLE
+    ignore_nulls: bool = False
+    exclude: str = ""
+    """DuckDB's name for the EXCLUDE clause: CURRENT_ROW, GROUP or TIES."""
+    identity: tuple[Column, ...] = ()
+    """With `exclude`, the row's number and its peer group's."""
+
+    def operands(self) -> list[Expression]:
+        return [*self.measure.operands(), *self.partition, *(key.expression for key in self.order), *self.identity]
+
+
+def integer(value: int) -> Constant:
+    return Constant(BIGINT, value)
+
+
+def predicate(name: str, *args: Expression) -> Call:
+    return Call(name, args, BOOLEAN)
+
+
+def all_of(conditions: Sequence[Expression]) -> Expression:
+    return predicate("and", *conditions) if len(conditions) > 1 else conditions[0] if conditions else TRUE
+
+
+def conjuncts(condition: Expression) -> list[Expression]:
+    if isinstance(condition, Call) and condition.name == "and":
+        return [part for arg in condition.args for part in conjuncts(arg)]
+    if isinstance(condition, Constant) and condition.value is True:
+        return []
+    return [condition]
+
+
+def never_null(conditions: Iterable[Expression]) -> list[Column]:
+    """Columns that are not NULL on any row that meets all of the conditions."""
+    tests = [
+        each for each in conditions if isinstance(each, Call) and (each.name in MIRRORED or each.name == "is_not_null")
+    ]
+    return [arg for test in tests for arg in test.args if isinstance(arg, Column)]
+
+
+def walk(*roots: Expression) -> Iterator[Expression]:
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        yield node
+        if isinstance(node, Call):
+            stack.extend(node.args)
+        elif isinstance(node, Lambda):
+            stack.append(node.body)
+
+
+def columns_in(expressions: Iterable[Expression]) -> list[Column]:
+    """Every use of a column, repeats included; a lambda's own parameters are not columns of a relation."""
+    found: list[Column] = []
+    for node in expressions:
+        if isinstance(node, Column):
+            found.append(node)
+        elif isinstance(node, Call):
+            found += columns_in(node.args)
+        elif isinstance(node, Lambda):
+            found += [column for column in columns_in([node.body]) if column not in node.parameters]
+    return found
+
+
+def substitute(node: Expression, mapping: Mapping[Column, Expression]) -> Expression:
+    if isinstance(node, Column):
+        return mapping.get(node, node)
+    if isinstance(node, Call):
+        return Call(node.name, tuple([substitute(arg, mapping) for arg in node.args]), node.type)
+    if isinstance(node, Lambda):
+        return replace(node, body=substitute(node.body, mapping))
+    return node
+
+
+def fingerprint(node: Expression) -> Any:
+    """Equal for expressions that are written alike."""
+    if isinstance(node, Call):
+        return node.name, node.type, *map(fingerprint, node.args)
+    return (node.type, repr(node.value)) if isinstance(node, Constant) else node

@@ -1,0 +1,15 @@
+"""Sizes past which a query is refused at once."""
+
+from transpiler.errors import TranspilationError
+
+QUERY_CHARACTERS = 1_000_000
+"""For the DuckDB SQL and for the GoogleSQL, where it is BigQuery's own limit."""
+NESTING = 260
+"""Levels of expressions and subqueries. A chain such as a + b + c takes one for each term."""
+EXPRESSIONS = 200_000
+"""Expression nodes, once DuckDB has copied aliases, macro arguments and BETWEEN operands into place."""
+SERIES_ROWS = 250_000_000
+
+
+def too_large(what: str) -> TranspilationError:
+    return TranspilationError("QueryTooLarge", f"The query has more than {what}.", hint="split it into smaller queries")

@@ -1,0 +1,1 @@
+"""Lowers the plan that DuckDB bound into our own relations and expressions."""

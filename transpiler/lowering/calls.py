@@ -1,0 +1,170 @@
+"""Lowers aggregate and window calls, and gives each the order that its answer depends on."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from transpiler.binding import nodes
+from transpiler.errors import TranspilationError
+from transpiler.registry import find
+from transpiler.ir.expressions import UP_TO_HERE, WHOLE, Bound, Call, Constant, Expression, Frame, Measure, SortKey
+from transpiler.ir.expressions import WindowCall, fingerprint, predicate
+from transpiler.lowering.expressions import ExpressionLowering
+from transpiler.lowering.lowered import Lowered, no_order, then_by
+
+_NAVIGATION = {"first": "first_value", "last": "last_value", "any_value": "first_value"}
+_FRAMED = {"first_value", "last_value", "nth_value"}
+
+
+class CallLowering:
+    def __init__(self, expressions: ExpressionLowering) -> None:
+        self._expressions = expressions
+        self.breaks_ties = False
+        """Whether a declared tiebreak decided anything, so that plain DuckDB could answer otherwise."""
+
+    def total(self, order: tuple[SortKey, ...], source: Lowered) -> tuple[SortKey, ...]:
+        """`order`, with tied rows in the order that they came in, or else by the declared tiebreak."""
+        order = then_by(order, source.order) if source.fixed else order
+        total = then_by(order, source.tiebreak)
+        self.breaks_ties |= len(total) > len(order)
+        return total
+
+    def aggregate(self, node: nodes.AggregateCall, source: Lowered) -> Measure:
+        orders = node.order_bys.orders if node.order_bys else []
+        measure = self._measure(node, _name(node), node.aggregate_type == "DISTINCT", node.filter, orders, source)
+        self._order_rows(measure, (), source)
+        return measure
+
+    def window(self, node: nodes.WindowCall, source: Lowered) -> WindowCall:
+        expressions, scope = self._expressions, source.columns
+        name = _name(node) if node.type == "WINDOW_AGGREGATE" else node.type.removeprefix("WINDOW_").lower()
+        name = "count_star" if name == "count" and not node.children else name
+        measure = self._measure(node, name, node.distinct, node.filters, node.arg_orders, source)
+        order = expressions.sort_keys(node.orders, scope)
+        call = WindowCall(measure, expressions.lower_all(node.partitions, scope), order, ignore_nulls=node.ignore_nulls)
+        if find(name).kind == "aggregate" or name in _FRAMED:
+            call.frame = self._frame(node, order, source)
+            call.exclude = node.exclude_clause.replace("NO_OTHER", "")
+        if node.alias == "limit_rownum" and node.query_location == nodes.UNSET and not order:
+            call.order = source.order  # a plain LIMIT in a correlated subquery: any rows will do
+            return call
+        # Partitioning sorts the rows, which loses the order that they came in.
+        if call.partition and not order and not source.at_most_one_row:
+            source = replace(source, fixed=False)
+        self._choose_navigation(call, source)
+        if find(measure.name).kind == "aggregate":
+            self._order_rows(measure, order, source)
+            if call.frame.unit == "rows" and not call.frame.is_whole:
+                self._order_window(call, source)
+        elif measure.order or call.exclude:
+            raise TranspilationError(name, "BigQuery has no ORDER BY or EXCLUDE for this function.")
+        elif find(measure.name).order == "required":
+            self._order_window(call, source)
+        return call
+
+    def _measure(
+        self,
+        node: nodes.AggregateCall | nodes.WindowCall,
+        name: str,
+        distinct: bool,
+        keep: nodes.Expression | None,
+        orders: list[nodes.Order],
+        source: Lowered,
+    ) -> Measure:
+        expressions, scope = self._expressions, source.columns
+        args = expressions.lower_all(node.children, scope)
+        if (data := node.function_data) and data.quantiles and name != "median":
+            # The argument is rounded to DOUBLE, while DuckDB computes with the fractions as they were written.
+            fractions = [expressions.value(each) for each in data.quantiles]
+            if data.desc:
+                raise TranspilationError(name, "A descending quantile is not translated.", hint="use 1 - the fraction")
+            if len(fractions) == 1 and args[-1].type.id != "LIST":
+                args = (args[0], fractions[0])
+        condition = expressions.lower(keep, scope) if keep else None
+        type_ = nodes.read_type(node.return_type)
+        return Measure(find(name).name, args, type_, distinct, condition, expressions.sort_keys(orders, scope))
+
+    def _order_rows(self, measure: Measure, window_order: tuple[SortKey, ...], source: Lowered) -> None:
+        need = find(measure.name).order
+        if need == "ignored":
+            measure.order = ()
+            return
+        order = measure.order or window_order
+        if measure.distinct:  # only the arguments are left to sort by
+            arguments = set(map(fingerprint, measure.args))
+            measure.order = tuple(key for key in measure.order if fingerprint(key.expression) in arguments)
+            if need == "required" and not measure.order and not source.at_most_one_row:
+                raise no_order(measure.name, f"add ORDER BY inside {measure.name}(DISTINCT ...)")
+        elif order or source.fixed or need == "ties":
+            measure.order = self.total(order, source)
+        elif need == "required":
+            raise no_order(measure.name, f"add ORDER BY inside {measure.name}()")
+
+    def _choose_navigation(self, call: WindowCall, source: Lowered) -> None:
+        """first and first_value are one function: the first form sorts within the frame, the second is cheap."""
+        measure = call.measure
+        ties_in_range = call.frame.unit != "rows" and call.frame.has_offset and bool(source.tiebreak)
+        sorts_itself = measure.order or measure.filter or measure.distinct or call.exclude or ties_in_range
+        if measure.name in _NAVIGATION and not sorts_itself:
+            if measure.name != "any_value" or call.order:
+                call.ignore_nulls = measure.name == "any_value"
+                measure.name = _NAVIGATION[measure.name]
+        elif measure.name in ("first_value", "last_value") and sorts_itself:
+            measure.name = measure.name.removesuffix("_value")
+            if call.ignore_nulls:
+                measure.filter, call.ignore_nulls = predicate("is_not_null", measure.args[0]), False
+
+    def _order_window(self, call: WindowCall, source: Lowered) -> None:
+        if not call.order and not source.fixed:
+            raise no_order(call.measure.name, "add ORDER BY inside OVER ()")
+        if call.frame.unit == "rows":
+            call.order = self.total(call.order, source)
+        elif not call.frame.has_offset:  # more keys mean fewer peers, so only declared ones are added
+            call.order = self.total(call.order, replace(source, fixed=False))
+
+    def _frame(self, node: nodes.WindowCall, order: tuple[SortKey, ...], source: Lowered) -> Frame:
+        start, end = self._bound(node.start, node.start_expr, source), self._bound(node.end, node.end_expr, source)
+        spelled = node.start + node.end
+        frame = Frame("groups" if "GROUPS" in spelled else "range" if "RANGE" in spelled else "rows", start, end)
+        if frame.is_whole or (frame.unit != "rows" and not order and not frame.has_offset):
+            return WHOLE
+        if _position(start) > _position(end):
+            raise TranspilationError("WindowFrame", "BigQuery allows no frame that ends before it starts.")
+        return frame._replace(unit="range") if frame.unit == "groups" and not frame.has_offset else frame
+
+    def _bound(self, kind: str, node: nodes.Expression | None, source: Lowered) -> Bound:
+        if kind.startswith("CURRENT_ROW"):
+            return UP_TO_HERE.end
+        side = WHOLE.start if "PRECEDING" in kind else WHOLE.end
+        if node is None:
+            return side
+        offset = self._expressions.lower(node, source.columns)
+        if kind.endswith("RANGE"):
+            offset = _range_offset(offset)
+        if not isinstance(offset, Constant) or offset.value is None or _magnitude(offset) < 0:
+            raise TranspilationError("WindowFrame", "BigQuery needs a constant offset that is not negative.")
+        return side._replace(offset=offset)
+
+
+def _name(node: nodes.AggregateCall | nodes.WindowCall) -> str:
+    assert node.qname
+    return node.qname.path[-1].lower()
+
+
+def _range_offset(boundary: Expression) -> Expression | None:
+    """DuckDB gives a RANGE bound as the sort key plus or minus the offset."""
+    is_sum = isinstance(boundary, Call) and boundary.name in ("+", "-") and len(boundary.args) == 2
+    return boundary.args[1] if isinstance(boundary, Call) and is_sum else None
+
+
+def _magnitude(offset: Constant) -> float:
+    if offset.type.id == "INTERVAL":
+        months, days, micros = offset.value
+        return float((months * 30 + days) * 86_400_000_000 + micros)
+    return float(offset.value / 10**offset.type.scale)
+
+
+def _position(bound: Bound) -> float:
+    if bound.side == "current":
+        return 0
+    return (_magnitude(bound.offset) if bound.offset else float("inf")) * (-1 if bound.side == "preceding" else 1)

@@ -1,0 +1,56 @@
+"""Constant expressions are evaluated by DuckDB itself, so its reading of dates, intervals and numbers is exact."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from typing import Any
+
+from transpiler.binding.connection import SealedConnection
+from transpiler.binding.values import from_arrow
+from transpiler.errors import TranspilationError
+from transpiler.ir.duckdb_sql import Printer
+from transpiler.ir.expressions import Call, Constant, walk
+from transpiler.types import ANY, EXACT, INTEGER_RANGES, Type, storage, to_arrow
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.A)
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+def evaluate(call: Call, connection: SealedConnection, time_zone: str) -> Constant:
+    nodes = list(walk(call))
+    for node in nodes:
+        if node.type.id not in ANY and node.type.id != "LAMBDA":
+            storage(node.type)
+    result = connection.evaluate(Printer({}).expression(call))
+    if result.null_count == 0 and result.type != to_arrow(call.type, time_zone):
+        raise TranspilationError(call.name, "DuckDB gives this constant another type when it stands alone.")
+    parameter = next((node.parameter for node in nodes if isinstance(node, Constant) and node.parameter), None)
+    return Constant(call.type, None if result.null_count else from_arrow(result, call.type)[0], parameter)
+
+
+def quick_cast(source: Constant, target: Type, time_zone: str) -> Constant | None:
+    """The commonest casts, which nearly every query has, without the cost of asking DuckDB."""
+    if source.value is None or source.type == target:
+        return Constant(target, source.value, source.parameter)
+    value = _converted(source.value, source.type, target, time_zone)
+    return None if value is None else Constant(target, value, source.parameter)
+
+
+def _converted(value: Any, source: Type, target: Type, time_zone: str) -> Any:
+    if source.id in EXACT:
+        if target.id == "DOUBLE" and abs(value) < 2**53 and source.scale <= 15:
+            return value / 10**source.scale
+        if target.id in EXACT and target.scale >= source.scale:
+            scaled = value * 10 ** (target.scale - source.scale)
+            fits = abs(scaled) < 10**target.width if target.width else scaled in INTEGER_RANGES[target.id]
+            return scaled if fits else None
+    elif source.id == "VARCHAR" and _ISO.fullmatch(value):
+        try:
+            elapsed = dt.datetime.fromisoformat(value) - _EPOCH
+        except ValueError:
+            return None
+        if target.id == "TIMESTAMP" or (target.id == "TIMESTAMPTZ" and time_zone == "UTC"):
+            return elapsed // dt.timedelta(microseconds=1)
+        return elapsed.days if target.id == "DATE" else None
+    return None

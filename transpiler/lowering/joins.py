@@ -1,0 +1,133 @@
+"""Lowers joins, which is also how subqueries arrive."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from transpiler.binding import nodes
+from transpiler.errors import TranspilationError
+from transpiler.ir.expressions import NOT_DISTINCT, Call, Column, Expression, SortKey, conjuncts, predicate
+from transpiler.ir.relations import Aggregate, Extend, Filter, Join, JoinKind, Reference, Relation, Unnest, filtered
+from transpiler.lowering.calls import CallLowering
+from transpiler.lowering.expressions import COMPARISONS, ExpressionLowering
+from transpiler.lowering.lowered import Lowered
+from transpiler.types import BOOLEAN
+
+JoinNode = nodes.AnyJoin | nodes.ComparisonJoin
+
+
+def cross_product(left: Lowered, right: Lowered) -> Lowered:
+    result = _joined(Join("inner", left.relation, right.relation, []), left, right, left.columns + right.columns)
+    result.fixed = left.fixed and right.fixed and (left.at_most_one_row or right.at_most_one_row)
+    return result
+
+
+def join(
+    node: JoinNode, left: Lowered, right: Lowered, expressions: ExpressionLowering, calls: CallLowering
+) -> Lowered:
+    kind = cast(JoinKind, node.join_type.lower())
+    relation = Join(kind, left.relation, right.relation, _conditions(node, left, right, expressions))
+    columns = _picked(left, node.left_projection_map)
+    if isinstance(node, nodes.AsOfJoin):
+        _make_asof(relation, node, calls.total((), right))
+    if kind == "mark":
+        relation.mark = Column("", BOOLEAN)
+        columns.append(relation.mark)
+    elif kind not in ("semi", "anti"):
+        columns += _picked(right, node.right_projection_map)
+    if kind in ("mark", "semi", "anti", "single") or relation.asof is not None:
+        return Lowered(relation, columns, left.order, left.at_most_one_row, left.tiebreak)
+    result = _joined(relation, left, right, columns)
+    if lateral := _lateral_unnest(relation):
+        result.relation, offsets = lateral
+        result.order += offsets * bool(left.order or left.fixed)
+        result.tiebreak += offsets * bool(left.tiebreak)
+        result.fixed = left.at_most_one_row
+    return result
+
+
+def _joined(relation: Join, left: Lowered, right: Lowered, columns: list[Column]) -> Lowered:
+    order = left.order + right.order if left.order or left.fixed else ()
+    return Lowered(relation, columns, order, tiebreak=left.tiebreak + right.tiebreak)
+
+
+def _picked(side: Lowered, positions: list[int]) -> list[Column]:
+    return [side.columns[index] for index in positions] if positions else list(side.columns)
+
+
+def _conditions(node: JoinNode, left: Lowered, right: Lowered, expressions: ExpressionLowering) -> list[Expression]:
+    both = left.columns + right.columns
+    if isinstance(node, nodes.AnyJoin):
+        return conjuncts(expressions.lower(node.condition, both))
+    conditions: list[Expression] = []
+    for condition in node.conditions:
+        if condition.right is None:
+            conditions += conjuncts(expressions.lower(condition.left, both))
+        else:
+            operands = (
+                expressions.lower(condition.left, left.columns),
+                expressions.lower(condition.right, right.columns),
+            )
+            conditions.append(predicate(COMPARISONS[condition.comparison], *operands))
+    return conditions
+
+
+def _make_asof(relation: Join, node: nodes.AsOfJoin, ties: tuple[SortKey, ...]) -> None:
+    keys = [c for c in relation.conditions if isinstance(c, Call) and c.name in ("=", NOT_DISTINCT)]
+    others = [condition for condition in relation.conditions if condition not in keys]
+    if len(others) != 1 or any(condition.right is None for condition in node.conditions):
+        reason = "It is translated with equalities and one inequality between its sides."
+        raise TranspilationError("AsOfJoin", reason, hint="filter each side in a subquery")
+    if relation.kind not in ("inner", "left", "semi", "anti"):
+        raise TranspilationError("AsOfJoin", "A RIGHT or FULL ASOF join is not translated.")
+    relation.conditions, relation.asof = [*keys, *others], ties
+
+
+def _lateral_unnest(relation: Join) -> tuple[Relation, tuple[SortKey, ...]] | None:
+    """DuckDB unnests each distinct list and joins the result back. BigQuery can unnest in place, with one scan."""
+    chain: list[Extend | Filter | Unnest] = []
+    bottom = relation.right
+    while isinstance(bottom, Extend | Filter | Unnest):
+        chain.append(bottom)
+        bottom = bottom.input
+    outer = relation.left
+    if not (chain and isinstance(outer, Reference) and isinstance(bottom, Reference) and bottom.shared.is_domain):
+        return None
+    domain = bottom.shared.body.relation
+    if not (
+        isinstance(domain, Aggregate) and isinstance(domain.input, Reference) and domain.input.shared is outer.shared
+    ):
+        return None
+    ours = {there: here for here, there in outer.columns.items()}
+    same = {
+        here: ours[domain.input.columns[cast(Column, domain.groups[there])]] for here, there in bottom.columns.items()
+    }
+    rest = [
+        condition
+        for condition in relation.conditions
+        if not (
+            isinstance(condition, Call)
+            and condition.name == NOT_DISTINCT
+            and same.get(cast(Column, condition.args[1])) is condition.args[0]
+        )
+    ]
+    if len(rest) == len(relation.conditions):
+        return None
+    if relation.kind == "left" and not rest and _only_unnests(chain):
+        cast(Unnest, next(step for step in chain if isinstance(step, Unnest))).keep_empty = True
+    elif relation.kind != "inner":
+        return None
+    chain[-1].input = Extend(outer, dict(same))
+    bottom.shared.uses -= 1
+    outer.shared.uses -= not bottom.shared.uses
+    offsets = tuple(SortKey(step.offset) for step in reversed(chain) if isinstance(step, Unnest))
+    return filtered(relation.right, rest), offsets
+
+
+def _only_unnests(chain: list[Extend | Filter | Unnest]) -> bool:
+    """Whether every column that it makes is NULL for an empty list: the element, or its position plus one."""
+    steps = [step for step in chain if not isinstance(step, Extend)]
+    if len(steps) != 1 or not isinstance(unnest := steps[0], Unnest):
+        return False
+    above = [item for step in chain[: chain.index(unnest)] if isinstance(step, Extend) for item in step.items.values()]
+    return all(isinstance(item, Call) and item.name == "+" and item.args[0] is unnest.offset for item in above)

@@ -1,0 +1,329 @@
+"""Lowers DuckDB's logical operators, one method for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from transpiler.binding import nodes
+from transpiler.binding.values import from_arrow
+from transpiler.errors import TranspilationError
+from transpiler.ir import relations as rel
+from transpiler.ir.expressions import (
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Measure,
+    SortKey,
+    WindowCall,
+    conjuncts,
+    integer,
+)
+from transpiler.lowering import joins, recursion, series, sets
+from transpiler.lowering.calls import CallLowering
+from transpiler.lowering.expressions import ExpressionLowering
+from transpiler.lowering.lowered import Lowered, key_columns, no_order, then_by
+from transpiler.tables import Table
+from transpiler.types import BIGINT, VARCHAR, list_of
+
+Catalog = Mapping[tuple[str, ...], tuple[tuple[str, ...], Table]]
+"""By DuckDB's full name in lower case: the name as it was declared, and the table."""
+
+
+class RelationLowering:
+    def __init__(self, catalog: Catalog, expressions: ExpressionLowering, *, names_rowid: bool) -> None:
+        self._catalog = catalog
+        self._names_rowid = names_rowid
+        self._expressions = expressions
+        self.calls = CallLowering(expressions)
+        self.tables_read: dict[tuple[str, ...], tuple[tuple[str, ...], Table]] = {}
+        """By the path that is emitted."""
+        self._shared: dict[int, tuple[rel.Shared, Lowered]] = {}
+
+    def root(self, top: nodes.Projection, names: list[str]) -> rel.Root:
+        result = self.lower(top)
+        return rel.Root(result.relation, result.columns, names, result.order if result.fixed else ())
+
+    def lower(self, node: nodes.Relation) -> Lowered:
+        return _METHODS[type(node)](self, node)
+
+    def _input(self, node: nodes.Relation) -> Lowered:
+        (child,) = node.children
+        return self.lower(child)
+
+    def _get(self, node: nodes.Get) -> Lowered:
+        if node.function_data is None:
+            return self._table_function(node)
+        name, table = self._catalog[tuple(part.lower() for part in node.function_data.qualified_name.path)]
+        names = [field.lower() for field in node.names]
+        ties = [names.index(column.lower()) for column in table.tiebreak]
+        indexes = [each.index for each in node.column_indexes]
+        if nodes.UNSET in indexes and self._names_rowid:
+            raise no_order("rowid", "use row_number() OVER (ORDER BY ...)")
+        columns = {
+            index: Column(field.name, nodes.read_type(node.returned_types[index]), field.nullable)
+            for index in sorted({*indexes, *ties} - {nodes.UNSET})
+            for field in [table.schema.field(index)]
+        }
+        if table.rows is None:
+            path = tuple(table.path.split(".")) if table.path else name
+            self.tables_read[path] = name, table
+            relation: rel.Relation = rel.Read(path, list(columns.values()))
+        else:
+            cells = [
+                [Constant(column.type, value) for value in from_arrow(table.rows.column(index), column.type)]
+                for index, column in columns.items()
+            ]
+            relation = rel.Values(
+                list(columns.values()), [[c[row] for c in cells] for row in range(table.rows.num_rows)]
+            )
+        # The row id stands in where a query reads no column.
+        result = Lowered(relation, [], tiebreak=tuple(SortKey(columns[index]) for index in ties))
+        result, picked = result.extended(columns.get(index) or integer(0) for index in indexes)
+        return result.over(result.relation, picked)
+
+    def _table_function(self, node: nodes.Get) -> Lowered:
+        name, type_ = node.qname.path[-1], nodes.read_type(node.returned_types[0])
+        source = self._input(node) if node.children else series.nothing()
+        constants = list(map(self._expressions.value, node.parameters))
+        args = source.columns[: len(node.input_table_types)] if node.children else constants
+        if name not in ("unnest", "range", "generate_series") or (name == "unnest" and len(args) != 1):
+            raise TranspilationError(name, "BigQuery has no such table function.")
+        if name != "unnest" and not node.children:
+            result, element = series.series(name, constants, type_, self._expressions)
+            made = [element]
+        else:
+            result, element, offset = series.unnest(
+                source, args[0] if name == "unnest" else Call(name, tuple(args), list_of(type_))
+            )
+            result, made = result.extended([element, series.arithmetic("+", offset, integer(1))][: len(node.names)])
+        element.name = node.names[0]
+        picked = [made[each.index] if each.index != nodes.UNSET else element for each in node.column_indexes]
+        return result.over(result.relation, picked + [source.columns[index] for index in node.projected_input])
+
+    def _dummy_scan(self, node: nodes.DummyScan) -> Lowered:
+        result, placeholder = series.nothing().extended([integer(0)])
+        return result.over(result.relation, placeholder)
+
+    def _empty(self, node: nodes.EmptyResult) -> Lowered:
+        columns = [Column("", nodes.read_type(type_)) for type_ in node.return_types]
+        return Lowered(rel.Values(columns, []), columns, fixed=True)
+
+    def _values(self, node: nodes.ExpressionGet) -> Lowered:
+        source = series.nothing() if isinstance(node.children[0], nodes.DummyScan) else self._input(node)
+        rows = [list(self._expressions.lower_all(row, source.columns)) for row in node.expressions]
+        return series.values(source, list(map(nodes.read_type, node.expr_types)), rows)
+
+    def _projection(self, node: nodes.Projection) -> Lowered:
+        if (inner := _scalar_subquery(node)) is not None:
+            source = self._only_row(self.lower(inner))
+            if len(source.columns) == 1:
+                return source
+        else:
+            source = self._input(node)
+        result, columns = source.extended(self._expressions.lower_all(node.expressions, source.columns))
+        for column, expression in zip(columns, node.expressions, strict=True):
+            if not column.name and expression.alias.isidentifier() and expression.alias != "SUBQUERY":
+                column.name = expression.alias
+        return result.over(result.relation, columns)
+
+    def _only_row(self, source: Lowered) -> Lowered:
+        """A scalar subquery's value: itself if there is always one row, else that of any row and the row count."""
+        relation = source.relation
+        while isinstance(relation, rel.Extend):
+            relation = relation.input
+        aggregated = isinstance(relation, rel.Aggregate) and not relation.groups and not relation.sets
+        if aggregated or (isinstance(relation, rel.Values) and len(relation.rows) == 1):
+            return Lowered(source.relation, source.columns[:1], fixed=True)
+        value = source.columns[0]
+        measures = {
+            rel.copy_of(value): Measure("any_value", (value,), value.type),
+            Column("row_count", BIGINT): Measure("count_star", (), BIGINT),
+        }
+        return Lowered(rel.Aggregate(source.relation, {}, measures), list(measures), fixed=True)
+
+    def _filter(self, node: nodes.Filter) -> Lowered:
+        source = self._input(node)
+        conditions = [
+            part for c in self._expressions.lower_all(node.expressions, source.columns) for part in conjuncts(c)
+        ]
+        columns = [source.columns[index] for index in node.projection_map] or source.columns
+        return source.over(rel.filtered(source.relation, conditions), columns)
+
+    def _aggregate(self, node: nodes.Aggregate) -> Lowered:
+        source = self._input(node)
+        keys = self._expressions.lower_all(node.groups, source.columns)
+        groups = {Column(key.name if isinstance(key, Column) else "", key.type): key for key in keys}
+        calls = [self.calls.aggregate(call, source) for call in node.expressions]
+        measures = {Column("", call.type): call for call in calls}
+        plain = len(node.grouping_sets) <= 1 and all(len(each) == len(keys) for each in node.grouping_sets)
+        relation = rel.Aggregate(source.relation, groups, measures, None if plain else node.grouping_sets)
+        result = Lowered(
+            relation, [*groups, *measures], fixed=plain and not keys, tiebreak=sets.by_groups(source, list(groups))
+        )
+        result, flags = result.extended([_grouping(relation, positions) for positions in node.grouping_functions])
+        return result.over(result.relation, result.columns + flags)
+
+    def _distinct(self, node: nodes.Distinct) -> Lowered:
+        source = self._input(node)
+        order = self._expressions.sort_keys(node.order_by.orders if node.order_by else [], source.columns)
+        return sets.distinct(
+            source, self._expressions.lower_all(node.distinct_targets, source.columns), order, self.calls
+        )
+
+    def _window(self, node: nodes.Window) -> Lowered:
+        source = self._input(node)
+        if _numbers_outer_rows(node):
+            result, key = source.extended([Call("row_key", tuple(source.columns), VARCHAR)])
+            return result.over(result.relation, source.columns + key)
+        calls = [self.calls.window(call, source) for call in node.expressions]
+        items: dict[Column, WindowCall] = {Column("", call.measure.type): call for call in calls}
+        result = source.over(rel.Window(source.relation, items), [*source.columns, *items])
+        sorting = [call for call, raw in zip(calls, node.expressions, strict=True) if raw.partitions or raw.orders]
+        if sorting and not source.at_most_one_row:
+            first = sorting[0]
+            by_columns = not first.partition and all(isinstance(key.expression, Column) for key in first.order)
+            result.order, result.fixed = first.order if by_columns else (), False
+        return result
+
+    def _unnest(self, node: nodes.Unnest) -> Lowered:
+        source = self._input(node)
+        lists = self._expressions.lower_all([call.child for call in node.expressions], source.columns)
+        result, elements = series.unnest_together(source, lists)
+        return result.over(result.relation, source.columns + elements)
+
+    def _order_by(self, node: nodes.OrderBy) -> Lowered:
+        source = self._input(node)
+        keys = self._expressions.sort_keys(node.orders, source.columns)
+        result, columns = source.extended(key.expression for key in keys)
+        result = result.over(result.relation, [source.columns[index] for index in node.projections] or source.columns)
+        if not source.at_most_one_row:
+            order = tuple(key._replace(expression=column) for key, column in zip(keys, columns, strict=True))
+            result.order, result.fixed = then_by(order, source.order if source.fixed else ()), True
+        return result
+
+    def _limit(self, node: nodes.Limit) -> Lowered:
+        source = self._input(node)
+        if not {node.limit_val.type, node.offset_val.type} <= {"UNSET", "CONSTANT_VALUE"}:
+            raise TranspilationError("Limit", "BigQuery's LIMIT and OFFSET are constant numbers of rows.")
+        count = node.limit_val.constant_integer if node.limit_val.type != "UNSET" else None
+        count = None if count is None or count >= 2**62 else count
+        if count is None and not node.offset_val.constant_integer:
+            return source
+        return source.over(rel.Fetch(source.relation, source.order, count, node.offset_val.constant_integer))
+
+    def _cross_product(self, node: nodes.CrossProduct) -> Lowered:
+        left, right = map(self.lower, node.children)
+        return joins.cross_product(left, right)
+
+    def _join(self, node: joins.JoinNode) -> Lowered:
+        left, right = map(self.lower, node.children)
+        return joins.join(node, left, right, self._expressions, self.calls)
+
+    def _set_operation(self, node: nodes.SetOperation) -> Lowered:
+        kind: Any = type(node).__name__.lower()
+        return sets.set_operation(kind, node.setop_all, list(map(self.lower, node.children)))
+
+    def _cte(self, node: nodes.Cte) -> Lowered:
+        definition, user = node.children
+        body = self.lower(definition)
+        carried = dict.fromkeys([*body.columns, *key_columns(body.order + body.tiebreak)])
+        self._shared[node.table_index] = rel.Shared(node.ctename, rel.Branch(body.relation, list(carried))), body
+        return self.lower(user)
+
+    def _recursive_cte(self, node: nodes.RecursiveCte) -> Lowered:
+        if not node.union_all:
+            raise TranspilationError("RecursiveCTE", "BigQuery's recursion keeps repeated rows.", hint="use UNION ALL")
+        base = self.lower(node.children[0])
+        items: dict[Column, Expression] = {rel.copy_of(column): column for column in base.columns}
+        depth = Column("depth", BIGINT, nullable=False)
+        shared = rel.Shared(
+            node.ctename, rel.Branch(rel.Extend(base.relation, items | {depth: integer(0)}), [*items, depth])
+        )
+        self._shared[node.table_index] = shared, Lowered(base.relation, list(items))
+        step = self.lower(node.children[1])
+        shared.step = recursion.recursive_step(shared, step, depth)
+        reference = rel.refer(shared)
+        *columns, level = reference.columns
+        return Lowered(
+            reference, columns, (SortKey(level),), fixed=base.at_most_one_row and recursion.adds_one_row(step.relation)
+        )
+
+    def _cte_ref(self, node: nodes.CteRef) -> Lowered:
+        shared, body = self._shared[node.cte_index]
+        reference = rel.refer(shared)
+        ours = {there: here for here, there in reference.columns.items()}
+        for column, name in zip(body.columns, node.bound_columns, strict=False):
+            if not column.name and not name.startswith("__"):
+                column.name = ours[column].name = name
+
+        def carried(keys: tuple[SortKey, ...]) -> tuple[SortKey, ...]:
+            return tuple(key._replace(expression=ours[c]) for key, c in zip(keys, key_columns(keys), strict=True))
+
+        return Lowered(
+            reference, [ours[c] for c in body.columns], carried(body.order), body.fixed, carried(body.tiebreak)
+        )
+
+
+_METHODS: dict[type, Callable[[RelationLowering, Any], Lowered]] = {
+    nodes.Get: RelationLowering._get,
+    nodes.DummyScan: RelationLowering._dummy_scan,
+    nodes.EmptyResult: RelationLowering._empty,
+    nodes.ExpressionGet: RelationLowering._values,
+    nodes.Projection: RelationLowering._projection,
+    nodes.Filter: RelationLowering._filter,
+    nodes.Aggregate: RelationLowering._aggregate,
+    nodes.Distinct: RelationLowering._distinct,
+    nodes.Window: RelationLowering._window,
+    nodes.Unnest: RelationLowering._unnest,
+    nodes.OrderBy: RelationLowering._order_by,
+    nodes.Limit: RelationLowering._limit,
+    nodes.CrossProduct: RelationLowering._cross_product,
+    nodes.AnyJoin: RelationLowering._join,
+    nodes.ComparisonJoin: RelationLowering._join,
+    nodes.AsOfJoin: RelationLowering._join,
+    nodes.Union: RelationLowering._set_operation,
+    nodes.Except: RelationLowering._set_operation,
+    nodes.Intersect: RelationLowering._set_operation,
+    nodes.Cte: RelationLowering._cte,
+    nodes.RecursiveCte: RelationLowering._recursive_cte,
+    nodes.CteRef: RelationLowering._cte_ref,
+}
+
+
+def _scalar_subquery(node: nodes.Projection) -> nodes.Relation | None:
+    """DuckDB plans one as CASE WHEN count(*) > 1 THEN error(...) ELSE first(x) END."""
+    case, child = node.expressions[0], node.children[0]
+    if not (isinstance(case, nodes.Case) and isinstance(child, nodes.Aggregate) and len(child.expressions) == 2):
+        return None
+    error = case.case_checks[0].then_expr
+    if (
+        isinstance(error, nodes.Function)
+        and error.children
+        and isinstance(message := error.children[0], nodes.Constant)
+    ):
+        generated = error.query_location == message.query_location == nodes.UNSET
+        if generated and str(message.value.value).startswith("More than one row returned by a subquery"):
+            return child.children[0]
+    return None
+
+
+def _numbers_outer_rows(node: nodes.Window) -> bool:
+    """DuckDB numbers the outer rows of a subquery that is correlated on a list. Their values serve as well."""
+    call = node.expressions[0]
+    generated = call.alias == "limit_rownum" and call.query_location == nodes.UNSET
+    return generated and not call.partitions and not call.orders
+
+
+def _grouping(aggregate: rel.Aggregate, positions: list[int]) -> Expression:
+    """GROUPING(a, b) as a sum of bits, since BigQuery's takes one column."""
+    if aggregate.sets is None:
+        return integer(0)
+    bits: Expression | None = None
+    for position in positions:
+        aggregate.measures[bit := Column("", BIGINT)] = Measure("grouping", (integer(position),), BIGINT)
+        bits = bit if bits is None else series.arithmetic("+", series.arithmetic("*", bits, integer(2)), bit)
+    assert bits
+    return bits
