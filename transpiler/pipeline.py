@@ -19,8 +19,7 @@ from transpiler.binding import parameters as parameter_binding
 from transpiler.binding.connection import Parameters, SealedConnection
 from transpiler.binding.definitions import Definition, Definitions
 from transpiler.binding.statement import Span, Statement, survey
-from transpiler.errors import InvalidQueryError, TranspilationError
-from transpiler.registry import FUNCTIONS, find
+from transpiler.errors import TranspilationError
 from transpiler.guard import read_only_statement
 from transpiler.ir.duckdb_sql import Printer
 from transpiler.lowering.expressions import ExpressionLowering
@@ -28,6 +27,7 @@ from transpiler.lowering.relations import Catalog, RelationLowering
 from transpiler.plan.write import Notes, write_plan
 from transpiler.policy import Policy, as_policy
 from transpiler.query import Query, Scan
+from transpiler.registry import FUNCTIONS, find
 from transpiler.tables import Table, TableName
 from transpiler.types import to_arrow
 

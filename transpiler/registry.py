@@ -28,8 +28,6 @@ class Overload:
     """Otherwise a scalar is NULL if an argument is, and an aggregate skips rows whose first argument is."""
     distinct: bool = False
     """Whether an aggregate's translation sees to DISTINCT itself."""
-    windowed: bool = False
-    """Whether an aggregate's translation calls only what BigQuery can run OVER a window."""
 
     def accepts(self, types: Sequence[Type]) -> bool:
         if len(types) < self.required or (self.rest is None and len(types) > len(self.parameters)):
@@ -123,11 +121,10 @@ def aggregate(
     strict: bool = False,
     handles_null: bool = False,
     distinct: bool = False,
-    windowed: bool = True,
     order: Literal["ignored", "optional", "ties", "required"] = "ignored",
 ) -> Callable[[_T], _T]:
     """Declares `translate(rows, *values)`. What it does not see to itself runs over an array of the rows."""
-    modes = {"handles_null": handles_null, "distinct": distinct, "windowed": windowed}
+    modes = {"handles_null": handles_null, "distinct": distinct}
     return _overloading(names, accepts, None, modes, kind="aggregate", strict=strict, order=order)
 
 

@@ -12,9 +12,13 @@ from transpiler.emit.ordering import Key, identity_text, sort_keys
 from transpiler.emit.sql import Elements, Operand, Part, Sql, and_, bind, fn, if_, listed, sql, struct, word, words
 from transpiler.emit.values import Unsupported, Value
 from transpiler.errors import TranspilationError
-from transpiler.registry import Overload, find, find_overload
 from transpiler.ir.expressions import Measure, SortKey, WindowCall, conjuncts, never_null
+from transpiler.registry import Overload, find, find_overload
 from transpiler.types import BIGINT, NESTED, storage
+
+
+class _NotAnalytic(Exception):
+    """BigQuery cannot run this form of an aggregate OVER a window."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Rows:
         limit: int | None = None,
     ) -> Sql:
         """One BigQuery aggregate over these rows."""
+        if self.over and (distinct or ignore_nulls or order or limit or name.startswith("BIT_")):
+            raise _NotAnalytic
         parts: list[Part] = [f"{name}({'DISTINCT ' * distinct}", listed(map(sql, args)), " IGNORE NULLS" * ignore_nulls]
         if keys := sort_keys(order, native_nulls=True):
             parts += [" ORDER BY ", listed(keys)]
@@ -68,12 +74,15 @@ def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: Windo
     try:
         if over and find(measure.name).kind == "window":
             result = overload.translate(over, *args)
-        elif window and (window.exclude or measure.distinct or not overload.windowed):
+        elif window and window.exclude:
             result = _over_array(overload, measure, rows, args, _exclusion(window, scope))
         elif measure.distinct and not overload.distinct:
             result = _over_array(overload, measure, rows, args, None)
         else:
-            result = _translate(overload, measure, rows, args)
+            try:
+                result = _translate(overload, measure, rows, args)
+            except _NotAnalytic:
+                result = _over_array(overload, measure, rows, args, None)
     except Unsupported as error:
         raise TranspilationError(measure.name, error.reason, hint=error.hint) from None
     return Value(result, measure.type)
@@ -89,9 +98,7 @@ def _translate(overload: Overload, measure: Measure, rows: Rows, args: list[Valu
 _Exclusion = tuple[list[Value], Callable[[list[Value]], Sql]]
 
 
-def _exclusion(window: WindowCall, scope: Scope) -> _Exclusion | None:
-    if not window.exclude:
-        return None
+def _exclusion(window: WindowCall, scope: Scope) -> _Exclusion:
     row, group = (scope[column] for column in window.identity)
 
     def stays(other: list[Value]) -> Sql:

@@ -10,8 +10,8 @@ from transpiler.emit.context import current
 from transpiler.emit.sql import SMALL, Sql, bind, word
 from transpiler.emit.values import Unsupported, Value, constant, of_constant
 from transpiler.errors import TranspilationError
-from transpiler.registry import find_overload
 from transpiler.ir.expressions import Call, Column, Constant, Expression, Lambda
+from transpiler.registry import find_overload
 from transpiler.types import LAMBDA, Type, storage
 
 Scope = Mapping[Column, Value]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from transpiler.emit.ordering import Key, partition_keys, sort_keys
-from transpiler.emit.sql import UNARY, Part, Sql, cast, fn, listed, ordered, sql, words
 from transpiler.emit.context import current
+from transpiler.emit.ordering import Key, partition_keys, sort_keys
+from transpiler.emit.sql import UNARY, Part, Sql, fn, listed, ordered, sql, words
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.ir.expressions import Bound, Constant, Frame, WindowCall
 from transpiler.types import FLOATS, INT64S, NAIVE_TIMESTAMPS, NUMBERS

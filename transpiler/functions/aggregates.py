@@ -12,8 +12,21 @@ from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate, macros
-from transpiler.types import ANY, BIGINT, BOOLEAN, DOUBLE, EXACT, INT64S, LISTS, NESTED, SCALARS
-from transpiler.types import STRUCTS, VARCHAR, Type, storage
+from transpiler.types import (
+    ANY,
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    EXACT,
+    INT64S,
+    LISTS,
+    NESTED,
+    SCALARS,
+    STRUCTS,
+    VARCHAR,
+    Type,
+    storage,
+)
 
 _NARROW = INT64S - {"BIGINT"}
 _VALUES = ANY - LISTS
@@ -90,9 +103,9 @@ def _plain(name: str) -> Callable[[Rows, Value], Sql]:
 
 aggregate("bool_and", BOOLEAN, distinct=True)(_plain("LOGICAL_AND"))
 aggregate("bool_or", BOOLEAN, distinct=True)(_plain("LOGICAL_OR"))
-aggregate("bit_and", INT64S, windowed=False)(_plain("BIT_AND"))
-aggregate("bit_or", INT64S, windowed=False)(_plain("BIT_OR"))
-aggregate("bit_xor", INT64S, windowed=False)(_plain("BIT_XOR"))
+aggregate("bit_and", INT64S)(_plain("BIT_AND"))
+aggregate("bit_or", INT64S)(_plain("BIT_OR"))
+aggregate("bit_xor", INT64S)(_plain("BIT_XOR"))
 
 
 def _gathered(rows: Rows, x: Value, order: Sequence[Key], keep: Sequence[Sql], limit: int | None = None) -> Sql:
@@ -112,17 +125,17 @@ def _reversed(order: Sequence[Key]) -> list[Key]:
     return [Key(key.value, not key.descending, not key.nulls_first) for key in order]
 
 
-@aggregate("first arbitrary", ANY, handles_null=True, windowed=False, order="required")
+@aggregate("first arbitrary", ANY, handles_null=True, order="required")
 def _first(rows: Rows, x: Value) -> Sql:
     return _first_of(rows, x, rows.order)
 
 
-@aggregate("last", ANY, handles_null=True, windowed=False, order="required")
+@aggregate("last", ANY, handles_null=True, order="required")
 def _last(rows: Rows, x: Value) -> Sql:
     return _first_of(rows, x, _reversed(rows.order))
 
 
-@aggregate("any_value", ANY, windowed=False, order="optional")
+@aggregate("any_value", ANY, order="optional")
 def _any_value(rows: Rows, x: Value) -> Sql:
     if not rows.order and not x.nullable:
         return rows.call("ANY_VALUE", x).knowing(sparse=x.sparse)
@@ -157,24 +170,24 @@ def _by_key(name: str, aliases: str, descending: bool) -> None:
     def keys(rows: Rows, key: Value) -> list[Key]:
         return [Key(key.present(), descending), *rows.order]
 
-    @aggregate(f"{name} {aliases}", ANY, _VALUES, handles_null=True, windowed=False, order="ties")
+    @aggregate(f"{name} {aliases}", ANY, _VALUES, handles_null=True, order="ties")
     def extreme(rows: Rows, x: Value, key: Value) -> Sql:
         return _first_of(rows, x, keys(rows, key), x.not_null(), key.not_null())
 
-    @aggregate(f"{name}_null", ANY, _VALUES, handles_null=True, windowed=False, order="ties")
+    @aggregate(f"{name}_null", ANY, _VALUES, handles_null=True, order="ties")
     def extreme_or_null(rows: Rows, x: Value, key: Value) -> Sql:
         return _first_of(rows, x, keys(rows, key), key.not_null())
 
-    @aggregate(name, _VALUES, _VALUES, BIGINT, handles_null=True, windowed=False)
+    @aggregate(name, _VALUES, _VALUES, BIGINT, handles_null=True)
     def extremes(rows: Rows, x: Value, key: Value, count: Value) -> Sql:
         keep = x.not_null(), key.not_null()
         return _unwrapped(_gathered(rows, x, keys(rows, key), keep, _how_many(count)), x.present())
 
-    @aggregate(name.removeprefix("arg_"), STRUCTS, windowed=False)
+    @aggregate(name.removeprefix("arg_"), STRUCTS)
     def extreme_struct(rows: Rows, x: Value) -> Sql:
         return _first_of(rows, x, [Key(x, descending)], x.not_null())
 
-    @aggregate(name.removeprefix("arg_"), SCALARS, BIGINT, windowed=False)
+    @aggregate(name.removeprefix("arg_"), SCALARS, BIGINT)
     def extreme_values(rows: Rows, x: Value, count: Value) -> Sql:
         found = rows.call(
             "ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending)], limit=_how_many(count)
@@ -186,7 +199,7 @@ _by_key("arg_max", "argmax max_by", descending=True)
 _by_key("arg_min", "argmin min_by", descending=False)
 
 
-@aggregate("list array_agg", _VALUES, handles_null=True, windowed=False, order="required")
+@aggregate("list array_agg", _VALUES, handles_null=True, order="required")
 def _list(rows: Rows, x: Value) -> Sql:
     if rows.keep is not None and not x.nullable:
         return rows.call("ARRAY_AGG", rows.kept(x), ignore_nulls=True, order=rows.order).knowing(
@@ -197,7 +210,7 @@ def _list(rows: Rows, x: Value) -> Sql:
     return rows.call("ARRAY_AGG", x, order=rows.order).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
 
 
-@aggregate("string_agg group_concat listagg", VARCHAR, VARCHAR, windowed=False, order="required")
+@aggregate("string_agg group_concat listagg", VARCHAR, VARCHAR, order="required")
 def _string_agg(rows: Rows, x: Value, separator: Value | None = None) -> Sql:
     between = "," if separator is None else separator.constant("The separator")
     if between is None:

@@ -5,8 +5,21 @@ from __future__ import annotations
 from transpiler.emit.sql import Sql, cast, fn, if_, let, sql, widened
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.registry import CASTS, casts, scalar
-from transpiler.types import ANY, BOOLEAN, DECIMALS, DOUBLE, EXACT, FLOAT, FLOATS, INTEGER_RANGES, INTEGERS, NULL
-from transpiler.types import NUMBERS, Type, storage
+from transpiler.types import (
+    ANY,
+    BOOLEAN,
+    DECIMALS,
+    DOUBLE,
+    EXACT,
+    FLOAT,
+    FLOATS,
+    INTEGER_RANGES,
+    INTEGERS,
+    NULL,
+    NUMBERS,
+    Type,
+    storage,
+)
 
 
 def convert(x: Value, target: Type, safe: bool = False) -> Value:

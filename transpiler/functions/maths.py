@@ -14,8 +14,19 @@ from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import coerced
 from transpiler.registry import macros, resolved, scalar
-from transpiler.types import DECIMALS, DOUBLE, EXACT, FLOATS, INT64S, INTEGER, INTEGER_RANGES, INTEGERS, NUMBERS
-from transpiler.types import Type, storage
+from transpiler.types import (
+    DECIMALS,
+    DOUBLE,
+    EXACT,
+    FLOATS,
+    INT64S,
+    INTEGER,
+    INTEGER_RANGES,
+    INTEGERS,
+    NUMBERS,
+    Type,
+    storage,
+)
 
 INF, NAN = math.inf, math.nan
 _WIDTHS = ["INT64", "NUMERIC", "BIGNUMERIC", "FLOAT64"]
@@ -23,7 +34,7 @@ _ARITHMETIC = NUMBERS - {"FLOAT"}
 _SIGNED = NUMBERS - {name for name in INTEGERS if name.startswith("U")}
 _LARGEST_EXPONENT = 709.782712893384
 
-resolved("pi factorial !__postfix gamma lgamma nextafter", __name__)
+resolved("pi factorial gamma lgamma", __name__)
 macros("fdiv", __name__)
 
 
@@ -100,7 +111,15 @@ def _rounding(name: str) -> Callable[..., Sql]:
 
 
 def _to_digits(name: str, x: Value, digits: Value) -> Sql:
-    return call(name, x, digits)
+    """DuckDB rounds the exact value, as GoogleSQL does, but truncates one that it has scaled in floating point."""
+    if name == "ROUND":
+        rounded = fn.ROUND(x, digits)
+        return rounded if digits.literal and abs(digits.known) < 30 else fn.COALESCE(call("SAFE.ROUND", x, digits), x + digits * 0)
+    places = digits.constant("The number of digits")
+    if abs(places) > 22:
+        raise Unsupported("It is translated for up to 22 digits.")
+    scale = 10.0 ** abs(places)
+    return fn.IFNULL(fn.TRUNC(fn.SAFE_MULTIPLY(x, scale)) / scale, x) if places >= 0 else fn.TRUNC(x / scale) * scale
 
 
 scalar("round", NUMBERS, INTEGER, strict=True)(_rounding("ROUND"))

@@ -7,6 +7,7 @@ refuse(
     "The engines approximate differently.",
     "use the exact form: count(DISTINCT x), quantile_cont or quantile_disc",
 )
+refuse("mode", "Among equally frequent values DuckDB picks by its own hash.", "group, and take arg_max(x, count)")
 refuse("hash", "DuckDB's hash is its own.", "use md5 or sha256")
 refuse(
     "random setseed uuid uuidv4 uuidv7 gen_random_uuid",

@@ -8,8 +8,8 @@ from transpiler.emit.frames import Over
 from transpiler.emit.ordering import Key
 from transpiler.emit.sql import Sql, call, fn, if_, sql, words
 from transpiler.emit.values import Unsupported, Value
-from transpiler.registry import window
 from transpiler.ir.expressions import WHOLE, Bound, Frame, integer
+from transpiler.registry import window
 from transpiler.types import ANY, BIGINT
 
 _BEFORE = Frame("rows", WHOLE.start, Bound("preceding", integer(1)))

@@ -7,8 +7,20 @@ from typing import Any
 
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
-from transpiler.ir.expressions import Bound, Call, Column, Constant, Expression, Lambda, Measure, SortKey, WindowCall
-from transpiler.ir.expressions import MIRRORED, NOT_DISTINCT, all_of
+from transpiler.ir.expressions import (
+    MIRRORED,
+    NOT_DISTINCT,
+    Bound,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Lambda,
+    Measure,
+    SortKey,
+    WindowCall,
+    all_of,
+)
 from transpiler.types import DECIMALS, FLOATS, INTEGERS, NAIVE_TIMESTAMPS, TEXT, Type, quoted
 
 _INFIX = {*MIRRORED, NOT_DISTINCT, "IS DISTINCT FROM", "and", "or"}

@@ -6,11 +6,24 @@ from dataclasses import replace
 
 from transpiler.binding import nodes
 from transpiler.errors import TranspilationError
-from transpiler.registry import find
-from transpiler.ir.expressions import UP_TO_HERE, WHOLE, Bound, Call, Constant, Expression, Frame, Measure, SortKey
-from transpiler.ir.expressions import WindowCall, fingerprint, predicate
+from transpiler.ir.expressions import (
+    UP_TO_HERE,
+    WHOLE,
+    Bound,
+    Call,
+    Constant,
+    Expression,
+    Frame,
+    Measure,
+    SortKey,
+    WindowCall,
+    fingerprint,
+    predicate,
+)
 from transpiler.lowering.expressions import ExpressionLowering
 from transpiler.lowering.lowered import Lowered, no_order, then_by
+from transpiler.registry import find
+from transpiler.types import list_of
 
 _NAVIGATION = {"first": "first_value", "last": "last_value", "any_value": "first_value"}
 _FRAMED = {"first_value", "last_value", "nth_value"}
@@ -74,15 +87,18 @@ class CallLowering:
         expressions, scope = self._expressions, source.columns
         args = expressions.lower_all(node.children, scope)
         if (data := node.function_data) and data.quantiles and name != "median":
-            # The argument is rounded to DOUBLE, while DuckDB computes with the fractions as they were written.
-            fractions = [expressions.value(each) for each in data.quantiles]
-            if data.desc:
-                raise TranspilationError(name, "A descending quantile is not translated.", hint="use 1 - the fraction")
-            if len(fractions) == 1 and args[-1].type.id != "LIST":
-                args = (args[0], fractions[0])
+            args = (args[0], self._fractions(data, listed=args[-1].type.id == "LIST"))
         condition = expressions.lower(keep, scope) if keep else None
         type_ = nodes.read_type(node.return_type)
         return Measure(find(name).name, args, type_, distinct, condition, expressions.sort_keys(orders, scope))
+
+    def _fractions(self, data: nodes.FunctionData, *, listed: bool) -> Constant:
+        """DuckDB computes with a quantile's fractions as they were written, though the argument is cast to DOUBLE."""
+        fractions = [self._expressions.value(each) for each in data.quantiles or ()]
+        if data.desc and not all(each.value for each in fractions):
+            raise TranspilationError("quantile", "A descending quantile of zero is not translated.", hint="use max")
+        values = tuple(-each.value if data.desc else each.value for each in fractions)
+        return Constant(list_of(fractions[0].type), values) if listed else Constant(fractions[0].type, values[0])
 
     def _order_rows(self, measure: Measure, window_order: tuple[SortKey, ...], source: Lowered) -> None:
         need = find(measure.name).order

@@ -9,9 +9,9 @@ from transpiler.binding.connection import PLAN_OFFSET, SealedConnection
 from transpiler.binding.statement import Span
 from transpiler.binding.values import from_plan
 from transpiler.errors import TranspilationError
-from transpiler.registry import FUNCTIONS, find
 from transpiler.ir.expressions import NOT_DISTINCT, Call, Column, Constant, Expression, Lambda, SortKey, columns_in
 from transpiler.lowering.constants import evaluate, quick_cast
+from transpiler.registry import FUNCTIONS, find
 from transpiler.types import BIGINT, BOOLEAN, Type
 
 Scope = Sequence[Expression]

@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from transpiler.ir.expressions import Column, Constant, Expression, Measure, SortKey, WindowCall, columns_in, integer
-from transpiler.ir.expressions import fingerprint, predicate
+from transpiler.ir.expressions import (
+    Column,
+    Constant,
+    Expression,
+    Measure,
+    SortKey,
+    WindowCall,
+    columns_in,
+    fingerprint,
+    integer,
+    predicate,
+)
 from transpiler.ir.relations import Aggregate, Branch, Extend, Filter, SetOperation, Window, copy_of
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.lowered import Lowered, key_columns, no_order

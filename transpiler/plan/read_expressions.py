@@ -10,8 +10,19 @@ from substrait import algebra_pb2 as algebra
 from substrait import plan_pb2
 
 from transpiler.errors import TranspilationError
-from transpiler.ir.expressions import Bound, Call, Column, Constant, Expression, Frame, Lambda, Measure, SortKey
-from transpiler.ir.expressions import WindowCall, integer
+from transpiler.ir.expressions import (
+    Bound,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Frame,
+    Lambda,
+    Measure,
+    SortKey,
+    WindowCall,
+    integer,
+)
 from transpiler.plan.types import read_literal, read_type
 from transpiler.plan.vocabulary import DIRECTIONS, duckdb_name
 from transpiler.types import BOOLEAN

@@ -5,8 +5,18 @@ from __future__ import annotations
 from typing import cast
 
 from transpiler.ir import relations as rel
-from transpiler.ir.expressions import UP_TO_HERE, Call, Column, Constant, Expression, Measure, SortKey, WindowCall
-from transpiler.ir.expressions import integer, predicate
+from transpiler.ir.expressions import (
+    UP_TO_HERE,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Measure,
+    SortKey,
+    WindowCall,
+    integer,
+    predicate,
+)
 from transpiler.types import BIGINT, BOOLEAN, Type
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import cast
 
-from transpiler.registry import FUNCTIONS
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
     MIRRORED,
@@ -19,8 +18,13 @@ from transpiler.ir.expressions import (
     Expression,
     all_of,
     columns_in,
+    conjuncts,
+    fingerprint,
+    predicate,
+    substitute,
+    walk,
 )
-from transpiler.ir.expressions import conjuncts, fingerprint, predicate, substitute, walk
+from transpiler.registry import FUNCTIONS
 from transpiler.rewrites.comparisons import bare
 from transpiler.types import EXACT, FLOATS, NESTED, TEMPORAL, TEXT, contains
 

@@ -6,8 +6,21 @@ from typing import NamedTuple
 
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
-from transpiler.ir.expressions import FALSE, NOT_DISTINCT, TRUE, Call, Column, Constant, Expression, Measure, all_of
-from transpiler.ir.expressions import columns_in, integer, predicate, substitute
+from transpiler.ir.expressions import (
+    FALSE,
+    NOT_DISTINCT,
+    TRUE,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Measure,
+    all_of,
+    columns_in,
+    integer,
+    predicate,
+    substitute,
+)
 from transpiler.types import BIGINT, BOOLEAN, FLOATS, NESTED, SCALARS, VARCHAR
 
 

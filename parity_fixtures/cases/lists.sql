@@ -1,0 +1,38 @@
+-- subscripts
+SELECT day, symbol, tags[1], tags[-1], tags[0], tags[9], tags[-9], tags[volume // 100 - 3], list_extract(tags, 2), len(tags), array_length(tags), array_length(tags, 1) FROM days;
+
+-- slices
+SELECT id, l[2:3], l[:2], l[2:], l[-2:], l[0:1], l[3:1], l[n:3], l[1:n], l[-9:9], list_slice(l, 1, -2), list_reverse(l), array_reverse(l), array_pop_back(l), array_pop_front(l) FROM (SELECT id, n, CASE WHEN id <> 2 THEN [id, n, 3, NULL] END AS l FROM numbers);
+
+-- searching
+SELECT id, list_contains(l, x), contains(l, 1), 2.5 IN l, list_position(l, x), list_position(l, NULL), list_has_any(l, [x, 7]), list_has_all(l, [x, NULL]), l @> [d], [x] <@ l, l && [NULL] FROM (SELECT *, CASE WHEN id <> 2 THEN [d, 'nan'::DOUBLE, NULL, 1] END AS l FROM numbers);
+
+-- joining
+SELECT id, l || [n], list_concat(l, [n], l), list_append(l, n), array_append(l, 1), list_prepend(n, l), array_prepend(1, l), array_push_back(l, 2), array_push_front(l, 2) FROM (SELECT *, CASE WHEN id <> 2 THEN [id, n] END AS l FROM numbers);
+
+-- lambdas
+SELECT id, list_transform(l, lambda v: v * n), list_transform(l, lambda v, i: v + i), list_filter(l, lambda v: v > 1), [v + 1 FOR v IN l IF v < id], list_transform(l, lambda v: len(list_filter(l, lambda w: w < v + n))) FROM (SELECT *, CASE WHEN id <> 2 THEN [id, n, 3] END AS l FROM numbers);
+
+-- sorting
+SELECT id, list_sort(l), list_sort(l, 'DESC'), list_sort(l, 'ASC', 'NULLS FIRST'), list_reverse_sort(l), list_unique(l) FROM (SELECT *, CASE WHEN id <> 2 THEN [x, 1, NULL, d] END AS l FROM numbers);
+
+-- aggregating
+SELECT id, list_sum(l), list_avg(l), list_min(l), list_max(l), list_count(l), list_first(l), list_last(l), list_any_value(l), list_product(l), list_median(l), list_stddev_samp(l), list_stddev_pop(l), list_var_samp(l), list_var_pop(l), list_sum([n, id]), list_bool_and([flag, n > 0]), list_bool_or([flag]), list_aggregate(l, 'max') FROM (SELECT *, CASE id WHEN 2 THEN NULL WHEN 3 THEN [] ELSE [x, 1, NULL, d] END AS l FROM numbers);
+
+-- as-text
+SELECT day, symbol, array_to_string(tags, '+'), array_to_string_comma_default(tags), list_string_agg(tags), list_aggr(tags, 'string_agg', '-') FROM days;
+
+-- series
+SELECT id, range(n % 5), range(1, n % 5), generate_series(n % 5, 0, -2), generate_series(n % 4), range(9, id, -3) FROM numbers;
+
+-- casts
+SELECT id, [n, id]::DOUBLE[], [n]::BIGINT[], TRY_CAST([big] AS TINYINT[]), {'a': n, 'b': d}::STRUCT(b DOUBLE, a BIGINT, c VARCHAR), (n, x)::STRUCT(p BIGINT, q DOUBLE) FROM numbers;
+
+-- structs
+SELECT day, symbol, book, book.bid, book['depth'], book IS NULL, {'o': open, 'odd name': tags, 'b': book}, (open, close), (open, volume)[2], struct_extract((open, volume), 1), struct_extract_at(book, 2), [book, NULL], unnest(book) FROM days;
+
+-- nulls-survive-the-journey
+SELECT NULL::INTEGER[], []::VARCHAR[], [1, NULL], {'l': NULL::INTEGER[], 'm': [NULL]}, [{'l': [1, NULL]}, NULL], NULL, [INTERVAL 1 DAY], INTERVAL '-1 month 2 days -3.5 seconds';
+
+-- subscripts-as-rows
+SELECT day, symbol, generate_subscripts(tags, 1), unnest(tags) FROM days;

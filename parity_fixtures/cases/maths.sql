@@ -1,0 +1,56 @@
+-- float-arithmetic
+SELECT a.id, b.id, a.x + b.x, a.x - b.x, a.x * b.x, a.x / b.x, -a.x, +a.x, a.x / 2, a.x / 0.5 FROM numbers a, numbers b;
+
+-- float-quotients
+SELECT a.id, b.id, a.x // b.x, fdiv(a.x, b.x) FROM numbers a, numbers b WHERE b.x <> 0;
+
+-- float-remainders
+SELECT a.id, b.id, a.x % b.x, a.x % 0.1, a.x % -2, a.x % 1e-3, fmod(a.x, b.x) FROM numbers a, numbers b;
+
+-- integer-arithmetic
+SELECT a.id, b.id, a.big + b.n, a.big - b.big, a.big * b.tiny, a.big / b.big, -a.big, abs(a.n), @a.big FROM numbers a, numbers b;
+
+-- integer-quotients
+SELECT a.id, b.id, a.big // b.n, a.big % b.n, mod(a.n, b.n), a.big::HUGEINT // b.n, a.big::HUGEINT % b.n FROM numbers a, numbers b WHERE b.n <> 0;
+
+-- wide-integers
+SELECT id, big::HUGEINT * big, abs(big)::UBIGINT * 1000, big::HUGEINT + 170141183460469231731687303715884 FROM numbers;
+
+-- decimal-arithmetic
+SELECT a.id, b.id, a.d + b.d, a.d - b.n, a.d * b.d, a.d::DECIMAL(38, 9) * b.d * 0.001, a.d / b.d, -a.d, abs(a.d), a.big * 0.1 FROM numbers a, numbers b;
+
+-- decimal-remainders
+SELECT a.id, b.id, a.d % b.d, a.d % 0.00000000007 FROM numbers a, numbers b WHERE b.d <> 0;
+
+-- precedence
+SELECT id, (n + 1) * (big % 7 - 2), n - (id - 3), -(-n), -(n + 1), n - -1, 2 * (x / 3), x / (d * 2), NOT (n > 0) = flag, (n & 3) + 1, n & (3 + 1) FROM numbers;
+
+-- rounding-floats
+SELECT id, round(x), round(x, 2), round(x, -1), round(x, 400), round(x, n % 4), trunc(x), trunc(x, 2), trunc(x, -1), floor(x), ceil(x), even(x), floor(f), round(f) FROM numbers;
+
+-- rounding-exact
+SELECT id, round(d), round(d, 2), round(d, -1), round(d, 9), trunc(d), trunc(d, 1), floor(d), ceiling(d), round(big), round(big, -1), round(n, 2), trunc(big, -2), round(n, id % 3 - 2), round(big::HUGEINT, -1), floor(n) FROM numbers;
+
+-- signs
+SELECT id, sign(x), sign(big), sign(d), sign(f), abs(x), abs(f), -f, isnan(x), isinf(x), isfinite(x), isnan(f) FROM numbers;
+
+-- logarithms
+SELECT id, ln(x), log(x), log10(n), log2(x), floor(log2(big)), sqrt(x), cbrt(x), exp(x), exp(n), exp(-n) FROM numbers;
+
+-- powers
+SELECT a.id, b.id, pow(a.x, b.x), a.x ** 2, a.n ^ b.n, log(a.x, b.x), atan2(a.x, b.x) FROM numbers a, numbers b;
+
+-- trigonometry
+SELECT id, sin(x), cos(x), tan(x), cot(x), asin(x), acos(x), atan(x), sinh(x), cosh(x), tanh(x), asinh(x), acosh(x), atanh(x), degrees(x), radians(x) FROM numbers;
+
+-- constants
+SELECT pi(), factorial(5), gamma(5), lgamma(5), 1e400, -1e400, 'nan'::DOUBLE, 1 / 0, 1e308 * 10, -9223372036854775808, 0.1::FLOAT, 1.5::FLOAT * 3;
+
+-- bits
+SELECT a.id, b.id, a.big & b.big, a.n | b.n, xor(a.big, b.n), ~a.big, ~a.tiny, a.big >> b.n, a.n >> b.n, a.big >> 1, bit_count(a.n), bit_count(a.big) FROM numbers a, numbers b;
+
+-- shifts-left
+SELECT id, n << 3, (tiny // 64) << 5, 1::BIGINT << (id + 30) FROM numbers WHERE n >= 0;
+
+-- extremes
+SELECT a.id, b.id, greatest(a.x, b.x), least(a.x, b.x), least(a.x, b.x, 1), greatest(a.n, b.big, 0), least(a.d, b.d), greatest(a.n), least(a.x, b.x, a.d, b.n, a.big), greatest(a.flag, b.flag), greatest(a.x, NULL) FROM numbers a, numbers b;

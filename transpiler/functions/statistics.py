@@ -1,0 +1,124 @@
+"""Dispersion, correlation, regression and moments, with DuckDB's answers for one row and for no spread."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from transpiler.emit.aggregates import Rows
+from transpiler.emit.expressions import sharing
+from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, words
+from transpiler.emit.values import Value
+from transpiler.functions.aggregates import average, named
+from transpiler.functions.maths import exponential, ln
+from transpiler.registry import aggregate
+from transpiler.types import DOUBLE, SCALARS
+
+
+def _with(values: Sequence[Sql], body: Callable[..., Sql]) -> Sql:
+    return sharing([Value(value, DOUBLE) for value in values], lambda names: body(*names))
+
+
+def _of_population(name: str) -> Callable[[Rows, Sql], Sql]:
+    """One row has no spread, even if it is NaN or infinite."""
+    return lambda rows, x: if_(rows.call("COUNT", x).eq(1), 0, rows.call(name, x))
+
+
+_variance = _of_population("VAR_POP")
+aggregate("var_pop", DOUBLE)(_variance)
+aggregate("stddev_pop", DOUBLE)(_of_population("STDDEV_POP"))
+aggregate("var_samp variance", DOUBLE)(lambda rows, x: rows.call("VAR_SAMP", x))
+aggregate("stddev_samp stddev", DOUBLE)(lambda rows, x: rows.call("STDDEV_SAMP", x))
+aggregate("sem", DOUBLE)(lambda rows, x: rows.call("STDDEV_POP", x) / fn.SQRT(rows.call("COUNT", x)))
+aggregate("covar_pop", DOUBLE, DOUBLE)(lambda rows, y, x: rows.call("COVAR_POP", y, x))
+aggregate("covar_samp", DOUBLE, DOUBLE)(lambda rows, y, x: rows.call("COVAR_SAMP", y, x))
+
+
+def _paired(x: Value, other: Value) -> Value:
+    """`x`, on the rows that have both values."""
+    return Value(if_(other.is_null(), None, x), DOUBLE) if other.nullable else x
+
+
+@aggregate("regr_count", DOUBLE, DOUBLE)
+def _pairs(rows: Rows, y: Value, x: Value) -> Sql:
+    return rows.call("COUNT", _paired(y, x))
+
+
+@aggregate("corr", DOUBLE, DOUBLE)
+def _correlation(rows: Rows, y: Value, x: Value) -> Sql:
+    return if_(_pairs(rows, y, x).eq(1), math.nan, rows.call("CORR", y, x))
+
+
+@aggregate("regr_slope", DOUBLE, DOUBLE)
+def _slope(rows: Rows, y: Value, x: Value) -> Sql:
+    covariance, variance = rows.call("COVAR_POP", y, x), _variance(rows, _paired(x, y))
+    return let(variance, lambda spread: if_(spread.eq(0), math.nan, covariance / spread))
+
+
+@aggregate("regr_intercept", DOUBLE, DOUBLE)
+def _intercept(rows: Rows, y: Value, x: Value) -> Sql:
+    mean_y, mean_x = average(rows, _paired(y, x)), average(rows, _paired(x, y))
+    return let(_slope(rows, y, x), lambda slope: if_(fn.IS_NAN(slope), None, mean_y - slope * mean_x))
+
+
+@aggregate("regr_r2", DOUBLE, DOUBLE)
+def _determination(rows: Rows, y: Value, x: Value) -> Sql:
+    no_x, no_y = (_variance(rows, _paired(a, b)).eq(0) for a, b in ((x, y), (y, x)))
+    return case((no_x, None), (no_y, 1), otherwise=fn.POW(rows.call("CORR", y, x), 2))
+
+
+aggregate("regr_avgx", DOUBLE, DOUBLE)(lambda rows, y, x: average(rows, _paired(x, y)))
+aggregate("regr_avgy", DOUBLE, DOUBLE)(lambda rows, y, x: average(rows, _paired(y, x)))
+aggregate("regr_sxx", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _variance(rows, _paired(x, y)))
+aggregate("regr_syy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _variance(rows, _paired(y, x)))
+aggregate("regr_sxy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * rows.call("COVAR_POP", y, x))
+
+
+def _power_sums(rows: Rows, x: Value, highest: int) -> list[Sql]:
+    """DuckDB takes moments from these sums. The same steps in the same order round the same way."""
+    powers = (fn.POW(x, power) if power > 1 else x for power in range(1, highest + 1))
+    return [fn.NULLIF(rows.call("COUNT", x), 0), *(rows.call("SUM", power) for power in powers)]
+
+
+@aggregate("skewness", DOUBLE)
+def _skewness(rows: Rows, x: Value) -> Sql:
+    def from_sums(n: Sql, s1: Sql, s2: Sql, s3: Sql) -> Sql:
+        share = 1 / n
+        variance = share * (s2 - s1 * s1 * share)
+        third = s3 - 3 * s2 * s1 * share + 2 * fn.POW(s1, 3) * share * share
+        skew = fn.SQRT(n * (n - 1.0)) / (n - 2) * share * third / fn.SQRT(fn.POW(variance, 3))
+        return if_((n > 2) & (variance > 0), skew)
+
+    return _with(_power_sums(rows, x, 3), from_sums)
+
+
+def _kurtosis(of_sample: bool) -> Callable[[Rows, Value], Sql]:
+    def from_sums(n: Sql, s1: Sql, s2: Sql, s3: Sql, s4: Sql) -> Sql:
+        share = 1 / n
+        m2 = share * (s2 - s1 * s1 * share)
+        m4 = share * (s4 - 4 * s3 * s1 * share + 6 * s2 * s1 * s1 * share * share - 3 * fn.POW(s1, 4) * fn.POW(share, 3))
+        if of_sample:
+            return if_((n > 3) & (m2 > 0), (n - 1) * ((n + 1) * m4 / (m2 * m2) - 3 * (n - 1)) / ((n - 2.0) * (n - 3)))
+        return if_((n > 1) & (m2 > 0), m4 / (m2 * m2) - 3)
+
+    return lambda rows, x: _with(_power_sums(rows, x, 4), from_sums)
+
+
+aggregate("kurtosis", DOUBLE)(_kurtosis(of_sample=True))
+aggregate("kurtosis_pop", DOUBLE)(_kurtosis(of_sample=False))
+
+
+@aggregate("product", DOUBLE)
+def _product(rows: Rows, x: Value) -> Sql:
+    sign = if_(fn.MOD(rows.call("COUNTIF", fn.IEEE_DIVIDE(1, x) + fn.SIGN(x) < 0), 2).eq(1), -1, 1)
+    return sign * let(rows.call("SUM", ln(Value(fn.ABS(x), DOUBLE))), exponential)
+
+
+@aggregate("entropy", SCALARS)
+def _entropy(rows: Rows, x: Value) -> Sql:
+    def of(values: Sql) -> Sql:
+        each = Elements(values)
+        shares = Elements(words("ARRAY", each.select(words("COUNT(*)") / fn.ARRAY_LENGTH(values), group=[each.value])))
+        return shares.select(fn.IFNULL(fn.SUM(shares.value * fn.LOG(1 / shares.value, 2)), 0))
+
+    return named(rows.call("ARRAY_AGG", x, ignore_nulls=True), of)
