@@ -34,4 +34,4 @@ def test_refused_by_name(research, case):
     with pytest.raises(TranspilationError) as refusal:
         research.transpile(case.sql)
     assert not isinstance(refusal.value, InvalidQueryError)
-    assert refusal.value.construct == re.match(r"/\* (.+?) \*/", case.sql)[1]
+    assert refusal.value.construct == re.search(rf"-- {case.name}\n/\* (.+?) \*/", case.path.read_text())[1]

@@ -66,6 +66,7 @@ class FunctionData(Node):
     upper_inclusive: Literal[True] = True
     desc: bool = False
     has_initial: Literal[False] = False
+    is_grade_up: Literal[False] = False
     # These repeat the arguments or the return type, or only choose whether DuckDB raises.
     is_default_cast: Ignored = _ABSENT
     check_overflow: Ignored = _ABSENT
@@ -77,7 +78,11 @@ class FunctionData(Node):
     order: Ignored = _ABSENT
     separator: Ignored = _ABSENT
     quantiles: list[Value] | None = None
-    bind_data: None = None
+    bind_data: Ignored = _ABSENT
+    order_type: Ignored = _ABSENT
+    null_order: Ignored = _ABSENT
+    child_type: Ignored = _ABSENT
+    sort_key: Ignored = _ABSENT
 
 
 class _Call(_Expression, kw_only=True):

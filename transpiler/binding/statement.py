@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,11 @@ _NEVER = {
     "SHOW_REF": ("DESCRIBE", "Only a single read-only SELECT statement is allowed.", None),
     "OPERATOR_TRY": ("TRY", "The engines raise errors on different values.", "use TRY_CAST or a CASE"),
 }
+_FILE = re.compile(r"\.(parquet|csv|tsv|json|jsonl|ndjson)(\.gz|\.zst)?$", re.I)
+_NAME_THE_FILES = (
+    "give the files a table name, with connect('data/') or connect({'trades': 'data/trades/*.parquet'}), "
+    "and write FROM trades; on BigQuery, names={'trades': 'project.dataset.table'} maps that name"
+)
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 # Fields that hold no expressions, queries or tables.
@@ -139,14 +145,15 @@ def _refuse_if_unsupported(kind: str, node: dict[str, Any]) -> None:
     if "sample" in node:
         hint = "filter on a key instead, such as id % 100 = 0"
         raise TranspilationError("Sample", "The engines draw different samples.", hint=hint, span=_span(node))
+    if kind == "BASE_TABLE" and _FILE.search(node["table_name"]):
+        raise TranspilationError("FileRead", "A query cannot read files.", hint=_NAME_THE_FILES, span=_span(node))
     if kind.endswith("_QUERY_NODE"):
         raise TranspilationError(kind.split("_")[0], "Only a single read-only SELECT statement is allowed.")
     if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) not in _TABLE_FUNCTIONS:
         reads_files = name.startswith("read_") or name.endswith("_scan")
-        hint = "connect to the file or its folder, and name it as a table; names= maps that name to BigQuery"
         raise TranspilationError(
             name,
             "A query cannot read files." if reads_files else "BigQuery has no such table function.",
-            hint=hint if reads_files else None,
+            hint=_NAME_THE_FILES if reads_files else None,
             span=_span(node),
         )

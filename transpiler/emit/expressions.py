@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from transpiler.emit.context import current
-from transpiler.emit.sql import SMALL, Sql, bind, word
+from transpiler.emit.sql import SMALL, Sql, bind, if_, let, word
 from transpiler.emit.values import Unsupported, Value, constant, of_constant
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Call, Column, Constant, Expression, Lambda
+from transpiler.ir.hazards import may_raise
 from transpiler.registry import find_overload
 from transpiler.types import LAMBDA, Type, storage
 
@@ -37,8 +39,28 @@ def emit(node: Expression, scope: Scope) -> Value:
     if isinstance(node, Constant):
         return of_constant(node)
     assert isinstance(node, Call)
+    if node.name in ("and", "or") and any([may_raise(arg) for arg in node.args[1:]]):
+        return _short_circuit(node, scope)
     args = [Closure(arg, scope) if isinstance(arg, Lambda) else emit(arg, scope) for arg in node.args]
     return apply(node.name, args, node.type)
+
+
+def _short_circuit(node: Call, scope: Scope) -> Value:
+    """Evaluates each operand that may raise only if those before it have left the answer open."""
+    decisive = node.name == "or"
+    result = emit(node.args[0], scope)
+    for arg in node.args[1:]:
+        operand = emit(arg, scope)
+        if may_raise(arg):
+            joined = let(result, partial(_unless_decided, decisive, operand))
+        else:
+            joined = result | operand if decisive else result & operand
+        result = Value(joined, node.type)
+    return result
+
+
+def _unless_decided(decisive: bool, operand: Sql, earlier: Sql) -> Sql:
+    return if_(earlier, True, earlier | operand) if decisive else if_(~earlier, False, earlier & operand)
 
 
 def apply(name: str, args: Sequence[Any], returns: Type) -> Value:

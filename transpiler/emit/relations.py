@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import TypeVar, cast
 
 from sqlglot import exp
@@ -13,7 +14,7 @@ from transpiler.emit.context import current
 from transpiler.emit.expressions import emit
 from transpiler.emit.generator import identifier
 from transpiler.emit.select import Names, Select, Stage
-from transpiler.emit.sql import Sql, and_, fn, sql, subquery, word, words
+from transpiler.emit.sql import Sql, and_, fn, if_, sql, subquery, word, words
 from transpiler.emit.values import Value
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
@@ -27,6 +28,7 @@ from transpiler.ir.expressions import (
     never_null,
     predicate,
 )
+from transpiler.ir.hazards import may_raise
 from transpiler.rewrites.prune import Usage
 from transpiler.types import BIGINT
 
@@ -146,7 +148,8 @@ class RelationEmitter:
         select, conditions = self._evaluate(
             select, node.input, node.conditions, lambda select: [emit(each, select.values) for each in node.conditions]
         )
-        (select.where, select.having, select.qualify)[select.stage].extend(conditions)
+        clause = (select.where, select.having, select.qualify)[select.stage]
+        _add_guarded(clause, node.conditions, conditions)
         if isinstance(node.input, rel.Read):
             sources.note_filters(node.conditions)
         for column in never_null(node.conditions):
@@ -209,7 +212,9 @@ class RelationEmitter:
         if node.kind == "inner" and not node.conditions:
             left.joins.append(exp.Join(this=right.source, kind="CROSS"))
         else:
-            condition = and_([emit(_hashable(each, left), left.values) for each in node.conditions] or [sql(True)])
+            clause: list[Sql] = []
+            _add_guarded(clause, node.conditions, [emit(_hashable(each, left), left.values) for each in node.conditions])
+            condition = and_(clause or [sql(True)])
             side = None if node.kind == "inner" else node.kind.upper()
             left.joins.append(exp.Join(this=right.source, side=side, on=condition.node))
         left.values |= {column: _padded(left.values[column]) for column in padded}
@@ -345,6 +350,16 @@ def _groups_in_place(key: Value) -> bool:
     nodes = list(key.node.walk())
     nested = any(isinstance(node, exp.Anonymous) and node.args["this"] in ("WITH", "UNNEST") for node in nodes)
     return not nested and any(isinstance(node, exp.Column) for node in nodes)
+
+
+def _add_guarded(clause: list[Sql], conditions: Sequence[Expression], emitted: Sequence[Sql]) -> None:
+    """Conditions that may raise run last, in their order, and only on the rows that all others keep."""
+    risky = []
+    for condition, value in zip(conditions, emitted, strict=True):
+        (risky if may_raise(condition) else clause).append(value)
+    if risky:
+        guards = ([and_(clause)] if clause else []) + risky[:-1]
+        clause.append(reduce(lambda inner, guard: if_(guard, inner, False), reversed(guards), risky[-1]))
 
 
 def _hashable(condition: Expression, select: Select) -> Expression:

@@ -12,7 +12,7 @@ from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import convert
 from transpiler.functions.operators import not_distinct
 from transpiler.registry import casts, find, find_overload, macros, scalar
-from transpiler.types import ANY, BIGINT, BOOLEAN, INTEGERS, LAMBDA, LISTS, NESTED, VARCHAR, Type
+from transpiler.types import ANY, BIGINT, BOOLEAN, INT64S, INTEGERS, LAMBDA, LISTS, NESTED, VARCHAR, Type
 
 _ELEMENTS = ANY - LISTS
 
@@ -159,8 +159,8 @@ def _reverse_sort(items: Value, nulls: Value | None = None) -> Sql:
 
 
 @scalar("list_unique array_unique", LISTS)
-def _unique(items: Value) -> Sql:
-    return _aggregated("count", items, BIGINT, distinct=True)
+def _unique(items: Value, *, returns: Type) -> Sql:
+    return convert(Value(_aggregated("count", items, BIGINT, distinct=True), BIGINT), returns)
 
 
 def _aggregated(name: str, items: Value, returns: Type, *extra: Value, distinct: bool = False) -> Sql:
@@ -168,18 +168,13 @@ def _aggregated(name: str, items: Value, returns: Type, *extra: Value, distinct:
     function = find(name)
     if function.kind != "aggregate":
         raise Unsupported(f"{name} is not an aggregate.")
-    item = _as_argument(function.name, each.item)
+    item = each.item
     overload = find_overload(name, [item.type, *(value.type for value in extra)])
     order = [] if function.order == "ignored" else [Key(Value(each.offset.knowing(nullable=False), BIGINT))]
     result = overload.translate(
         Rows(distinct, order), item, *extra, **({"returns": returns} if overload.wants_type else {})
     )
     return each.unless_null(each.select(result)).knowing(sparse=result.sparse)
-
-
-def _as_argument(name: str, item: Value) -> Value:
-    """The binder casts the list for the aggregate, but not in every case."""
-    return convert(item, VARCHAR) if name == "string_agg" else item
 
 
 @scalar("list_aggregate list_aggr array_aggregate array_aggr aggregate", LISTS, VARCHAR, rest=ANY)
@@ -199,8 +194,8 @@ def _series(inclusive: bool) -> Callable[..., Sql]:
     return translate
 
 
-scalar("generate_series", BIGINT, BIGINT, BIGINT)(_series(inclusive=True))
-scalar("range", BIGINT, BIGINT, BIGINT)(_series(inclusive=False))
+scalar("generate_series", INT64S, INT64S, INT64S)(_series(inclusive=True))
+scalar("range", INT64S, INT64S, INT64S)(_series(inclusive=False))
 
 
 @casts(LISTS, LISTS)

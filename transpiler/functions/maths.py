@@ -84,7 +84,7 @@ def _remainder(a: Value, b: Value) -> Sql:
 
 @scalar("fmod", DOUBLE, DOUBLE)
 def _floored_remainder(a: Value, b: Value) -> Sql:
-    return a - b * fn.FLOOR(fn.IEEE_DIVIDE(a, b))
+    return let(_remainder(a, b), lambda rest: if_(rest.ne(0) & (rest < 0).ne(b < 0), rest + b, rest))
 
 
 @scalar("sign", NUMBERS)

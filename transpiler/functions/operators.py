@@ -137,6 +137,8 @@ def _in_constant_list(items: Value, x: Value) -> Sql:
     present = [item for item in items.known if item is not None]
     whole = items if len(present) == len(items.known) else constant(items.type, tuple(present))
     found = x.test(" IN ", fn.UNNEST(whole)) if present else if_(x.is_null(), None, False)
+    if not items.known:
+        return sql(False)
     return found | fn.IS_NAN(x) if x.type.id in FLOATS and any(map(math.isnan, present)) else found
 
 

@@ -10,7 +10,7 @@ from transpiler.emit.ordering import Key, sort_keys
 from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, let
 from transpiler.emit.values import Value, constant
 from transpiler.functions.aggregates import named
-from transpiler.functions.casts import round_half_even, stored
+from transpiler.functions.casts import stored
 from transpiler.registry import aggregate
 from transpiler.types import DECIMALS, DOUBLE, INT64S, INTEGERS, LISTS, NUMBERS, SCALARS, TEXT, Type, decimal
 
@@ -64,7 +64,7 @@ def _between_decimals(type_: Type, low: Sql, high: Sql, share: Sql) -> Sql:
     unit = constant(decimal(39, 0), 10**type_.scale)
     step = cast((high - low) * unit, "FLOAT64") * share
     if type_.width > 18:
-        digits = low * unit + cast(round_half_even(step), "BIGNUMERIC")
+        digits = low * unit + cast(fn.TRUNC(step), "BIGNUMERIC")
     else:
         digits = cast(fn.TRUNC(cast(low * unit, "FLOAT64") + step), "BIGNUMERIC")
     return stored(digits / unit, "BIGNUMERIC", type_)

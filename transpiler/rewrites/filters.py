@@ -24,7 +24,7 @@ from transpiler.ir.expressions import (
     substitute,
     walk,
 )
-from transpiler.registry import FUNCTIONS
+from transpiler.ir.hazards import may_raise
 from transpiler.rewrites.comparisons import bare
 from transpiler.types import EXACT, FLOATS, NESTED, TEMPORAL, TEXT, contains
 
@@ -39,21 +39,6 @@ def push_filters(root: rel.Root, time_zone: str) -> None:
     root.relation = pusher.push(root.relation, [])
     for each in shared:
         pusher.into(each)
-
-
-def may_raise(condition: Expression) -> bool:
-    for node in walk(condition):
-        if isinstance(node, Call):
-            source, target = node.args[0].type.id if node.args else "", node.type.id
-            narrows = (
-                node.name == "cast"
-                and target not in TEXT
-                and (source in TEXT or (source in FLOATS and target in EXACT))
-            )
-            divides_safely = node.name in ("%", "//") and isinstance(node.args[1], Constant)
-            if narrows or (FUNCTIONS[node.name].raises and not divides_safely):
-                return True
-    return False
 
 
 def _split(conditions: Iterable[Expression], test: Callable[[Expression], bool]) -> tuple[Conditions, Conditions]:
