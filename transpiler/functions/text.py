@@ -1,0 +1,216 @@
+"""Text: joining, cutting, padding, case, searching and splitting. Both engines count characters as code points."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from transpiler.emit.expressions import apply
+from transpiler.emit.sql import Elements, Sql, array, call, case, fn, if_, let, or_, word, words
+from transpiler.emit.values import Value, constant
+from transpiler.registry import macros, scalar
+from transpiler.types import BIGINT, BLOB, INTEGER, INTEGERS, LISTS, TEXT, VARCHAR, Type, list_of
+
+Number = Sql | int
+"""An `int` is known here, so that arithmetic on it leaves no trace in the SQL."""
+
+_SPACES = " \u00a0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
+_NO_TEXTS = constant(list_of(VARCHAR), ())
+
+macros("split_part", __name__)
+
+
+def number(x: Value) -> Number:
+    return x.known if x.literal else x
+
+
+def at_least_zero(n: Number) -> Number:
+    return max(n, 0) if isinstance(n, int) else fn.GREATEST(n, 0)
+
+
+def _by_sign(n: Number, negative: Number, otherwise: Number) -> Number:
+    return (negative if n < 0 else otherwise) if isinstance(n, int) else if_(n < 0, negative, otherwise)
+
+
+def unless_null(values: Sequence[Sql], result: Sql) -> Sql:
+    """`result`, or NULL where one of `values` is."""
+    missing = [value.is_null() for value in values if value.nullable]
+    return if_(or_(missing), None, result).knowing(sparse=result.sparse) if missing else result
+
+
+def joined(*parts: Sql) -> Sql:
+    return fn.CONCAT(*parts).knowing(nullable=any(part.nullable for part in parts))
+
+
+@scalar("||", TEXT, TEXT, strict=True)
+@scalar("||", BLOB, BLOB, strict=True)
+def _join(a: Value, b: Value) -> Sql:
+    return joined(a, b)
+
+
+@scalar("concat", TEXT, rest=TEXT, handles_null=True)
+def _concat(*parts: Value) -> Sql:
+    return fn.CONCAT(*(fn.IFNULL(part, "") if part.nullable else part for part in parts)).knowing(nullable=False)
+
+
+@scalar("concat", LISTS, rest=LISTS, handles_null=True)
+def _concat_lists(*lists: Value, returns: Type) -> Sql:
+    return apply("list_concat", lists, returns)
+
+
+@scalar("concat_ws", TEXT, TEXT, rest=TEXT, handles_null=True)
+def _concat_with_separator(separator: Value, *parts: Value) -> Sql:
+    return fn.ARRAY_TO_STRING(array(parts), separator).knowing(nullable=separator.nullable)
+
+
+scalar("length char_length character_length", TEXT)(lambda s: fn.LENGTH(s))
+scalar("strlen", TEXT)(lambda s: fn.BYTE_LENGTH(s))
+scalar("bit_length", TEXT)(lambda s: fn.BYTE_LENGTH(s) * 8)
+
+
+def _between(s: Sql, start: Number, stop: Number) -> Sql:
+    """The characters from offset `start` up to offset `stop`. Either may lie outside the text."""
+    start = at_least_zero(start)
+    if isinstance(start, int) and isinstance(stop, int):
+        return fn.SUBSTR(s, start + 1, at_least_zero(stop - start))
+    return fn.SUBSTR(fn.LEFT(s, at_least_zero(stop)), start + 1)
+
+
+def _offset(s: Sql, position: Number) -> Number:
+    """DuckDB counts from one, or from the end if negative. Position zero is just before the text."""
+    return _by_sign(position, fn.LENGTH(s) + position, position - 1)
+
+
+@scalar("substring substr", TEXT, BIGINT, BIGINT)
+def _substring(s: Value, position: Value, length: Value | None = None) -> Sql:
+    """A negative length takes the characters before the position."""
+    if length is None:
+        return fn.SUBSTR(s, position)
+    start, count = _offset(s, number(position)), number(length)
+
+    def cut(start: Number) -> Sql:
+        return _between(s, _by_sign(count, start + count, start), _by_sign(count, start, start + count))
+
+    return cut(start) if isinstance(start, int) else let(start, cut)
+
+
+@scalar("list_extract", TEXT, BIGINT, strict=True)
+def _character(s: Value, position: Value) -> Sql:
+    return _substring(s, position, constant(BIGINT, 1))
+
+
+@scalar("array_slice", TEXT, INTEGERS | LISTS, INTEGERS | LISTS, strict=True)
+def _slice(s: Value, first: Value, last: Value) -> Sql:
+    """An end that is left out arrives as an empty list."""
+    if last.type.id == "LIST":
+        return s if first.type.id == "LIST" else fn.SUBSTR(s, first)
+    stop = _by_sign(number(last), fn.LENGTH(s) + last + 1, number(last))
+    return _between(s, 0 if first.type.id == "LIST" else _offset(s, number(first)), stop)
+
+
+def _end(name: str) -> Callable[[Value, Value], Sql]:
+    """A negative count is how many characters to leave out."""
+    return lambda s, n: call(name, s, _by_sign(number(n), at_least_zero(fn.LENGTH(s) + n), n))
+
+
+scalar("left", TEXT, BIGINT)(_end("LEFT"))
+scalar("right", TEXT, BIGINT)(_end("RIGHT"))
+
+
+def _trim(name: str) -> Callable[..., Sql]:
+    """By default DuckDB trims Unicode's spaces, but no tab or line break."""
+    return lambda s, characters=_SPACES: call(name, s, characters)
+
+
+def _pad(name: str) -> Callable[[Value, Value, Value], Sql]:
+    def translate(s: Value, length: Value, padding: Value) -> Sql:
+        width = at_least_zero(number(length))
+        padded = call(name, s, width, padding)
+        # DuckDB takes empty padding where none is needed.
+        return padded if padding.known else if_(padding.eq("") & (fn.LENGTH(s) >= width), fn.LEFT(s, width), padded)
+
+    return translate
+
+
+for _name in ("trim", "ltrim", "rtrim"):
+    scalar(_name, TEXT, TEXT)(_trim(_name.upper()))
+for _name in ("lpad", "rpad"):
+    scalar(_name, TEXT, INTEGER, TEXT)(_pad(_name.upper()))
+
+
+@scalar("repeat", TEXT | {"BLOB"}, BIGINT)
+def _repeat(s: Value, times: Value) -> Sql:
+    return fn.REPEAT(s, at_least_zero(number(times)))
+
+
+def each_character(s: Sql, convert: Callable[[Sql], Sql]) -> Sql:
+    """For text that is not NULL."""
+    each = Elements(fn.SPLIT(s, ""))
+    return each.select(words("STRING_AGG(", convert(each.value), ", '' ORDER BY ", each.offset, ")"))
+
+
+@scalar("lower lcase", TEXT)
+def lower(s: Sql) -> Sql:
+    """DuckDB maps each character alone, where BigQuery has a final sigma and keeps the dot of İ."""
+    return fn.LOWER(fn.TRANSLATE(s, "İΣ", "iσ"))  # noqa: RUF001
+
+
+_WITH_IOTA = "".join(chr(row + column) for row in (0x1F80, 0x1F90, 0x1FA0) for column in range(8)) + "ᾳῃῳ"
+
+
+@scalar("upper ucase", TEXT)
+def _upper(s: Value) -> Sql:
+    """BigQuery writes some letters as two, such as ß as SS. DuckDB never does."""
+
+    def grows(text: Sql) -> Sql:
+        return fn.LENGTH(fn.UPPER(text)) > fn.LENGTH(text)
+
+    def alone(letter: Sql) -> Sql:
+        capitals = "ẞ" + "".join(map(str.title, _WITH_IOTA))
+        return if_(grows(letter), fn.TRANSLATE(letter, "ß" + _WITH_IOTA, capitals), fn.UPPER(letter))
+
+    return if_(grows(s), each_character(s, alone), fn.UPPER(s))
+
+
+scalar("contains", TEXT, TEXT)(lambda s, part: fn.STRPOS(s, part) > 0)
+scalar("strpos instr position", TEXT, TEXT)(lambda s, part: fn.STRPOS(s, part))
+scalar("starts_with prefix ^@", TEXT, TEXT, strict=True)(lambda s, part: fn.STARTS_WITH(s, part))
+scalar("ends_with suffix", TEXT, TEXT)(lambda s, part: fn.ENDS_WITH(s, part))
+scalar("replace", TEXT, TEXT, TEXT)(lambda s, old, new: fn.REPLACE(s, old, new))
+scalar("ascii", TEXT)(lambda s: fn.UNICODE(s))
+scalar("unicode ord", TEXT)(lambda s: if_(s.eq(""), -1, fn.UNICODE(s)))
+scalar("chr", INTEGER, raises=True)(lambda code: fn.CODE_POINTS_TO_STRING(array([code])))
+scalar("nfc_normalize", TEXT)(lambda s: fn.NORMALIZE(s, word("NFC")))
+
+
+@scalar("translate", TEXT, TEXT, TEXT)
+def _translate(s: Value, old: Value, new: Value) -> Sql:
+    """BigQuery refuses a character that is listed twice. In DuckDB its first place counts."""
+    if old.literal and new.literal:
+        places = [old.known.index(character) for character in dict.fromkeys(old.known)]
+        return fn.TRANSLATE(s, *("".join(text.known[at : at + 1] for at in places) for text in (old, new)))
+    replaced = each_character(s, lambda c: if_(fn.STRPOS(old, c) > 0, fn.SUBSTR(new, fn.STRPOS(old, c), 1), c))
+    return unless_null([s, old, new], if_(s.eq(""), "", replaced))
+
+
+def characters(s: Sql) -> Sql:
+    return if_(s.eq(""), _NO_TEXTS, fn.SPLIT(s, ""))
+
+
+@scalar("string_split str_split string_to_array split", TEXT, TEXT, handles_null=True)
+def _split(s: Value, separator: Value) -> Sql:
+    if separator.known:
+        return fn.SPLIT(s, separator).knowing(nullable=s.nullable, sparse=False)
+    pieces = case(
+        (s.not_null() & separator.is_null(), array([s])),
+        (s.eq("") & separator.eq(""), _NO_TEXTS),
+        otherwise=fn.SPLIT(s, separator),
+    )
+    return pieces.knowing(nullable=s.nullable, sparse=False)
+
+
+@scalar("reverse", TEXT)
+def _reverse(s: Value) -> Sql:
+    """DuckDB keeps a letter and its accents together."""
+    each = Elements(fn.REGEXP_EXTRACT_ALL(s, r"(?s).\pM*"))
+    backwards = each.select(words("STRING_AGG(", each.value, ", '' ORDER BY ", each.offset, " DESC)"))
+    return if_(fn.REGEXP_CONTAINS(s, r"\pM"), backwards, fn.REVERSE(s))
