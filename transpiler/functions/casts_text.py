@@ -32,6 +32,7 @@ def double_to_text(x: Sql, target: Type = VARCHAR, safe: bool = False) -> Sql:
     """The fewest digits that read back as the same number."""
     shorter = (fn.FORMAT("%.15g", x), fn.FORMAT("%.16g", x))
     return case(
+        (x.eq(0) & (fn.IEEE_DIVIDE(1, x) < 0), "-0.0"),
         (x.eq(fn.TRUNC(x)) & (fn.ABS(x) < 1e16), fn.FORMAT("%.1f", x)),
         (fn.ABS(x) < sys.float_info.min, fn.ERROR("duckbq cannot spell a subnormal DOUBLE as DuckDB does")),
         *((cast(text, "FLOAT64", safe=True).eq(x), text) for text in shorter),

@@ -38,7 +38,9 @@ def _like(keyword: str, *, fold: bool) -> Callable[..., Sql]:
         elif escape in "%_":
             raise Unsupported("With a wildcard as the escape character, the pattern must be a constant.")
         else:  # the escape character and the backslash change places on both sides
-            text, wanted = (x if escape == "\\" else fn.TRANSLATE(x, escape + "\\", "\\" + escape) for x in (s, pattern))
+            text, wanted = (
+                x if escape == "\\" else fn.TRANSLATE(x, escape + "\\", "\\" + escape) for x in (s, pattern)
+            )
         return lower(text).test(keyword, lower(wanted)) if fold else text.test(keyword, wanted)
 
     return translate
