@@ -20,7 +20,7 @@ SELECT g, bool_and(x > 0), bool_or(x > 5), bit_and(n), bit_or(n), bit_xor(n) FRO
 SELECT g, stddev(x), stddev_pop(x), variance(x), var_pop(x), sem(x), stddev_samp(n), var_samp(d), entropy(x), product(x), mad(x) FROM samples GROUP BY g;
 
 -- moments
-SELECT g, skewness(x), kurtosis(x), kurtosis_pop(x), skewness(n) FROM samples WHERE abs(x) < 100 GROUP BY g;
+SELECT g, skewness(x), kurtosis(x), kurtosis_pop(x), skewness(n) FROM samples WHERE isfinite(x) GROUP BY g;
 
 -- regression
 SELECT g, corr(y, x), covar_pop(y, x), covar_samp(y, x), regr_slope(y, x), regr_intercept(y, x), regr_r2(y, x), regr_count(y, x), regr_avgx(y, x), regr_avgy(y, x), regr_sxx(y, x), regr_syy(y, x), regr_sxy(y, x) FROM samples GROUP BY g;

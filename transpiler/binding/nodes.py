@@ -66,6 +66,7 @@ class FunctionData(Node):
     upper_inclusive: Literal[True] = True
     desc: bool = False
     has_initial: Literal[False] = False
+    default_collation: Literal[""] = ""
     is_grade_up: Literal[False] = False
     # These repeat the arguments or the return type, or only choose whether DuckDB raises.
     is_default_cast: Ignored = _ABSENT

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.expressions import sharing
 from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, words
 from transpiler.emit.values import Value
 from transpiler.functions.aggregates import average, named
 from transpiler.functions.maths import exponential, ln
 from transpiler.registry import aggregate
 from transpiler.types import DOUBLE, SCALARS
-
-
-def _with(values: Sequence[Sql], body: Callable[..., Sql]) -> Sql:
-    return sharing([Value(value, DOUBLE) for value in values], lambda names: body(*names))
 
 
 def _of_population(name: str) -> Callable[[Rows, Sql], Sql]:
@@ -74,38 +69,33 @@ aggregate("regr_syy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _v
 aggregate("regr_sxy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * rows.call("COVAR_POP", y, x))
 
 
-def _power_sums(rows: Rows, x: Value, highest: int) -> list[Sql]:
-    """DuckDB takes moments from these sums. The same steps in the same order round the same way."""
-    powers = (fn.POW(x, power) if power > 1 else x for power in range(1, highest + 1))
-    return [fn.NULLIF(rows.call("COUNT", x), 0), *(rows.call("SUM", power) for power in powers)]
+def _from_moments(highest: int, formula: Callable[[Sql, Sql, Sql], Sql]) -> Callable[[Rows, Value], Sql]:
+    """`formula(n, m2, m_highest)` of central moments, in two passes: sums of powers lose every digit of a price."""
+
+    def around(values: Sql, mean: Sql) -> Sql:
+        each = Elements(values)
+        count, deviation = words("COUNT(*)"), each.value - values.at(0) - mean
+        second, higher = (fn.SUM(fn.POW(deviation, power)) / count for power in (2, highest))
+        return each.select(formula(count, second, higher))
+
+    def of(values: Sql) -> Sql:
+        each = Elements(values)  # measured from the first value, equal values have no spread at all
+        return named(each.select(fn.AVG(each.value - values.at(0))), lambda mean: around(values, mean))
+
+    return lambda rows, x: named(rows.call("ARRAY_AGG", x, ignore_nulls=True), of)
 
 
-@aggregate("skewness", DOUBLE)
-def _skewness(rows: Rows, x: Value) -> Sql:
-    def from_sums(n: Sql, s1: Sql, s2: Sql, s3: Sql) -> Sql:
-        share = 1 / n
-        variance = share * (s2 - s1 * s1 * share)
-        third = s3 - 3 * s2 * s1 * share + 2 * fn.POW(s1, 3) * share * share
-        skew = fn.SQRT(n * (n - 1.0)) / (n - 2) * share * third / fn.SQRT(fn.POW(variance, 3))
-        return if_((n > 2) & (variance > 0), skew)
-
-    return _with(_power_sums(rows, x, 3), from_sums)
+def _skewness(n: Sql, m2: Sql, m3: Sql) -> Sql:
+    return if_((n > 2) & (m2 > 0), fn.SQRT(n * (n - 1.0)) / (n - 2) * m3 / fn.POW(m2, 1.5))
 
 
-def _kurtosis(of_sample: bool) -> Callable[[Rows, Value], Sql]:
-    def from_sums(n: Sql, s1: Sql, s2: Sql, s3: Sql, s4: Sql) -> Sql:
-        share = 1 / n
-        m2 = share * (s2 - s1 * s1 * share)
-        m4 = share * (s4 - 4 * s3 * s1 * share + 6 * s2 * s1 * s1 * share * share - 3 * fn.POW(s1, 4) * fn.POW(share, 3))
-        if of_sample:
-            return if_((n > 3) & (m2 > 0), (n - 1) * ((n + 1) * m4 / (m2 * m2) - 3 * (n - 1)) / ((n - 2.0) * (n - 3)))
-        return if_((n > 1) & (m2 > 0), m4 / (m2 * m2) - 3)
-
-    return lambda rows, x: _with(_power_sums(rows, x, 4), from_sums)
+def _kurtosis(n: Sql, m2: Sql, m4: Sql) -> Sql:
+    return if_((n > 3) & (m2 > 0), (n - 1) * ((n + 1) * m4 / (m2 * m2) - 3 * (n - 1)) / ((n - 2.0) * (n - 3)))
 
 
-aggregate("kurtosis", DOUBLE)(_kurtosis(of_sample=True))
-aggregate("kurtosis_pop", DOUBLE)(_kurtosis(of_sample=False))
+aggregate("skewness", DOUBLE)(_from_moments(3, _skewness))
+aggregate("kurtosis", DOUBLE)(_from_moments(4, _kurtosis))
+aggregate("kurtosis_pop", DOUBLE)(_from_moments(4, lambda n, m2, m4: if_(m2 > 0, m4 / (m2 * m2) - 3)))
 
 
 @aggregate("product", DOUBLE)

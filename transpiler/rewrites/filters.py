@@ -26,7 +26,7 @@ from transpiler.ir.expressions import (
 )
 from transpiler.ir.hazards import may_raise
 from transpiler.rewrites.comparisons import bare
-from transpiler.types import EXACT, FLOATS, NESTED, TEMPORAL, TEXT, contains
+from transpiler.types import EXACT, FLOATS, NESTED, TEMPORAL, contains
 
 Conditions = list[Expression]
 _COPIED_NODES = 12

@@ -1,0 +1,7 @@
+from tests.fuzzing.sweep import FAULTS, sweep
+
+
+def test_generated_queries_give_duckdbs_answer():
+    results = list(sweep(range(300)))
+    assert [result for result in results if result[2] in FAULTS] == []
+    assert sum(outcome == "same" for _, _, outcome, _ in results) >= 0.8 * len(results)
