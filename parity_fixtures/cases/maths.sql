@@ -54,3 +54,6 @@ SELECT id, n << 3, (tiny // 64) << 5, 1::BIGINT << (id + 30) FROM numbers WHERE 
 
 -- extremes
 SELECT a.id, b.id, greatest(a.x, b.x), least(a.x, b.x), least(a.x, b.x, 1), greatest(a.n, b.big, 0), least(a.d, b.d), greatest(a.n), least(a.x, b.x, a.d, b.n, a.big), greatest(a.flag, b.flag), greatest(a.x, NULL) FROM numbers a, numbers b;
+
+-- constants-that-the-binder-folds
+SELECT id, 'nan'::DOUBLE + n, -'nan'::DOUBLE * n, '-inf'::DOUBLE + n, 7 * 0.1, 98.625 - length('ab') FROM numbers;

@@ -123,3 +123,6 @@ SELECT * FROM range(3) a, generate_series(10, 0, -5) b, range(1, 1) c(x) RIGHT J
 
 -- long-range
 SELECT count(*), sum(i), max(i) FROM range(5, 40000, 2) r(i);
+
+-- grand-total-of-no-rows
+SELECT symbol, side, count(*), grouping(symbol, side) FROM fills WHERE id < 0 GROUP BY CUBE (symbol, side);

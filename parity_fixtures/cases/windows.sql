@@ -54,3 +54,6 @@ SELECT seq, row_number() OVER (PARTITION BY symbol ORDER BY ts) FROM prints;
 
 -- ties-first
 SELECT symbol, first(px ORDER BY ts), arg_max(px, ts) FROM prints GROUP BY symbol;
+
+-- constant-arguments
+SELECT id, last_value(NULL::DATE) OVER w, lag(NULL::BIGINT) OVER w, nth_value(1.5, 2) OVER w, sum(NULL::BIGINT) OVER w FROM fills WINDOW w AS (ORDER BY id);

@@ -1,5 +1,5 @@
 -- Every awkward number, in each numeric type. Joined with itself it gives every pair.
-FROM (VALUES
+SELECT * REPLACE (f::FLOAT AS f) FROM (VALUES
     (1, NULL::DOUBLE, NULL::BIGINT, NULL::INTEGER, NULL::DECIMAL(18, 4), NULL::UTINYINT, NULL::FLOAT, NULL::BOOLEAN),
     (2, 0, 0, 0, 0, 0, 0, false),
     (3, '-0.0', 1, 1, 1, 1, 1, true),

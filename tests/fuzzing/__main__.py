@@ -11,7 +11,7 @@ tally = Counter()
 for seed, sql, outcome, detail in sweep(range(first, first + count)):
     tally[outcome] += 1
     if outcome in FAULTS or outcome in ("refused", "unjudged"):
-        print(f"{outcome} (seed {seed}): {detail}" + f"\n    {sql}" * (outcome in FAULTS), flush=True)
+        print(f"{outcome} (seed {seed}): {detail.splitlines()[0]}" + f"\n    {sql}" * (outcome in FAULTS), flush=True)
 judged = tally.total() - tally["skipped"]
 print(", ".join(f"{number} {outcome}" for outcome, number in tally.most_common()))
 print(f"{1 - tally['refused'] / judged:.1%} accepted of the {judged} that DuckDB answers")

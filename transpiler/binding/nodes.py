@@ -427,7 +427,7 @@ _RENAMED = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMPTZ", "TUPLE": "STRUCT"}
 
 def decode(text: str) -> Projection:
     # DuckDB writes these bare, which JSON does not allow. Inside a string the quotes would be escaped.
-    for word in ("NaN", "Infinity", "-Infinity"):
+    for word in ("NAN", "-NAN", "Infinity", "-Infinity"):
         text = text.replace(f'"value":{word}', f'"value":"{word}"')
     return _DECODER.decode(text).plans[0]
 

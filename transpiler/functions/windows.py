@@ -39,7 +39,8 @@ def _ntile(over: Over, buckets: Value) -> Sql:
     return over.ranked(fn.NTILE(_positive(buckets, "The number of buckets")))
 
 
-def _navigating(name: str, x: Value, ignore_nulls: bool, *position: int) -> Sql:
+def _navigating(name: str, value: Value, ignore_nulls: bool, *position: int) -> Sql:
+    x = fn.COALESCE(value) if value.literal else value  # GoogleSQL rejects a literal NULL here
     return words(f"{name}(", x, *(f", {each}" for each in position), " IGNORE NULLS" * ignore_nulls, ")")
 
 

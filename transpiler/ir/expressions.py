@@ -71,6 +71,14 @@ class Measure:
     def operands(self) -> list[Expression]:
         return [*self.args, *([self.filter] if self.filter else ()), *(key.expression for key in self.order)]
 
+    def reading(self, mapping: Mapping[Column, Expression]) -> Measure:
+        return replace(
+            self,
+            args=tuple(substitute(arg, mapping) for arg in self.args),
+            filter=self.filter and substitute(self.filter, mapping),
+            order=tuple(key._replace(expression=substitute(key.expression, mapping)) for key in self.order),
+        )
+
 
 class Bound(NamedTuple):
     side: Literal["preceding", "current", "following"]

@@ -147,6 +147,14 @@ def refer(shared: Shared) -> Reference:
     return Reference(shared, {copy_of(column): column for column in shared.body.columns})
 
 
+def share(relation: Relation, name: str) -> tuple[Shared, Relation]:
+    """The relation as a shared one, and a reference that has its original columns."""
+    columns = outputs(relation)
+    inner: dict[Column, Expression] = {copy_of(column): column for column in columns}
+    shared = Shared(name, Branch(Extend(relation, inner), list(inner)), uses=1)
+    return shared, Reference(shared, dict(zip(columns, inner, strict=True)))
+
+
 def filtered(relation: Relation, conditions: Sequence[Expression]) -> Relation:
     return Filter(relation, list(conditions)) if conditions else relation
 

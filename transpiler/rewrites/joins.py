@@ -100,14 +100,6 @@ def expand(join: rel.Join, needed: set[Column]) -> rel.Relation:
     return rel.Filter(relation, [matched if join.kind == "semi" else predicate("not", matched)])
 
 
-def _share(relation: rel.Relation, name: str) -> tuple[rel.Shared, rel.Relation]:
-    """The relation as a shared one, and a reference that has its original columns."""
-    columns = rel.outputs(relation)
-    inner: dict[Column, Expression] = {rel.copy_of(column): column for column in columns}
-    shared = rel.Shared(name, rel.Branch(rel.Extend(relation, inner), list(inner)), uses=1)
-    return shared, rel.Reference(shared, dict(zip(columns, inner, strict=True)))
-
-
 def _another(shared: rel.Shared, original: rel.Relation) -> tuple[rel.Reference, dict[Column, Expression]]:
     reference = rel.refer(shared)
     return reference, dict(zip(rel.outputs(original), reference.columns, strict=True))
@@ -115,7 +107,7 @@ def _another(shared: rel.Shared, original: rel.Relation) -> tuple[rel.Reference,
 
 def _membership(join: rel.Join, keys: list[_Key]) -> tuple[rel.Relation, Expression]:
     """x IN (...) is true on a match, false with no candidates, and else NULL if x or a candidate is."""
-    shared, right = _share(join.right, "candidates")
+    shared, right = rel.share(join.right, "candidates")
     again, renamed = _another(shared, right)
     (needle,) = (key for key in keys if key.operator == "=")
     matches, counted = _count()
@@ -132,7 +124,7 @@ def _membership(join: rel.Join, keys: list[_Key]) -> tuple[rel.Relation, Express
 
 def _by_domain(join: rel.Join) -> tuple[rel.Relation, Expression]:
     """Any condition: decide it once for each distinct combination of the left columns that it reads."""
-    shared, left = _share(join.left, "outer_rows")
+    shared, left = rel.share(join.left, "outer_rows")
     again, renamed = _another(shared, left)
     used = [column for column in dict.fromkeys(columns_in(join.conditions)) if column in renamed]
     domain = {column: rel.copy_of(column) for column in used}

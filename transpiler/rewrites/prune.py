@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Expression, columns_in
-from transpiler.rewrites import asof, joins, windows
+from transpiler.rewrites import asof, joins, totals, windows
 
 
 @dataclass
@@ -74,8 +74,10 @@ class _Pruner:
                 node.input = self.prune(node.input, self.reading(needed, node.conditions))
             case rel.Aggregate():
                 node.measures = {column: measure for column, measure in node.measures.items() if column in needed}
+                if node.sets and not all(node.sets):
+                    return self.prune(totals.split_off_totals(node), needed)
                 if not node.groups and not node.measures:
-                    return rel.Values([], [[]] * len(node.sets or [0]))
+                    return rel.one_row()
                 operands = [operand for measure in node.measures.values() for operand in measure.operands()]
                 node.input = self.prune(node.input, self.reading(set(), [*node.groups.values(), *operands]))
             case rel.Window():
