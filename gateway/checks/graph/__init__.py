@@ -10,8 +10,17 @@ from gateway.checks.graph.binding import (
     load_binding,
     load_binding_from_string,
 )
+from gateway.checks.graph.binding_validation import (
+    BindingValidationFailure,
+    BindingValidationReport,
+    BindingValidationWarning,
+    FailureCode,
+    validate_binding,
+    validate_binding_against_bigquery,
+)
 from gateway.checks.graph.errors import GraphInputError, InvalidGraphError
 from gateway.checks.graph.files import GraphFiles
+from gateway.checks.graph.materialization import MaterializationResult, materialize
 from gateway.checks.graph.models import (
     ExtractedEdge,
     ExtractedGraph,
@@ -42,6 +51,7 @@ from gateway.checks.graph.resolved import (
     properties_by_name,
     resolve,
 )
+from gateway.checks.graph.table_checks import TableFailure, TableReport, validate_tables
 from gateway.checks.graph.validation import (
     StagedGraph,
     iter_failures,
@@ -55,6 +65,9 @@ __all__ = [
     "Backend",
     "BigQueryTarget",
     "Binding",
+    "BindingValidationFailure",
+    "BindingValidationReport",
+    "BindingValidationWarning",
     "Cardinality",
     "EdgeRecord",
     "Entity",
@@ -64,6 +77,7 @@ __all__ = [
     "ExtractedNode",
     "ExtractedProperty",
     "ExtractionDiagnostic",
+    "FailureCode",
     "FallbackScope",
     "GraphFiles",
     "GraphInputError",
@@ -71,6 +85,7 @@ __all__ = [
     "InvalidGraphError",
     "Keys",
     "LineageEdgeConfig",
+    "MaterializationResult",
     "NodeRecord",
     "Ontology",
     "Property",
@@ -84,6 +99,8 @@ __all__ = [
     "ResolvedProperty",
     "ResolvedRelationship",
     "StagedGraph",
+    "TableFailure",
+    "TableReport",
     "ValidationFailure",
     "ValidationReport",
     "iter_failures",
@@ -92,10 +109,14 @@ __all__ = [
     "load_ontology",
     "load_ontology_from_string",
     "load_spec",
+    "materialize",
     "properties_by_name",
     "resolve",
     "stage_graph",
     "validate_batch",
+    "validate_binding",
+    "validate_binding_against_bigquery",
     "validate_extracted_graph",
     "validate_extracted_graph_from_ontology",
+    "validate_tables",
 ]

@@ -44,12 +44,10 @@ class GraphFiles:
 
 
 def read_graph(source: FilePath | GraphFiles) -> Iterator[Elements]:
-    if not isinstance(source, GraphFiles):
-        if not Path(source).is_dir():
-            yield from _read_file(Path(source), None)
-            return
+    if not isinstance(source, GraphFiles) and Path(source).is_dir():
         source = GraphFiles.in_folder(Path(source))
-    for section, path in (("nodes", source.nodes), ("edges", source.edges)):
+    files = {"nodes": source.nodes, "edges": source.edges} if isinstance(source, GraphFiles) else {None: source}
+    for section, path in files.items():
         if path is not None:
             yield from _read_file(Path(path), section)
 

@@ -20,7 +20,10 @@ from gateway.checks.graph.staging import Elements
 CHUNK_CHARACTERS = 2**18
 MAX_ELEMENT_CHARACTERS = 2**26
 _RECORDS = {"nodes": NodeRecord, "edges": EdgeRecord}
-_LIST_DECODERS = {"nodes": msgspec.json.Decoder(list[NodeRecord]), "edges": msgspec.json.Decoder(list[EdgeRecord])}
+_LIST_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
+    "nodes": msgspec.json.Decoder(list[NodeRecord]),
+    "edges": msgspec.json.Decoder(list[EdgeRecord]),
+}
 _NODE_DECODER, _EDGE_DECODER = msgspec.json.Decoder(NodeRecord), msgspec.json.Decoder(EdgeRecord)
 _REFUSED = (ValueError, RecursionError, msgspec.MsgspecError)
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -53,7 +56,9 @@ def read_document(file: TextIO, origin: str) -> Iterator[Elements]:
             document.value()
     if document.peek():
         document.fail("text follows the graph. For JSON Lines, end the file's name in .jsonl")
-    if "name" not in seen or (len(seen) > 1 and seen.isdisjoint([*_RECORDS, "diagnostics"])):
+    # Extra keys are allowed, but passing over `Edges` would approve a graph that was never read.
+    misspelt = any(key.lower().strip() in _RECORDS.keys() - seen for key in seen)
+    if "name" not in seen or misspelt or (len(seen) > 1 and seen.isdisjoint([*_RECORDS, "diagnostics"])):
         raise GraphInputError(f"{origin}: a graph has a `name`, `nodes` and `edges`, but the keys are {sorted(seen)}")
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from gateway.checks.graph.binding import (
     BigQueryTarget,
@@ -63,6 +64,8 @@ class ResolvedProperty:
 
 @dataclass(frozen=True)
 class ResolvedEntity:
+    section: ClassVar[str] = "nodes"
+
     name: str
     source: str
     key_columns: tuple[str, ...]
@@ -78,6 +81,8 @@ class ResolvedEntity:
 
 @dataclass(frozen=True)
 class ResolvedRelationship:
+    section: ClassVar[str] = "edges"
+
     name: str
     source: str
     from_entity: str

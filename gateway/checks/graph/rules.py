@@ -16,10 +16,19 @@ _Cell = str | int | bool | None
 
 # An id is `session:entity:name=value,name=value`. With fewer than two colons it has neither entity nor keys.
 _ID_REST = "substr(node_id, strpos(node_id, ':') + 1)"
-_ID_KEYS = f"',' || substr({_ID_REST}, nullif(strpos({_ID_REST}, ':'), 0) + 1)"
+ID_KEYS = f"',' || substr({_ID_REST}, nullif(strpos({_ID_REST}, ':'), 0) + 1)"
 _ID_ENTITY = "CASE WHEN id_keys IS NOT NULL THEN split_part(node_id, ':', 2) END"
-_KEY_TAIL = "CASE WHEN contains(id_keys, marker) THEN split_part(id_keys, marker, -1) END"
-"""What follows the last `,name=` of a key."""
+
+
+def id_marker(name: str) -> str | None:
+    """What precedes a key's value in an id, which cannot hold a name with a comma or an equals sign."""
+    return None if "," in name or "=" in name else f",{name}="
+
+
+def key_tail(id_keys: str = "id_keys", marker: str = "marker") -> str:
+    """SQL for what follows a key's last marker."""
+    return f"CASE WHEN contains({id_keys}, {marker}) THEN split_part({id_keys}, {marker}, -1) END"
+
 
 _IDENTIFIED = """
 SELECT graph, node_id, min(ordinal) AS first_ordinal, count(*) AS copies, arg_min(entity_name, ordinal) AS entity_name
@@ -47,7 +56,7 @@ def _node_rules(spec: ResolvedGraph) -> str:
     for entity in spec.entities:
         checks.append((entity.name, 0, None, None))
         for slot, column in enumerate(entity.key_columns, 1):
-            checks.append((entity.name, slot, column, _marker(column)))
+            checks.append((entity.name, slot, column, id_marker(column)))
             names = (name for name, prop in properties_by_name(entity).items() if prop.column == column)
             key_names += ((entity.name, name, slot) for name in names)
     return f"""
@@ -66,8 +75,8 @@ FROM (
         WHEN id_text <> last_text THEN 'id_holds_other_key' END AS rule
     FROM (
         SELECT n.graph, n.ordinal, node_id, entity_name, c.slot, key_column, last_text, conflicting,
-            CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE split_part({_KEY_TAIL}, ',', 1) END AS id_text
-        FROM (SELECT *, {_ID_KEYS} AS id_keys FROM nodes) n
+            CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE split_part({key_tail()}, ',', 1) END AS id_text
+        FROM (SELECT *, {ID_KEYS} AS id_keys FROM nodes) n
         LEFT JOIN {_values("c", "entity TEXT, slot INT, key_column TEXT, marker TEXT", checks)}
             ON c.entity = n.entity_name
         LEFT JOIN (
@@ -92,7 +101,7 @@ def _edge_rules(spec: ResolvedGraph, allow_external_endpoints: bool) -> str:
             for key in endpoint.keys:
                 value_type = key.declared.value_type if key.declared else None
                 value_types.add(value_type)
-                checks.append((len(sides), len(checks), None, key.edge_column, value_type, _marker(key.id_name)))
+                checks.append((len(sides), len(checks), None, key.edge_column, value_type, id_marker(key.id_name)))
             sides.append((edge.name, len(sides), f"{endpoint.side}_node_id"))
     columns = "endpoint INT, slot INT, entity TEXT, edge_column TEXT, value_type TEXT, marker TEXT"
     if allow_external_endpoints:
@@ -120,10 +129,11 @@ FROM (
         WHEN entity IS NOT NULL THEN CASE WHEN {entity} <> entity THEN 'wrong_endpoint_entity' END
         WHEN coalesce(text, '') = '' THEN 'missing_endpoint_key'{external_key} END AS rule
     FROM (
-        SELECT e.*, slot, entity, edge_column, value_type, {_KEY_TAIL} AS key_tail, split_part(key_tail, ',', 1) AS text
+        SELECT e.*, slot, entity, edge_column, value_type,
+            {key_tail()} AS key_tail, split_part(key_tail, ',', 1) AS text
         FROM (
             SELECT graph, ordinal, edge_id, relationship_name, endpoint, side, node_id,
-                i.entity_name AS found_entity, {_ID_KEYS} AS id_keys
+                i.entity_name AS found_entity, {ID_KEYS} AS id_keys
             FROM (
                 SELECT *, CASE side WHEN 'from_node_id' THEN from_node_id ELSE to_node_id END AS node_id
                 FROM edges LEFT JOIN {_values("s", "relationship TEXT, endpoint INT, side TEXT", sides)}
@@ -160,11 +170,6 @@ FROM (
     UNION ALL SELECT graph, true, ordinal, edge_id FROM edges
 ) o ON o.graph = f.graph AND o.of_edge = f.of_edge AND o.ordinal = f.ordinal
 WHERE rule IS NOT NULL"""
-
-
-def _marker(name: str) -> str | None:
-    """What precedes a key's value in an id, which cannot hold a name with a comma or an equals sign."""
-    return None if "," in name or "=" in name else f",{name}="
 
 
 def _is_one_of(text: str, names: Iterable[str]) -> str:

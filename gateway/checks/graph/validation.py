@@ -23,9 +23,6 @@ from gateway.checks.graph.report import ValidationFailure, ValidationReport
 from gateway.checks.graph.resolved import ResolvedGraph, resolve
 from gateway.checks.graph.rules import rules_sql
 from gateway.checks.graph.staging import SCHEMAS, Rows, collect, rows_of_objects, rows_of_runs
-from gateway.progress import progress
-
-DEFAULT_MEMORY_LIMIT = "500MB"
 
 
 @dataclass(frozen=True)
@@ -99,9 +96,11 @@ def stage_graph(graph: GraphSource, *, on: gateway.Gateway | None = None) -> Ite
     if isinstance(graph, StagedGraph):
         yield graph
     elif isinstance(graph, str | os.PathLike | GraphFiles):
-        with tempfile.TemporaryDirectory(prefix="duckbq-graph-") as folder:
-            with _staged(_spool(rows_of_runs(read_graph(graph)), Path(folder)), on) as staged:
-                yield staged
+        with (
+            tempfile.TemporaryDirectory(prefix="duckbq-graph-") as folder,
+            _staged(_spool(rows_of_runs(read_graph(graph)), Path(folder)), on) as staged,
+        ):
+            yield staged
     else:
         objects = ExtractedGraph.model_validate(graph) if isinstance(graph, Mapping) else graph
         with _staged(collect(rows_of_objects([objects])), on) as staged:
@@ -110,18 +109,25 @@ def stage_graph(graph: GraphSource, *, on: gateway.Gateway | None = None) -> Ite
 
 @contextmanager
 def _staged(tables: Mapping[str, Any], on: gateway.Gateway | None) -> Iterator[StagedGraph]:
-    connection = on or _local_connection(os.getpid())
+    connection = on or local_connection()
     with ExitStack() as scratch:
         staged = {name: scratch.enter_context(connection.writer.stage(rows)) for name, rows in tables.items()}
         yield StagedGraph(connection, staged)
 
 
+def local_connection() -> gateway.Gateway:
+    return _connection_of(os.getpid())
+
+
 @cache
-def _local_connection(process: int) -> gateway.Gateway:
+def _connection_of(process: int) -> gateway.Gateway:
     """One for each process, as DuckDB's threads do not survive a fork."""
-    return gateway.connect(
-        {}, engine="embedded", memory_limit=os.environ.get("DUCKBQ_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT
-    )
+    return gateway.connect({}, engine="embedded", memory_limit=memory_limit())
+
+
+def memory_limit() -> str:
+    """What DuckDB may hold before it spills to disk."""
+    return os.environ.get("DUCKBQ_MEMORY_LIMIT") or "500MB"
 
 
 def _spool(rows: Rows, folder: Path) -> dict[str, gateway.File]:
@@ -130,7 +136,7 @@ def _spool(rows: Rows, folder: Path) -> dict[str, gateway.File]:
 
     paths = {table: folder / f"{table}.parquet" for table in SCHEMAS}
     repetitive = ["graph", "entity_name", "relationship_name", "slot", "element", "name", "kind", "type_name"]
-    with ExitStack() as stack, progress("Reading the graph", unit="nodes and edges") as reading:
+    with ExitStack() as stack:
         writers = {
             table: stack.enter_context(
                 pq.ParquetWriter(
@@ -145,7 +151,6 @@ def _spool(rows: Rows, folder: Path) -> dict[str, gateway.File]:
             if table in writing:
                 writing[table].result()
             writing[table] = thread.submit(writers[table].write_batch, batch)
-            reading.advance(0 if table == "properties" else len(batch))
         for last in writing.values():
             last.result()
     return {table: gateway.File(path, options={"hive_partitioning": False}) for table, path in paths.items()}

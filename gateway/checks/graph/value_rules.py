@@ -17,7 +17,8 @@ _LARGEST_DOUBLE = str(2**1024 - 2**970 - 1)
 
 _DIGITS = "ltrim(text, '+-0')"
 _FITS_INT64 = f"""CASE WHEN length(text) < 19 OR length({_DIGITS}) < 19 THEN true
-    ELSE length({_DIGITS}) = 19 AND {_DIGITS} <= CASE left(text, 1) WHEN '-' THEN '{2**63}' ELSE '{2**63 - 1}' END END"""
+    ELSE length({_DIGITS}) = 19
+    AND {_DIGITS} <= CASE left(text, 1) WHEN '-' THEN '{2**63}' ELSE '{2**63 - 1}' END END"""
 _FITS_DOUBLE = f"""(length({_DIGITS}) < {len(_LARGEST_DOUBLE)}
     OR length({_DIGITS}) = {len(_LARGEST_DOUBLE)} AND {_DIGITS} <= '{_LARGEST_DOUBLE}')"""
 _IS_DATE = f"regexp_full_match(text, '{_DAY}') AND text >= '0001'"
