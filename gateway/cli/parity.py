@@ -12,8 +12,6 @@ import typer
 from gateway.cli.common import Json, On, finish, note, print_json, say
 from gateway.cli.queries import MaxBytes, Parameters, PolicyName, TimeZone, open_gateway, parse_parameters
 from gateway.names import parameter_names
-from gateway.parity import read_cases, write_evidence
-from gateway.parity.evidence import DEFAULT_LOG, totals
 from gateway.progress import progress
 from gateway.text import for_terminal
 
@@ -31,10 +29,14 @@ def command(
     parameters: Parameters = None,
     time_zone: TimeZone = None,
     max_bytes: MaxBytes = None,
-    log: Annotated[Path, typer.Option(help="Where the evidence goes.")] = DEFAULT_LOG,
+    log: Annotated[Path | None, typer.Option(help="Where the evidence goes: logs/tract2_test_run.log.")] = None,
     as_json: Json = False,
 ) -> None:
     """Compare DuckDB's answers with those of the emitted GoogleSQL."""
+    from gateway.parity.cases import read_cases
+    from gateway.parity.evidence import DEFAULT_LOG, totals, write_evidence
+
+    log = log or DEFAULT_LOG
     cases = [case for file in files for case in read_cases(file)]
     values = parse_parameters(parameters) or {}
     verdicts = []

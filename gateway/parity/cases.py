@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+
+import duckdb
 
 from gateway.errors import BadInputError
 from gateway.files import read_text
+from gateway.sources import open_duckdb
 
-_PIECE = re.compile(
-    r"""(?P<comment>^--[^\n]*\n?)|(?P<end>;)|(?P<space>[^\S\n]+|\n|--[^\n]*|/\*.*?\*/)
-    |'[^']*'|"[^"]*"|\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$|\w+|.""",
+_MARK = re.compile(
+    r"""(?P<comments>(?:^--[^\n]*\n\s*)+)|(?P<end>;|\Z)
+    |--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$""",
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
-_QUERY_START = re.compile(r"(?:--[^\n]*|[\s(])*+(?:SELECT|WITH|FROM|VALUES|PIVOT|UNPIVOT)\b", re.IGNORECASE)
-_ONE_WORD = re.compile(r"--\s*\S+\s*")
+_QUERY_START = re.compile(r"[\s(]*(?:SELECT|WITH|FROM|VALUES|PIVOT|UNPIVOT)\b", re.IGNORECASE)
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,30 +42,66 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     return cases
 
 
-def _parse(text: str, path: Path) -> list[Case]:
-    cases = []
-    name, start, first_line = "", None, 0
-    line, depth, previous = 1, 0, ""
-    for piece in _PIECE.finditer(text + "\n;"):
-        is_name = bool(piece["comment"]) and (start is None or _starts_case(text, piece, depth, previous))
-        if start is not None and (is_name or piece["end"]):
-            cases.append(Case(name or f"line {first_line}", text[start : piece.start()].strip(), path, first_line))
-            name, start, depth = "", None, 0
-        if is_name:
-            name = piece[0][2:].strip()
-        elif not (piece["comment"] or piece["space"] or piece["end"]):
-            if start is None:
-                start, first_line = piece.start(), line
-            depth += (piece[0] == "(") - (piece[0] == ")")
-            previous = piece[0]
-        line += piece[0].count("\n")
-    return cases
+@dataclass(frozen=True)
+class _Stretch:
+    """Text between two marks, either of which may be a line of comment or a semicolon."""
+
+    start: int
+    end: int
+    name: str
+    after_semicolon: bool
+    is_set_apart: bool
+    """Whether it follows an empty line and a one-word comment."""
 
 
-def _starts_case(text: str, comment: re.Match[str], depth: int, previous: str) -> bool:
-    """Tells the next case's name from a comment in the middle of a query."""
-    if previous.upper() in ("UNION", "INTERSECT", "EXCEPT", ",", "("):
+def _parse(text: str, path: Path) -> Iterator[Case]:
+    text += "\n"
+    joined: list[_Stretch] = []
+    for stretch in _stretches(text):
+        if joined and not stretch.after_semicolon and _continues(text, joined[-1], stretch):
+            joined[-1] = replace(joined[-1], end=stretch.end)
+        else:
+            joined.append(stretch)
+    line, counted = 1, 0
+    for stretch in joined:
+        line, counted = line + text.count("\n", counted, stretch.start), stretch.start
+        yield Case(stretch.name or f"line {line}", text[stretch.start : stretch.end].rstrip(), path, line)
+
+
+def _stretches(text: str) -> Iterator[_Stretch]:
+    start, name, after_semicolon, is_set_apart = 0, "", True, False
+    for mark in _MARK.finditer(text):
+        if mark["comments"] is None and mark["end"] is None:
+            continue
+        code = text[start : mark.start()]
+        if _COMMENT.sub("", code).strip():
+            yield _Stretch(mark.start() - len(code.lstrip()), mark.start(), name, after_semicolon, is_set_apart)
+            after_semicolon = False
+        # Of several comments, the name is the first line of the last paragraph.
+        paragraph = re.split(r"\n\s*\n", (mark["comments"] or "").strip())[-1]
+        name = paragraph.partition("\n")[0].removeprefix("--").strip()
+        start, is_set_apart = mark.end(), text.endswith("\n\n", 0, mark.start()) and " " not in name
+        after_semicolon |= mark["end"] is not None
+
+
+def _continues(text: str, query: _Stretch, following: _Stretch) -> bool:
+    """Tells a comment in the middle of a query from the name of the next case."""
+    before, after = text[query.start : query.end], text[following.start : following.end]
+    if _parses(text[query.start : following.end]):
+        return not (following.is_set_apart and _parses(before) and _parses(after))
+    if not (_QUERY_START.match(after) or _parses(after)):
+        return True
+    return not (following.is_set_apart or _parses(before))
+
+
+def _parses(sql: str) -> bool:
+    try:
+        _parser().extract_statements(sql)
+    except duckdb.Error:
         return False
-    after_gap = text.endswith("\n\n", 0, comment.start())
-    before_query = _QUERY_START.match(text, comment.end()) is not None
-    return (before_query and depth == 0) or (after_gap and _ONE_WORD.fullmatch(comment[0]) is not None)
+    return True
+
+
+@cache
+def _parser() -> duckdb.DuckDBPyConnection:
+    return open_duckdb(enable_external_access=False)

@@ -10,9 +10,9 @@ from gateway.sources import File, format_of
 
 _SCHEMAS = """
 SELECT count(DISTINCT columns) FROM (
-    SELECT list((name, type, converted_type, scale, precision, logical_type, num_children) ORDER BY column_id) AS columns
+    SELECT list((name, type, converted_type, scale, precision, logical_type, num_children) ORDER BY column_id)
     FROM {} GROUP BY file_name
-)
+) AS files(columns)
 """
 
 
