@@ -78,9 +78,9 @@ __all__ = [
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext gateway` adds the `%%duckbq` magic."""
-    from gateway.magic import QueryMagics
+    from gateway.magic import QueryMagic
 
-    shell.register_magics(QueryMagics)
+    shell.register_magic_function(QueryMagic(shell.user_ns), "cell", "duckbq")
 
 
 def __getattr__(name: str) -> Any:

@@ -33,7 +33,7 @@ class Explanation:
         query = request.query
         by_path = {(info.table.path or ".".join(name)).lower(): info for name, info in request.tables.items()}
         tables: dict[str, tuple[str, ...]] = {}
-        unfiltered = {}
+        unfiltered: dict[str, None] = {}
         for scan in query.scans:
             tables[scan.path] = tuple(dict.fromkeys((*tables.get(scan.path, ()), *scan.columns)))
             info = by_path.get(scan.path.lower())

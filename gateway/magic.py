@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from html import escape
 from typing import Any
 
-from IPython.core import magic_arguments
 from IPython.core.error import UsageError
-from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.core.magic_arguments import MagicArgumentParser
 from IPython.display import DisplayHandle, display
 
 from gateway.connection import Gateway
@@ -22,24 +21,23 @@ from gateway.text import for_terminal
 from gateway.writer import Staged
 from transpiler import TranspilationError
 
+_ARGUMENTS = MagicArgumentParser("%%duckbq", description="Runs the cell's DuckDB SQL through a gateway.")
+_ARGUMENTS.add_argument("name", nargs="?", help="A variable to keep the result in.")
+_ARGUMENTS.add_argument("--on", help="A variable that holds a connection, or a target.")
+_ARGUMENTS.add_argument("--policy", help="strict or research.")
+_ARGUMENTS.add_argument("--max-bytes", help="The cap for this query, such as 50GB.")
+_ARGUMENTS.add_argument("--explain", action="store_true", help="Show the GoogleSQL and the cost; run nothing.")
 
-@magics_class
-class QueryMagics(Magics):
-    def __init__(self, shell: Any) -> None:
-        super().__init__(shell)
-        self._namespace: dict[str, Any] = shell.user_ns
+
+class QueryMagic:
+    __doc__ = _ARGUMENTS.format_help()
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
         self._opened: dict[str | None, Gateway] = {}
 
-    @cell_magic
-    @magic_arguments.magic_arguments()
-    @magic_arguments.argument("name", nargs="?", help="A variable to keep the result in.")
-    @magic_arguments.argument("--on", help="A variable that holds a connection, or a target.")
-    @magic_arguments.argument("--policy", help="strict or research.")
-    @magic_arguments.argument("--max-bytes", help="The cap for this query, such as 50GB.")
-    @magic_arguments.argument("--explain", action="store_true", help="Show the GoogleSQL and the cost; run nothing.")
-    def duckbq(self, line: str, cell: str) -> Any:
-        """Runs the cell's DuckDB SQL. `$name` and the names of small frames come from the notebook's variables."""
-        options = magic_arguments.parse_argstring(self.duckbq, line)
+    def __call__(self, line: str, cell: str) -> Any:
+        options = _ARGUMENTS.parse_argstring(line)
         if options.name and not options.name.isidentifier():
             raise UsageError(f"{options.name!r} cannot be the name of a variable.")
         try:

@@ -81,7 +81,11 @@ def table_name_of(path: Path) -> str:
 
 def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
     """An in-memory DuckDB that downloads nothing, sees no Python variables and spills only where it is told to."""
-    sealed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+    sealed: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "temp_directory": "",
+    }
     connection = duckdb.connect(config=sealed | config)
     connection.execute("SET GLOBAL python_enable_replacements = false")
     return connection

@@ -104,4 +104,4 @@ def _parses(sql: str) -> bool:
 
 @cache
 def _parser() -> duckdb.DuckDBPyConnection:
-    return open_duckdb(enable_external_access=False)
+    return open_duckdb().execute("SET enable_external_access = false")  # parsing some statements reads files

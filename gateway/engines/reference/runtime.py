@@ -6,7 +6,6 @@ import ctypes
 import os
 import re
 import threading
-from concurrent.futures import Future
 from functools import cache
 from typing import Any
 
@@ -14,13 +13,15 @@ import tzdata
 import wasmtime
 from zetasql.wasi import get_wasm_path
 
-from gateway.errors import QueryFailedError, QueryTimeoutError, UnsupportedError
+from gateway.engines.waiting import Waiter
+from gateway.errors import QueryFailedError, UnsupportedError
 from gateway.progress import progress
 
 _SIZE_BYTES = 8
 # Faults of this engine's own, and functions that only BigQuery has: they say nothing about the query.
 _OUT_OF_REACH = re.compile(
-    r"UNIMPLEMENTED|RESOURCE_EXHAUSTED|INTERNAL|Unsupported built-in|Out of memory|Out of stack"
+    r"^Code: (?:8|12|13),"  # resource exhausted, unimplemented, internal
+    r"|Unsupported built-in|Out of memory|Out of stack"
     r"|Function not found: (?i:max_by|min_by|contains_substr)\b"
 )
 
@@ -42,20 +43,12 @@ class Runtime:
         self._start()
 
     def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
-        # WebAssembly cannot hear Ctrl-C, so it runs on a thread of its own while this one waits.
-        reply: Future[bytes] = Future()
-        worker = threading.Thread(target=self._serve, args=(method, request, reply))
-        worker.start()
         try:
-            return reply.result(timeout)
+            return Waiter(self._engine.increment_epoch, timeout).wait_for(lambda: self._exchange(method, request))
         except (QueryFailedError, UnsupportedError):
             raise
         except BaseException as error:
-            self._engine.increment_epoch()
-            worker.join()
-            self._start()
-            if isinstance(error, TimeoutError):
-                raise QueryTimeoutError(f"The reference engine ran for over {timeout:g} s. Raise timeout=.") from None
+            self._start()  # it was stopped in the middle of its work
             if isinstance(error, wasmtime.Trap | wasmtime.WasmtimeError):
                 raise UnsupportedError("The query or its data is too large for the reference engine.") from None
             raise
@@ -72,12 +65,6 @@ class Runtime:
         self._invoke("_initialize")
         self.generation += 1
 
-    def _serve(self, method: str, request: bytes, reply: Future[bytes]) -> None:
-        try:
-            reply.set_result(self._exchange(method, request))
-        except Exception as error:
-            reply.set_exception(error)
-
     def _exchange(self, method: str, request: bytes) -> bytes:
         """One block holds a slot for the reply's size, then the request."""
         block = self._invoke("wasm_malloc", _SIZE_BYTES + len(request))
@@ -93,7 +80,8 @@ class Runtime:
             return content
         text = self._read(self._invoke("wasm_get_last_error"), self._invoke("wasm_get_last_error_size"))
         message = " ".join(text.decode(errors="replace").split())
-        if _OUT_OF_REACH.search(message):
+        status, message = message, message.partition("Message: ")[2] or message
+        if _OUT_OF_REACH.search(status):
             raise UnsupportedError(f"The reference engine cannot run this: {message}")
         raise QueryFailedError(message)
 
