@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -23,6 +23,7 @@ from gateway.engines.embedded.catalog import Finder, Source, file_source, find_t
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import apply_merge
 from gateway.engines.embedded.reading import settled_select
+from gateway.engines.embedded.store import DATABASE_SUFFIXES, Store
 from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.names import folded
 from gateway.settings import Settings
@@ -30,9 +31,8 @@ from gateway.sources import File, brief, chunks, open_duckdb, reading
 from gateway.text import sql_name, sql_text
 from transpiler import Table
 
-DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
-_STORED = "duckbq_stored"
 _STAGING = "duckbq_staging"
+_MISREAD_AS_ARROW = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARIANT")
 
 
 class EmbeddedEngine(Engine):
@@ -46,16 +46,15 @@ class EmbeddedEngine(Engine):
         *,
         create: bool = False,
     ) -> None:
-        self._target = target
         self._definitions = definitions
         self._lock = threading.RLock()
         self._described: dict[Name, TableInfo] = {}
         self._staged_tables: dict[pa.Schema, Table] = {}
-        self._stored: list[tuple[str, str]] | None = None
-        self._database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
-        if isinstance(target, Path) and not target.exists() and not (create and self._database):
+        database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
+        if isinstance(target, Path) and not target.exists() and not (create and database):
             raise BadInputError(f"There is no file or folder {target}.")
-        self._finders = {} if self._database else find_tables(target)
+        self._files = target if isinstance(target, Path) and not database else None
+        self._finders = {} if database else find_tables(target)
 
         spill_folder = tempfile.mkdtemp(prefix="duckbq-")
         self._remove_spill_folder = weakref.finalize(self, shutil.rmtree, spill_folder, ignore_errors=True)
@@ -65,7 +64,7 @@ class EmbeddedEngine(Engine):
             self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
         except duckdb.Error as error:
             raise BadInputError(f"time_zone: {brief(error)}") from None
-        self._attach(writable=bool(self._database and not self._database.exists()))
+        self._store = Store(self._connection, database)
 
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
         with self._lock:
@@ -77,10 +76,9 @@ class EmbeddedEngine(Engine):
 
     def list_tables(self) -> list[str]:
         with self._lock:
-            if isinstance(self._target, Path) and not self._database:
-                self._finders = find_tables(self._target)
-            stored = (table if schema == "main" else f"{schema}.{table}" for schema, table in self._stored_tables())
-            return sorted({*self._finders, *stored})
+            if self._files:
+                self._finders = find_tables(self._files)
+            return sorted({*self._finders, *self._store.names()})
 
     def run(self, request: Request, limits: Limits) -> Execution:
         query = request.query
@@ -142,18 +140,15 @@ class EmbeddedEngine(Engine):
                 cursor.execute(f"DROP TABLE IF EXISTS {staged.handle.data}")
 
     def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
-        if isinstance(self._target, Path) and not self._database:
+        if self._files:
             raise UnsupportedError("Files cannot be merged into atomically. Connect to a .duckdb file or to BigQuery.")
         with self._lock, self._connection.cursor() as cursor, _writing():
-            if not self._writable:
-                self._attach(writable=True)
+            self._store.open_for_writing()
             cursor.begin()  # closing the cursor rolls back
             frames = []
             for name, merge in merges:
                 self._bind(cursor, ("incoming",), merge.rows.handle)
-                parts = self._stored_name(name)
-                table = sql_name(_STORED, *parts)
-                cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {sql_name(_STORED, parts[0])}")
+                table = self._store.place_for(cursor, name)
                 if key := _match(".".join(name), self._finders):
                     source = self._finders[key][0]()
                     if isinstance(source.data, File):
@@ -165,55 +160,27 @@ class EmbeddedEngine(Engine):
             cursor.commit()
             self._finders = {key: finders for key, finders in self._finders.items() if key not in frames}
             self._described.clear()
-            self._stored = None
         return Statistics(self.name)
 
     def close(self) -> None:
         self._connection.close()
+        self._store.close()
         self._remove_spill_folder()
-
-    def _attach(self, *, writable: bool) -> None:
-        """A database file is opened for writing only when a merge needs that, as it locks out other processes."""
-        self._writable = False
-        if self._database is None and not writable:
-            return
-        self._connection.execute(f"DETACH DATABASE IF EXISTS {_STORED}")
-        attach = f"ATTACH {sql_text(str(self._database or ':memory:'))} AS {_STORED} (TYPE duckdb"
-        try:
-            self._connection.execute(attach + (")" if writable else ", READ_ONLY)"))
-        except duckdb.Error as error:
-            if writable:
-                with suppress(duckdb.Error):
-                    self._connection.execute(attach + ", READ_ONLY)")
-            raise BadInputError(f"Cannot open {self._database}: {brief(error)}") from None
-        self._writable = writable
-
-    def _stored_tables(self) -> list[tuple[str, str]]:
-        if self._stored is None:
-            listing = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = ?"
-            attached = self._database or self._writable
-            self._stored = self._connection.execute(listing, [_STORED]).fetchall() if attached else []
-        return self._stored
-
-    def _stored_name(self, name: Name) -> Name:
-        """The schema and the table. Of `project.dataset.table`, the project has no local meaning."""
-        return ("main", *name)[-2:]
 
     def _find(self, name: Name) -> tuple[str, Source]:
         """The table's name as the target spells it, since case matters in BigQuery, and its source."""
         text = ".".join(name[1:] if len(name) == 2 and name[0].lower() == "main" else name)
-        if not _match(text, self._finders) and isinstance(self._target, Path) and not self._database:
-            self._finders = find_tables(self._target)
+        if self._files and not _match(text, self._finders):
+            self._finders = find_tables(self._files)
         if key := _match(text, self._finders):
             finders: list[Finder] = [
                 one for each, ways in self._finders.items() if folded(each) == folded(key) for one in ways
             ]
             if len(finders) > 1:
-                raise BadInputError(f"{len(finders)} files or folders in {self._target} are named {key}. Rename one.")
+                raise BadInputError(f"{len(finders)} files, folders or frames are named {key}. Rename one.")
             return key, finders[0]()
-        for schema, table in self._stored_tables():
-            if folded((schema, table)) == folded(self._stored_name(name)):
-                return ".".join((*name[:-1], table)), Source(sql_name(_STORED, schema, table))
+        if stored := self._store.find(name):
+            return stored
         names = self.list_tables()
         close = difflib.get_close_matches(text, names, 1)
         listed = f"There are: {', '.join(names[:20])}." if names else "Connect to a target that has it (--on TARGET)."
@@ -236,7 +203,12 @@ class EmbeddedEngine(Engine):
         for index, type_ in enumerate(types):
             if type_ == "JSON":  # DuckDB exports it as plain text
                 schema = schema.set(index, schema.field(index).with_type(pa.json_()))
-        return TableInfo(Table(schema, path), handle=source)
+        unsupported = {
+            column: f"BigQuery has no type like {type_}."
+            for column, type_ in zip(schema.names, types, strict=True)
+            if type_ in _MISREAD_AS_ARROW
+        }
+        return TableInfo(Table(schema, path, unsupported=unsupported), handle=source)
 
     def _bind(self, cursor: duckdb.DuckDBPyConnection, name: Name, source: Source) -> None:
         data = source.data

@@ -1,0 +1,112 @@
+"""The tables that can be written to: those of a `.duckdb` file, or of a database in memory."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from gateway.engines.base import Name
+from gateway.engines.embedded.catalog import Source
+from gateway.errors import BadInputError
+from gateway.names import folded
+from gateway.sources import brief
+from gateway.text import sql_name, sql_text
+
+DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
+_CATALOG = "duckbq_stored"
+_TABLES = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = "
+_OPEN_IN_THIS_PROCESS = "Unique file handle conflict"
+
+
+@dataclass(frozen=True)
+class _Borrowed:
+    """A table of another DuckDB instance, as a stream that can be read many times."""
+
+    connection: duckdb.DuckDBPyConnection
+    table: str
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.connection.cursor().sql(f"FROM {self.table}").__arrow_c_stream__(requested_schema)
+
+
+class Store:
+    """A file is opened for writing only when a merge needs that, as it locks out everyone else."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, path: Path | None) -> None:
+        self._connection = connection
+        self._path = path
+        self._is_writable = False
+        self._tables: list[tuple[str, str]] | None = None
+        self._owner: duckdb.DuckDBPyConnection | None = None
+        if path and not path.exists():
+            self.open_for_writing()
+        elif path:
+            try:
+                self._attach(read_only=True)
+            except duckdb.Error as error:
+                # The user's own connection holds the file, as with like=. DuckDB shares its instance by path.
+                with suppress(duckdb.Error):
+                    self._owner = duckdb.connect(path) if _OPEN_IN_THIS_PROCESS in str(error) else None
+                if self._owner is None:
+                    raise self._cannot_open(error) from None
+
+    def names(self) -> list[str]:
+        return [table if schema == "main" else f"{schema}.{table}" for schema, table in self._listed()]
+
+    def find(self, name: Name) -> tuple[str, Source] | None:
+        for schema, table in self._listed():
+            if folded((schema, table)) == folded(_schema_and_table(name)):
+                path = ".".join((*name[:-1], table))
+                if self._owner is None:
+                    return path, Source(sql_name(_CATALOG, schema, table))
+                borrowed = _Borrowed(self._owner, sql_name(schema, table))
+                return path, Source(borrowed, tuple(self._owner.execute(f"DESCRIBE {borrowed.table}").fetchall()))
+        return None
+
+    def open_for_writing(self) -> None:
+        self._tables = None
+        if self._is_writable:
+            return
+        try:
+            self._attach(read_only=False)
+        except duckdb.Error as error:
+            with suppress(duckdb.Error):
+                self._attach(read_only=True)
+            raise self._cannot_open(error) from None
+        self._is_writable = True
+
+    def place_for(self, cursor: duckdb.DuckDBPyConnection, name: Name) -> str:
+        """The SQL name of a table, whose schema is made if it is missing."""
+        schema, table = _schema_and_table(name)
+        cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {sql_name(_CATALOG, schema)}")
+        return sql_name(_CATALOG, schema, table)
+
+    def close(self) -> None:
+        if self._owner:
+            self._owner.close()
+
+    def _listed(self) -> list[tuple[str, str]]:
+        if self._owner:
+            return self._owner.execute(_TABLES + "current_database()").fetchall()
+        if self._tables is None:
+            is_attached = self._path or self._is_writable
+            self._tables = self._connection.execute(_TABLES + sql_text(_CATALOG)).fetchall() if is_attached else []
+        return self._tables
+
+    def _attach(self, *, read_only: bool) -> None:
+        where = sql_text(str(self._path or ":memory:"))
+        self._connection.execute(f"DETACH DATABASE IF EXISTS {_CATALOG}")
+        self._connection.execute(f"ATTACH {where} AS {_CATALOG} (TYPE duckdb, READ_ONLY {read_only})")
+
+    def _cannot_open(self, error: duckdb.Error) -> BadInputError:
+        in_use = _OPEN_IN_THIS_PROCESS in str(error)
+        reason = "another connection in this process has it open. Close that one." if in_use else brief(error)
+        return BadInputError(f"Cannot open {self._path}: {reason}")
+
+
+def _schema_and_table(name: Name) -> Name:
+    """Of `project.dataset.table`, the project has no local meaning."""
+    return ("main", *name)[-2:]
