@@ -57,8 +57,8 @@ def command(
             "--edges and --allow-external-endpoints go with a GRAPH; --strict and --per-session go with --tables."
         )
     from gateway.checks.graph import GraphFiles, iter_failures, resolve
+    from gateway.checks.graph.local import memory_limit
     from gateway.checks.graph.resolved import load_documents
-    from gateway.checks.graph.validation import memory_limit
 
     documents = load_documents(ontology, binding)
     with ExitStack() as stack:

@@ -14,10 +14,11 @@ import gateway
 from gateway.checks.graph.bound_tables import ARROW_TYPES, BIGQUERY_TYPES, LiveTable, expected_columns, look_up
 from gateway.checks.graph.documents import first_repeat
 from gateway.checks.graph.errors import GraphInputError, InvalidGraphError
+from gateway.checks.graph.local import local_connection
 from gateway.checks.graph.report import ValidationReport
 from gateway.checks.graph.resolved import ResolvedElement, ResolvedGraph
 from gateway.checks.graph.table_rows import table_rows
-from gateway.checks.graph.validation import GraphSource, StagedGraph, iter_failures, local_connection, stage_graph
+from gateway.checks.graph.validation import GraphSource, StagedGraph, iter_failures, stage_graph
 from gateway.names import folded
 from gateway.text import sql_text
 

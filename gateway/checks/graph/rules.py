@@ -12,6 +12,7 @@ from gateway.checks.graph.resolved import ResolvedGraph, properties_by_name
 from gateway.checks.graph.value_rules import key_text_fits, value_fits
 from gateway.text import sql_text
 
+REPORT_ORDER = ("graph", "stage", "ordinal", "step", "slot")
 _Cell = str | int | bool | None
 
 # An id is `session:entity:name=value,name=value`. With fewer than two colons it has neither entity nor keys.
@@ -43,10 +44,10 @@ GROUP BY n.graph, n.node_id"""
 
 
 def rules_sql(spec: ResolvedGraph, allow_external_endpoints: bool) -> str:
-    """One row for each failure, in the report's order."""
+    """One row for each failure, to be sorted by `REPORT_ORDER`."""
     parts = (_DUPLICATES, _node_rules(spec), _edge_rules(spec, allow_external_endpoints), _property_rules(spec))
     findings = "\nUNION ALL".join(parts)
-    return f"WITH identified AS ({_IDENTIFIED}){findings}\nORDER BY graph, stage, ordinal, step, slot"
+    return f"WITH identified AS ({_IDENTIFIED}){findings}"
 
 
 def _node_rules(spec: ResolvedGraph) -> str:

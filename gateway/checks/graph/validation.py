@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import gateway
 from gateway.checks.graph.binding import Binding
 from gateway.checks.graph.files import FilePath, GraphFiles, read_graph
 from gateway.checks.graph.findings import failure_of
+from gateway.checks.graph.local import local_connection, sorted_batches, spooled
 from gateway.checks.graph.models import ExtractedGraph
 from gateway.checks.graph.ontology import Ontology
 from gateway.checks.graph.records import GraphLike
 from gateway.checks.graph.report import ValidationFailure, ValidationReport
 from gateway.checks.graph.resolved import ResolvedGraph, resolve
-from gateway.checks.graph.rules import rules_sql
-from gateway.checks.graph.staging import SCHEMAS, Rows, collect, rows_of_objects, rows_of_runs
+from gateway.checks.graph.rules import REPORT_ORDER, rules_sql
+from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
+
+_ROWS_AT_A_TIME = 4096
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,8 @@ def iter_failures(
     on: gateway.Gateway | None = None,
 ) -> Generator[ValidationFailure, None, None]:
     """The report's failures, in its order, without holding them all."""
-    with stage_graph(graph, on=on) as staged, closing(staged.query(rules_sql(spec, allow_external_endpoints))) as found:
-        yield from map(failure_of, found.rows())
+    with stage_graph(graph, on=on) as staged:
+        yield from map(failure_of, _findings(spec, staged, allow_external_endpoints))
 
 
 def validate_batch(
@@ -85,7 +84,7 @@ def validate_batch(
     """Checks each graph by itself, all in one query. Returns the failures of those that have any, by index."""
     failures: dict[int, list[ValidationFailure]] = {}
     with _staged(collect(rows_of_objects(graphs)), on) as staged:
-        for row in staged.query(rules_sql(spec, allow_external_endpoints)).rows():
+        for row in _findings(spec, staged, allow_external_endpoints):
             failures.setdefault(row[0], []).append(failure_of(row))
     return failures
 
@@ -96,10 +95,7 @@ def stage_graph(graph: GraphSource, *, on: gateway.Gateway | None = None) -> Ite
     if isinstance(graph, StagedGraph):
         yield graph
     elif isinstance(graph, str | os.PathLike | GraphFiles):
-        with (
-            tempfile.TemporaryDirectory(prefix="duckbq-graph-") as folder,
-            _staged(_spool(rows_of_runs(read_graph(graph)), Path(folder)), on) as staged,
-        ):
+        with spooled(rows_of_runs(read_graph(graph)), SCHEMAS) as files, _staged(files, on) as staged:
             yield staged
     else:
         objects = ExtractedGraph.model_validate(graph) if isinstance(graph, Mapping) else graph
@@ -115,42 +111,7 @@ def _staged(tables: Mapping[str, Any], on: gateway.Gateway | None) -> Iterator[S
         yield StagedGraph(connection, staged)
 
 
-def local_connection() -> gateway.Gateway:
-    return _connection_of(os.getpid())
-
-
-@cache
-def _connection_of(process: int) -> gateway.Gateway:
-    """One for each process, as DuckDB's threads do not survive a fork."""
-    return gateway.connect({}, engine="embedded", memory_limit=memory_limit())
-
-
-def memory_limit() -> str:
-    """What DuckDB may hold before it spills to disk."""
-    return os.environ.get("DUCKBQ_MEMORY_LIMIT") or "500MB"
-
-
-def _spool(rows: Rows, folder: Path) -> dict[str, gateway.File]:
-    """Writes the tables as Parquet, on a second thread while this one parses."""
-    import pyarrow.parquet as pq
-
-    paths = {table: folder / f"{table}.parquet" for table in SCHEMAS}
-    repetitive = ["graph", "entity_name", "relationship_name", "slot", "element", "name", "kind", "type_name"]
-    with ExitStack() as stack:
-        writers = {
-            table: stack.enter_context(
-                pq.ParquetWriter(
-                    path, SCHEMAS[table], compression="none", use_dictionary=repetitive, write_statistics=False
-                )
-            )
-            for table, path in paths.items()
-        }
-        thread = stack.enter_context(ThreadPoolExecutor(1))
-        writing: dict[str, Future[None]] = {}
-        for table, batch in rows:
-            if table in writing:
-                writing[table].result()
-            writing[table] = thread.submit(writers[table].write_batch, batch)
-        for last in writing.values():
-            last.result()
-    return {table: gateway.File(path, options={"hive_partitioning": False}) for table, path in paths.items()}
+def _findings(spec: ResolvedGraph, graph: StagedGraph, allow_external_endpoints: bool) -> Iterator[tuple[Any, ...]]:
+    for batch in sorted_batches(graph.query(rules_sql(spec, allow_external_endpoints)), REPORT_ORDER):
+        for start in range(0, len(batch), _ROWS_AT_A_TIME):
+            yield from zip(*(column.to_pylist() for column in batch.slice(start, _ROWS_AT_A_TIME).columns), strict=True)

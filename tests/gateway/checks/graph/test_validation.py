@@ -6,7 +6,7 @@ import pytest
 
 import gateway
 from gateway.checks import graph as checks
-from gateway.checks.graph import EdgeRecord, ExtractedGraph, FallbackScope, NodeRecord, PropertyRecord, staging
+from gateway.checks.graph import EdgeRecord, ExtractedGraph, FallbackScope, NodeRecord, PropertyRecord, local, staging
 from tests.gateway.checks.graph.builders import (
     EXAMPLES,
     documents,
@@ -58,6 +58,12 @@ def test_positions_run_on_across_batches(spec, monkeypatch):
         ("duplicate_node_id", "nodes[10].node_id"),
         ("type_mismatch", "nodes[9].properties[2].value"),
     ]
+
+
+def test_many_failures_are_sorted_on_disk(spec, monkeypatch):
+    expected = checks.validate_extracted_graph(spec, EXAMPLES / "faulty.json")
+    monkeypatch.setattr(local, "_MAX_ROWS_SORTED_IN_MEMORY", 2)
+    assert checks.validate_extracted_graph(spec, EXAMPLES / "faulty.json") == expected
 
 
 def test_records_stand_in_for_models(spec):
