@@ -39,15 +39,19 @@ def open_tables(url: str, filesystem: fs.FileSystem | None = None) -> Mapping[st
 def _find_tables(filesystem: fs.FileSystem, path: str) -> dict[str, list[str]]:
     if filesystem.get_file_info(path).is_file:
         return {PurePosixPath(path).stem: [path]}
-    entries = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
-    if any("=" in entry.base_name and not entry.is_file for entry in entries):
+    # On Cloud Storage, a flat listing omits the folders that have no marker object, which is most of them.
+    selector = fs.FileSelector(path, allow_not_found=True, recursive=filesystem.type_name == "gcs")
+    files: set[str] = set()
+    folders: set[str] = set()
+    for entry in filesystem.get_file_info(selector):
+        name, _, rest = entry.path.removeprefix(f"{path}/").partition("/")
+        if name and _is_visible(name):
+            (files if entry.is_file and not rest else folders).add(name)
+    if any("=" in folder for folder in folders):
         return {PurePosixPath(path).name: [path]}
     paths: dict[str, list[str]] = {}
-    for entry in sorted(entries, key=lambda entry: entry.path):
-        if not _is_visible(entry.base_name) or (entry.is_file and not _is_parquet(entry.path)):
-            continue
-        name = PurePosixPath(entry.path).stem if _is_parquet(entry.path) else entry.base_name
-        paths.setdefault(name, []).append(entry.path)
+    for name in sorted({*folders, *filter(_is_parquet, files)}):
+        paths.setdefault(PurePosixPath(name).stem if _is_parquet(name) else name, []).append(f"{path}/{name}")
     return paths
 
 

@@ -12,6 +12,7 @@ from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.metrics import Metric
 from gateway.checks.quality.plan import POLICY, QueryGroup, describe_refusal, sample_sql
 from gateway.display import cell_value, shown_rows
+from gateway.text import format_bytes
 
 _log = logging.getLogger("duckbq")
 
@@ -52,7 +53,11 @@ class Execution:
                 return result.to_arrow()
         except TranspilationError as error:
             raise CheckError(describe_refusal(error)) from error
-        except (QueryFailedError, QueryTimeoutError, OverCapError) as error:
+        except OverCapError as error:
+            spent = self._gateway.settings.max_bytes - self._bytes_left
+            earlier = f"This run has used {format_bytes(spent)} of its cap. " if spent else ""
+            raise CheckError(f"{earlier}{error}") from error
+        except (QueryFailedError, QueryTimeoutError) as error:
             raise CheckError(str(error)) from error
 
 

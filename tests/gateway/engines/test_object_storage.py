@@ -4,10 +4,9 @@ import uuid
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pyarrow import fs
 
 import gateway
-from tests.support.s3_server import local_s3
+from tests.support.object_stores import local_gcs, local_s3
 
 TRADES = pa.table({"size": [1, -2, 3], "venue": pa.array(["A", None, "B"], pa.string_view())})
 
@@ -88,11 +87,12 @@ def test_nothing_there_is_an_error_that_shows_no_keys(s3, bucket, path):
     assert s3.secret not in str(caught.value)
 
 
-def test_gs_urls_take_the_same_way(tmp_path):
-    (tmp_path / "bucket").mkdir()
-    pq.write_table(TRADES, tmp_path / "bucket/trades.parquet")
-    filesystem = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
-    assert rows("gs://bucket", "SELECT count(venue) FROM trades", filesystem=filesystem) == [(2,)]
+def test_cloud_storage_whose_folders_exist_only_in_the_names_of_files(tmp_path):
+    (tmp_path / "trades/day=2026-03-02").mkdir(parents=True)
+    pq.write_table(TRADES, tmp_path / "trades/day=2026-03-02/trades.parquet")
+    with local_gcs(tmp_path) as url:
+        for path in ("bucket", "bucket/trades", "bucket/trades/day=2026-03-02/trades.parquet"):
+            assert rows(url(path), "SELECT count(venue) FROM trades") == [(2,)]
 
 
 def test_a_suite_checks_a_bucket_from_the_command_line(s3, bucket, duckbq, tmp_path):

@@ -15,7 +15,7 @@ import pytest
 
 from gateway import BadInputError
 from tests.support.model_server import ModelServer
-from tests.support.s3_server import local_s3
+from tests.support.object_stores import local_s3
 
 pytestmark = pytest.mark.airflow
 

@@ -36,7 +36,7 @@ def test_samples_get_only_what_the_checks_leave(run):
     report, spent = run(13, samples=5)
     assert (list(report.metrics.values()), spent) == ([1, 1, 5], 12)
     assert len(report["venue_not_null"].sample) == 1
-    assert "No sample" in report["id_unique"].message
+    assert "No sample: This run has used 12 GiB" in report["id_unique"].message
 
 
 @pytest.mark.parametrize(("cap", "ok"), [(8, True), (7, False)])
