@@ -47,7 +47,7 @@ _CASES = ["all", "any", "none"]
 def random_case(
     seed: int, rows: int, *, lookaround: bool = True, composite: bool = True
 ) -> tuple[Json, dict[str, list[dict[str, str]]]]:
-    """A dictionary of a parent and a child, and text records for each. `composite` allows foreign keys of two fields."""
+    """A dictionary of a parent and a child, and text records for each. `composite` allows two-field foreign keys."""
     random = Random(seed)
     patterns = _PATTERNS + _LOOKAROUND * lookaround
     parent, child = (_schema(name, random, patterns) for name in ("parent", "child"))

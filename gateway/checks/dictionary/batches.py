@@ -69,7 +69,7 @@ class BatchChecker:
                 raw, trimmed = f"cell_{field.position}", None
                 arrays[raw] = cells = _plain(cells)
                 if cells.type in (pa.string(), pa.large_string()):
-                    arrays[trimmed := f"trimmed_{field.position}"] = pc.utf8_trim(cells, WHITE_SPACE)
+                    arrays[trimmed := f"trimmed_{field.position}"] = _trimmed(cells)
                 columns[name] = Column(raw, cells.type, trimmed)
         query, outputs = RowQuery(self._rules, columns), {"row_index": "row_index"}
         for field in self._rules.fields:
@@ -141,6 +141,12 @@ class BatchChecker:
         read: Callable[[Any], Any] = self._rules.fields[test.position].read
         answers = bytes(test.holds(read(cell)) for cell in cells.to_pylist())
         return pa.Array.from_buffers(pa.uint8(), len(answers), [None, pa.py_buffer(answers)]).cast(pa.bool_())
+
+
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow trims many times faster than SQL. The copy is usually the same, and then it is dropped."""
+    trimmed = pc.utf8_trim(cells, WHITE_SPACE)
+    return cells if trimmed.equals(cells) else trimmed
 
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:

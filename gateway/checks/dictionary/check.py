@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -30,6 +31,7 @@ PathLike = str | os.PathLike[str]
 _Ready = tuple[str, str, Prepared | Problem | LoneRecord]
 """A schema, the name of its source, and a piece of that."""
 _PIECES_AT_ONCE = 10_000
+_RUNS_AHEAD = 3
 
 
 def check_data(
@@ -163,7 +165,7 @@ class _Run:
             for piece in source
         )
         tally.records.update({schema: 0 for schema, _, _ in self._local})
-        with closing(_read_ahead(pieces)) as ready:
+        with closing(_read_ahead(pieces, meanwhile=lambda: self._local and validation.engine)) as ready:
             for schema, name, piece in ready:
                 if isinstance(piece, Prepared):
                     validation.add_batch(schema, piece, tally)
@@ -216,8 +218,8 @@ def _in_folder(folder: Path, given: list[Any], dictionary: Dictionary) -> list[A
     return sources + [path for path in paths if not named and files.schema_of_file(path, names) not in {None, *served}]
 
 
-def _read_ahead(items: Iterator[_Ready]) -> Generator[_Ready, None, None]:
-    """Reads up to the next batch in another thread while the last is checked."""
+def _read_ahead(items: Iterator[_Ready], meanwhile: Callable[[], object]) -> Generator[_Ready, None, None]:
+    """Reads a few batches ahead in another thread."""
 
     def next_run() -> list[_Ready]:
         run = []
@@ -227,8 +229,12 @@ def _read_ahead(items: Iterator[_Ready]) -> Generator[_Ready, None, None]:
                 break
         return run
 
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next_run)
-        while run := coming.result():
-            coming = reader.submit(next_run)
+    reader = ThreadPoolExecutor(1)
+    try:
+        coming = deque(reader.submit(next_run) for _ in range(_RUNS_AHEAD))
+        meanwhile()
+        while run := coming.popleft().result():
+            coming.append(reader.submit(next_run))
             yield from run
+    finally:
+        reader.shutdown(cancel_futures=True)

@@ -54,7 +54,7 @@ def _find_header(file: TextFile, stream: TextIO, fields: Collection[str]) -> tup
     number, separator, cells = max(candidates, key=lambda each: len(wanted.intersection(map(loosely, each[2]))))
     if "\0" in lines[number - 1] or mended(lines[number - 1]) != lines[number - 1]:
         raise BadInputError(f"{file.path}, line {number}: not {file.expected}.")
-    if wanted.isdisjoint(map(loosely, cells)):
+    if wanted.isdisjoint(map(loosely, cells)) and number == candidates[-1][0]:  # else its records get the findings
         raise BadInputError(f"{file.path} has no header: no line near its top names any of {', '.join(fields)}.")
     header = [cell if cell in fields else cell.strip(WHITE_SPACE) for cell in cells]
     for name, count in Counter(filter(None, header)).items():

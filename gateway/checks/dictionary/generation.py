@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -135,14 +134,14 @@ class _Maker:
             fixed = self._pointing(given, row, attempt)
             cells = [fixed[at] if at in fixed else each.cell(serial) for at, each in enumerate(self._inventors)]
             for _ in range(_REPAIRS):
-                verdicts = self._checker.verdicts(values := self._read(cells))
-                loose = [at for at, verdict in enumerate(verdicts) if verdict and at not in fixed]
+                values, verdicts = self._evaluate(cells)
+                loose = [at for at in verdicts if at not in fixed]
                 if not loose:
                     break
                 for at in loose:
                     cells[at] = self._inventors[at].mended(max(verdicts[at], 0), serial)
-            if any(verdicts):
-                problem = next(field.name for field, bad in zip(self.rules.fields, verdicts, strict=True) if bad)
+            if verdicts:
+                problem = self.rules.fields[min(verdicts)].name
             elif orphans := self._orphaned(values):
                 problem = str(orphans[0].kind.field)
             elif any(cells) and not self._repeats(values) and not any("\n" in c or "\r" in c for c in cells):
@@ -187,7 +186,7 @@ class _Maker:
         return any(_key(rule.positions, values) in lines for rule, lines in self._first_lines.items())
 
     def _keep(self, cells: list[str], line: int) -> None:
-        values = self._read(cells)
+        values, _ = self._evaluate(cells)
         self.count += 1
         for rule, lines in self._first_lines.items():
             key = _key(rule.positions, values)
@@ -212,12 +211,12 @@ class _Maker:
         changes += [(0, {at: previous[at] for at in rule.positions}) for rule in self._first_lines if previous]
         for rule in self.foreign:
             if (parent := self._makers[rule.parent])._is_done:
-                unused = partial(Inventor.cell, serial=parent.count * 1001 + row + 1)
-                changes += [(0, {rule.positions[-1]: unused(parent._inventors[rule.parent_positions[-1]])})]
+                unused = parent._inventors[rule.parent_positions[-1]].cell(parent.count * 1001 + row + 1)
+                changes += [(0, {rule.positions[-1]: unused})]
         for aim, change in self._random.sample(changes, len(changes)):
             changed = [change.get(at, cell) for at, cell in enumerate(cells)]
-            verdicts = self._checker.verdicts(values := self._read(changed))
-            failed, orphaned = {at: min(v, 1) for at, v in enumerate(verdicts) if v}, self._orphaned(values)
+            values, verdicts = self._evaluate(changed)
+            failed, orphaned = {at: min(v, 1) for at, v in verdicts.items()}, self._orphaned(values)
             if (
                 any(changed)
                 and failed == dict.fromkeys(change if aim else (), aim)
@@ -230,8 +229,8 @@ class _Maker:
                 return changed
         return cells
 
-    def _read(self, cells: list[str]) -> list[Any]:
-        return [field.read(cell) for field, cell in zip(self.rules.fields, cells, strict=True)]
+    def _evaluate(self, cells: list[str]) -> tuple[list[Any], dict[int, int]]:
+        return self._checker.evaluate(dict(zip(self.rules.by_name, cells, strict=True)))
 
 
 def _key(positions: Sequence[int], values: list[Any]) -> _Key:

@@ -15,7 +15,7 @@ from gateway.checks.dictionary.keys import key_column
 from gateway.checks.dictionary.model import Field
 
 MEMORY_BYTES = 48 * 2**20
-_PENDING_ROWS = 20_000
+_PENDING_CELLS = 100_000
 
 
 def key_schema(fields: Sequence[Field], positions: Sequence[int]) -> pa.Schema:
@@ -26,7 +26,8 @@ def key_schema(fields: Sequence[Field], positions: Sequence[int]) -> pa.Schema:
 class KeyIndex:
     def __init__(self, schemas: Mapping[str, pa.Schema]) -> None:
         self._schemas = schemas
-        self._pending: dict[str, list[Sequence[Any]]] = {name: [] for name in schemas}
+        self._pending: dict[str, list[Any]] = {name: [] for name in schemas}
+        """Rows end to end, as a list of lists would keep the garbage collector busy."""
         self._tables: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._files: defaultdict[str, list[Path]] = defaultdict(list)
         self._folder: tempfile.TemporaryDirectory[str] | None = None
@@ -34,8 +35,8 @@ class KeyIndex:
 
     def add_row(self, name: str, row: Sequence[Any]) -> None:
         pending = self._pending[name]
-        pending.append(row)
-        if len(pending) >= _PENDING_ROWS:
+        pending += row
+        if len(pending) >= _PENDING_CELLS:
             self._pack(name)
 
     def add(self, name: str, keys: pa.Table) -> None:
@@ -60,9 +61,9 @@ class KeyIndex:
             self._folder.cleanup()
 
     def _pack(self, name: str) -> None:
-        if rows := self._pending[name]:
-            self._pending[name] = []
-            self.add(name, pa.table(list(zip(*rows, strict=True)), schema=self._schemas[name]))
+        if cells := self._pending[name]:
+            self._pending[name], schema = [], self._schemas[name]
+            self.add(name, pa.table([cells[at :: len(schema)] for at in range(len(schema))], schema=schema))
 
     def _spill(self) -> None:
         import pyarrow.parquet

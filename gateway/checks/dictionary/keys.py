@@ -5,6 +5,7 @@ A schema's key relation has a row for each record: its `place`, its `record` id,
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -27,7 +28,7 @@ class KeyRelations:
     places: Places
 
 
-class _KeyRule:
+class KeyRule(ABC):
     def __init__(self, schema: Schema, names: Sequence[str], reason: Reason, rule: str) -> None:
         self.schema = schema.name
         self.kind = Kind(reason, schema.name, ", ".join(names), rule)
@@ -35,6 +36,22 @@ class _KeyRule:
         self._fields = [schema.fields[position] for position in self.positions]
         self._columns = [key_column(position) for position in self.positions]
         self._parts = [f"part_{index}" for index in range(len(names))]
+
+    def findings(self, relations: KeyRelations) -> Iterator[Finding]:
+        return self._describe(relations.rows(self._query(relations)), relations)
+
+    def sample(self, relations: KeyRelations, most: int) -> tuple[int, list[Finding]]:
+        """The number of findings and the first few, from one query."""
+        sql = f"{self._query(relations, ', count(*) OVER ()')} LIMIT {most + MAX_MATCHING_RECORDS}"
+        rows = list(relations.rows(sql))
+        return rows[0][-1] if rows else 0, list(islice(self._describe((row[:-1] for row in rows), relations), most))
+
+    @abstractmethod
+    def _query(self, relations: KeyRelations, last_column: str = "") -> str:
+        """Gives each offending record's place, its id, a detail, and its keys."""
+
+    @abstractmethod
+    def _describe(self, rows: Iterable[tuple[Any, ...]], relations: KeyRelations) -> Iterator[Finding]: ...
 
     def _keyed(self, relations: KeyRelations) -> str:
         """Adds each key as plain text, empty if it is missing, which every engine can group and join by."""
@@ -50,24 +67,20 @@ class _KeyRule:
         return values if len(keys) > 1 else values.popitem()[1]
 
 
-class UniqueRule(_KeyRule):
+class UniqueRule(KeyRule):
     """`unique` skips missing values. In a `uniqueKey` they equal each other."""
 
-    def count(self, relations: KeyRelations) -> int:
-        [(total,)] = relations.rows(f"SELECT CAST(sum(matches) AS BIGINT) FROM {self._repeated(relations)}")
-        return int(total or 0)
-
-    def findings(self, relations: KeyRelations, limit: int | None) -> Iterator[Finding]:
-        parts, width = ", ".join(self._parts), len(self._parts)
-        groups = self._repeated(relations)
-        if limit is not None:
-            groups = f"(SELECT * FROM {groups} ORDER BY earliest, {parts} LIMIT {limit})"
-        rows = relations.rows(
-            f"SELECT place, record, matches, {', '.join(self._columns)}"
-            f" FROM {self._keyed(relations)} JOIN {groups} USING ({parts})"
-            f" ORDER BY earliest, {parts}, place, record {_limit(limit, MAX_MATCHING_RECORDS)}"
+    def _query(self, relations: KeyRelations, last_column: str = "") -> str:
+        parts = ", ".join(self._parts)
+        present = "WHERE part_0 <> ''" if self.kind.reason is Reason.INVALID_BY_UNIQUE else ""
+        counted = f"SELECT *, count(*) OVER (PARTITION BY {parts}) AS matches FROM {self._keyed(relations)} {present}"
+        return (
+            f"SELECT place, record, matches, {', '.join(self._columns)}{last_column} FROM ({counted})"
+            f" WHERE matches > 1 ORDER BY {parts}, place, record"
         )
-        for keys, group in groupby(rows, lambda row: [key or None for key in row[-width:]]):
+
+    def _describe(self, rows: Iterable[tuple[Any, ...]], relations: KeyRelations) -> Iterator[Finding]:
+        for keys, group in groupby(rows, lambda row: [key or None for key in row[3:]]):
             head, value = list(islice(group, MAX_MATCHING_RECORDS)), self._value(keys)
             names = tuple(filter(None, (relations.places.name(place, record) for place, record, *_ in head)))
             for place, record, matches, *_ in chain(head, group):
@@ -75,16 +88,8 @@ class UniqueRule(_KeyRule):
                 finding.matching_records = names
                 yield relations.places.locate(finding, place, record)
 
-    def _repeated(self, relations: KeyRelations) -> str:
-        parts = ", ".join(self._parts)
-        present = "WHERE part_0 <> ''" if self.kind.reason is Reason.INVALID_BY_UNIQUE else ""
-        return (
-            f"(SELECT {parts}, count(*) AS matches, min(place) AS earliest FROM {self._keyed(relations)} {present}"
-            f" GROUP BY {parts} HAVING count(*) > 1)"
-        )
 
-
-class ForeignRule(_KeyRule):
+class ForeignRule(KeyRule):
     """One parent record must have all the values that the child gives. An array gives each of its items in turn."""
 
     def __init__(self, schema: Schema, local: Sequence[str], parent: Schema, foreign: Sequence[str]) -> None:
@@ -94,17 +99,16 @@ class ForeignRule(_KeyRule):
         self._items = [f"item_{index}" for index in range(len(local))]
         self._first_array = next((index for index, field in enumerate(self._fields) if field.is_array), None)
 
-    def count(self, relations: KeyRelations) -> int:
-        [(total,)] = relations.rows(f"SELECT count(*) FROM {self._orphans(relations)}")
-        return int(total)
+    def _query(self, relations: KeyRelations, last_column: str = "") -> str:
+        unknown = "FALSE" if self._first_array is None else "unknown_items"
+        return (
+            f"SELECT place, record, {unknown}, {', '.join(self._columns)}{last_column} FROM {self._orphans(relations)}"
+            f" ORDER BY place, record, {', '.join(self._parts)}"
+        )
 
-    def findings(self, relations: KeyRelations, limit: int | None) -> Iterator[Finding]:
-        unknown = "NULL" if self._first_array is None else "unknown_items"
+    def _describe(self, rows: Iterable[tuple[Any, ...]], relations: KeyRelations) -> Iterator[Finding]:
         message = f"is not in {self.parent}" + ("" if self.parent in relations.sql else ", which has no records")
-        for place, record, unknown_items, *keys in relations.rows(
-            f"SELECT place, record, {unknown}, {', '.join(self._columns)} FROM {self._orphans(relations)}"
-            f" ORDER BY place, record, {', '.join(self._parts)} {_limit(limit)}"
-        ):
+        for place, record, unknown_items, *keys in rows:
             finding = Finding(*self.kind, self._value(keys), message)
             if self._first_array is not None:
                 items, absent = keys[self._first_array] or (), set(unknown_items)
@@ -143,9 +147,6 @@ class ForeignRule(_KeyRule):
             join = f"ANTI JOIN {relations.sql[self.parent]} AS parent ON {equal}"
         way = " AND ".join(f"{item} {'<>' if each else '='} ''" for item, each in zip(self._items, given, strict=True))
         return f"SELECT child.* FROM {children} AS child {join} WHERE {way}"
-
-
-KeyRule = UniqueRule | ForeignRule
 
 
 def unique_rules(schema: Schema) -> list[KeyRule]:
@@ -190,7 +191,3 @@ def _typed(key: Any, field: Field) -> Any:
         return [_typed(item, field) for item in key]
     value = None if key is None else CONVERTERS[field.value_type](key)
     return key if value is None else value
-
-
-def _limit(limit: int | None, spare: int = 0) -> str:
-    return "" if limit is None else f"LIMIT {limit + spare}"

@@ -8,57 +8,53 @@ from typing import Any
 
 from gateway.checks.dictionary.findings import Finding, field_finding, unknown_field_finding
 from gateway.checks.dictionary.predicates import ALWAYS
-from gateway.checks.dictionary.rules import WRONG_TYPE, Combination, Guard, SchemaRules, Test
+from gateway.checks.dictionary.rules import WRONG_TYPE, Combination, FieldRules, Guard, SchemaRules, Test
 from gateway.checks.dictionary.values import Invalid
 
 _Question = Callable[[list[Any]], bool]
+_Judged = tuple[Any, int]
+"""A cell's value, and the verdict that it would get if every check applied."""
+_REMEMBERED_CELLS = 1000
+_REMEMBERED_LENGTH = 100
 
 
 class RecordChecker:
     def __init__(self, rules: SchemaRules) -> None:
         self.rules = rules
-        self._readers = [(field.name, field.read) for field in rules.fields]
         self._names = frozenset(rules.by_name)
         self._loose_names = {loosely(name): name for name in rules.by_name}
-        # For each field, the checks that can fail on a value, and those that can fail for want of one.
-        self._checks: list[tuple[list[tuple[int, Any, Any]], list[tuple[int, Any]]]] = []
-        for field in rules.fields:
-            checks = [(1 << bit, check.test, _applies(check.guards)) for bit, check in enumerate(field.checks)]
-            present = [(bit, test.present.python, when) for bit, test, when in checks if test.present is not ALWAYS]
-            self._checks.append((present, [(bit, when) for bit, test, when in checks if not test.missing]))
+        self._judges = [(field.name, *_judge(field)) for field in rules.fields]
+        self._guards = [
+            [(1 << bit, _applies(check.guards)) for bit, check in enumerate(field.checks) if check.guards]
+            for field in rules.fields
+        ]
 
-    def read(self, record: Mapping[str, Any]) -> list[Any]:
-        """The value of each field."""
-        cell = record.get
-        return [read(cell(name)) for name, read in self._readers]
+    def evaluate(self, record: Mapping[str, Any]) -> tuple[list[Any], dict[int, int]]:
+        """The value of each field, and the verdicts of those that fail, by position."""
+        values: list[Any] = []
+        suspects, failed = [], {}
+        for name, remembered, judge in self._judges:
+            cell = record.get(name)
+            value, verdict = (type(cell) is str and remembered(cell)) or judge(cell)
+            if verdict:
+                suspects.append((len(values), verdict))
+            values.append(value)
+        for position, verdict in suspects:
+            if verdict != WRONG_TYPE:
+                for bit, applies in self._guards[position]:
+                    if verdict & bit and not applies(values):
+                        verdict ^= bit
+            if verdict:
+                failed[position] = verdict
+        return values, failed
 
-    def verdicts(self, values: list[Any]) -> list[int]:
-        verdicts = []
-        for value, (present, missing) in zip(values, self._checks, strict=False):
-            verdict = 0
-            if value is None:
-                for bit, applies in missing:
-                    if applies is None or applies(values):
-                        verdict |= bit
-            elif type(value) is Invalid:
-                verdict = WRONG_TYPE
-            else:
-                for bit, passes, applies in present:
-                    if not passes(value) and (applies is None or applies(values)):
-                        verdict |= bit
-            verdicts.append(verdict)
-        return verdicts
-
-    def findings(self, record: Mapping[str, Any], values: list[Any]) -> list[Finding]:
+    def findings(self, record: Mapping[str, Any], failed: Mapping[int, int]) -> list[Finding]:
         found = []
         if not self._names.issuperset(record):
             found += [self.unknown_field(str(name), cell) for name, cell in record.items() if name not in self._names]
-        if any(verdicts := self.verdicts(values)):
-            found += [
-                field_finding(self.rules.name, field, verdict, record.get(field.name))
-                for field, verdict in zip(self.rules.fields, verdicts, strict=True)
-                if verdict
-            ]
+        for position in failed:
+            field = self.rules.fields[position]
+            found.append(field_finding(self.rules.name, field, failed[position], record.get(field.name)))
         return found
 
     def unknown_field(self, name: str, cell: Any) -> Finding:
@@ -70,9 +66,34 @@ def loosely(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _applies(guards: tuple[Guard, ...]) -> _Question | None:
-    if not guards:
-        return None
+def _judge(field: FieldRules) -> tuple[Callable[[str], _Judged | None], Callable[[Any], _Judged]]:
+    """A look-up among the first distinct cells judged, as most columns repeat a few, and the judge itself."""
+    tests = [(1 << bit, check.test) for bit, check in enumerate(field.checks)]
+    when_present = [(bit, test.present.python) for bit, test in tests if test.present is not ALWAYS]
+    when_missing = sum(bit for bit, test in tests if not test.missing)
+    remembered: dict[str, _Judged] = {}
+    read, room = field.read, _REMEMBERED_CELLS
+
+    def judge(cell: Any) -> _Judged:
+        nonlocal room
+        value, verdict = read(cell), 0
+        if value is None:
+            verdict = when_missing
+        elif type(value) is Invalid:
+            verdict = WRONG_TYPE
+        else:
+            for bit, passes in when_present:
+                if not passes(value):
+                    verdict |= bit
+        if room and type(cell) is str and len(cell) <= _REMEMBERED_LENGTH:
+            remembered[cell] = value, verdict
+            room -= 1
+        return value, verdict
+
+    return remembered.get, judge
+
+
+def _applies(guards: tuple[Guard, ...]) -> _Question:
     return _question(Combination("all", [Combination("all" if g.outcome else "none", [g.condition]) for g in guards]))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -41,6 +42,7 @@ class _Value:
     value: str
     """NULL if the cell is missing or invalid."""
     is_invalid: str = "FALSE"
+    """For a WHEN only, as it can be NULL."""
     text: str = "''"
     """Of an invalid cell."""
 
@@ -158,7 +160,7 @@ class RowQuery:
             value = self._let(_VALUES, CONVERTERS_SQL[value_type](text))
             if value_type == "string":
                 return _Value(value)
-            return _Value(value, f"coalesce({value} IS NULL AND {text} <> '', FALSE)", column.name)
+            return _Value(value, f"({value} IS NULL AND {text} <> '')", column.name)
         value = self._let(_VALUES, _typed_sql(column.name, column.type, value_type))
         return _Value(value, f"({value} IS NULL AND {column.name} IS NOT NULL)", _text_sql(column))
 
@@ -244,6 +246,8 @@ def _each(items: str, item: str) -> str:
 
 
 def _not(sql: str) -> str:
+    if found := re.fullmatch(r"(\w+) IS (NOT )?NULL", sql):
+        return f"{found[1]} IS {'' if found[2] else 'NOT '}NULL"
     return {"TRUE": "FALSE", "FALSE": "TRUE"}.get(sql, f"NOT ({sql})")
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +33,10 @@ class Validation:
         self.checkers = {schema.name: RecordChecker(SchemaRules(schema)) for schema in schemas}
         self.key_positions = {schema.name: key_positions(schema.name, key_rules) for schema in schemas}
         self.index = KeyIndex({s.name: key_schema(s.fields, self.key_positions[s.name]) for s in schemas})
+        self._key_writers = {
+            s.name: [(at, _array_key if s.fields[at].is_array else _scalar_key) for at in self.key_positions[s.name]]
+            for s in schemas
+        }
         self._key_rules = key_rules
         self._check_fields = check_fields
         self._engine_name = engine or "embedded"
@@ -51,14 +54,13 @@ class Validation:
     ) -> list[Finding]:
         checker = self.checkers[schema]
         try:
-            values = checker.read(record)
-            found = checker.findings(record, values) if self._check_fields else []
-            if positions := self.key_positions[schema]:
-                fields = checker.rules.fields
-                keys = [_key(values[position], fields[position].field.is_array) for position in positions]
-                if name:
-                    name.encode()
-                self.index.add_row(schema, (place, name, *keys))
+            values, failed = checker.evaluate(record)
+            found = checker.findings(record, failed) if self._check_fields else []
+            if writers := self._key_writers[schema]:
+                row: list[Any] = [place, name and _scalar_key(name)]
+                for position, write in writers:
+                    row.append(write(values[position]))
+                self.index.add_row(schema, row)
         except UnicodeEncodeError as error:
             raise BadInputError(f"A record of {schema} holds broken Unicode: {error.object[:80]!a}.") from None
         tally.records[schema] += 1
@@ -100,10 +102,12 @@ class Validation:
     def settle(self, relations: KeyRelations, tally: Tally) -> None:
         """Adds the findings of the rules across records to the tally."""
         for rule in self.rules_for(relations):
-            count = rule.count(relations)
-            tally.kinds[rule.kind] += count
-            if count and tally.limit != 0:
-                for finding in islice(rule.findings(relations, tally.limit), tally.limit):
+            if tally.limit is None:
+                tally.add(rule.findings(relations))
+            else:
+                count, samples = rule.sample(relations, tally.limit)
+                tally.kinds[rule.kind] += count
+                for finding in samples:
                     tally.show(finding)
 
     def close(self) -> None:
@@ -112,10 +116,13 @@ class Validation:
         self.index.close()
 
 
-def _key(value: Any, is_array: bool) -> str | list[Any] | None:
-    if not is_array or value is None:
-        key = key_text(value)
-        if key and not key.isascii():
-            key.encode()  # fails now, for this record, rather than when the index packs many
-        return key
-    return [_key(item, False) for item in ([value] if type(value) is Invalid else value) if item != Invalid("")]
+def _scalar_key(value: Any) -> str | None:
+    key = value if type(value) is str else key_text(value)
+    if key and not key.isascii():
+        key.encode()  # fails now, for this record, rather than when the index packs many
+    return key
+
+
+def _array_key(value: Any) -> list[str | None] | None:
+    items = ([value] if value.text else None) if type(value) is Invalid else value
+    return items and list(map(_scalar_key, items))

@@ -47,7 +47,7 @@ class _Validator:
             keys = self._validation.indexed_keys()
         with keys as relations:
             for rule in self._validation.rules_for(relations):
-                yield from rule.findings(relations, None)
+                yield from rule.findings(relations)
 
     def close(self) -> None:
         """Frees the key indexes and their files."""

@@ -34,7 +34,7 @@ class Invalid:
 
 
 def to_integer(text: str) -> int | None:
-    if _PLAIN_INTEGER.fullmatch(text):
+    if (text.isdigit() and text.isascii() and len(text) < 19) or _PLAIN_INTEGER.fullmatch(text):
         return int(text)
     if _PREFIXED.fullmatch(text):
         return int(text, 0)
@@ -50,7 +50,7 @@ def integer_sql(text: str) -> str:
     point = f"greatest(length(regexp_extract({text}, '^[+-]?([0-9]*)', 1)) + {exponent}, 0)"
     whole = f"regexp_extract({text}, '^-?') || rpad({digits}, CAST({point} AS INTEGER), '0')"
     return (
-        f"CASE WHEN {_spelled_sql(text, _PLAIN_INTEGER)} THEN {text}"
+        f"CASE WHEN {_spelled_sql(text, _PLAIN_INTEGER)} THEN {text} WHEN {text} = '' THEN NULL"
         f" WHEN {_spelled_sql(text, _PREFIXED)} THEN CAST({_prefixed_sql(text)} AS VARCHAR)"
         f" WHEN NOT {_spelled_sql(text, _DECIMAL_INTEGER)} THEN NULL"
         f" WHEN isfinite(TRY_CAST({text} AS DOUBLE)) AND ltrim(substr({digits}, {point} + 1), '0') = ''"
@@ -67,7 +67,8 @@ def to_number(text: str) -> float | None:
 
 def number_sql(text: str) -> str:
     return (
-        f"CASE WHEN {_spelled_sql(text, _DECIMAL_NUMBER)} THEN {finite_sql(f'TRY_CAST({text} AS DOUBLE)')}"
+        f"CASE WHEN {text} = '' THEN NULL"
+        f" WHEN {_spelled_sql(text, _DECIMAL_NUMBER)} THEN {finite_sql(f'TRY_CAST({text} AS DOUBLE)')}"
         f" WHEN {_spelled_sql(text, _PREFIXED)} THEN CAST({_prefixed_sql(text)} AS DOUBLE) END"
     )
 
@@ -136,9 +137,11 @@ def key_text(value: Any) -> str | None:
     kind = type(value)
     if kind is str or value is None:
         return value
+    if kind is int:
+        return str(value)
     if kind is Invalid:
         return value.text or None  # type: ignore[no-any-return]
-    return str(value).lower() if kind is bool else repr(value + 0)  # -0.0 + 0 is 0.0
+    return str(value).lower() if kind is bool else repr(value or 0.0)  # also for -0.0
 
 
 def key_text_sql(value: str, value_type: ValueType) -> str:

@@ -56,6 +56,7 @@ def test_stray_quotes_in_a_tsv_are_text(read):
 
 def test_a_cell_under_no_header_is_named(read):
     assert read("id,text,\n1,a,\n2,b,c\n") == [(3, "fields", "c")]
+    assert read("other\n1\n") == [(2, "fields", "1")]
 
 
 def test_bad_bytes_are_named_and_their_row_is_still_checked(read):
@@ -89,7 +90,7 @@ def test_json_lines_may_differ_in_keys_and_types(read):
     ("content", "suffix", "message"),
     [
         ("", "csv", "is empty"),
-        ("1,a\n2,b\n", "csv", "has no header"),
+        ("1,a\n", "csv", "has no header"),
         ("id,id\n", "csv", "line 1: the header has 2 columns named id"),
         ("id,text\n".encode("utf-16"), "csv", "line 1: not utf-8 text"),
         ("{}\n".encode("utf-16"), "jsonl", "line 1: not utf-8 text"),

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from gateway.checks.dictionary import DictionaryError
 from gateway.checks.dictionary.patterns import compile_pattern, for_re2
 
-TOKENS = [
-    *[r"a", r"b", r"é", r"😀", r".", r"^", r"$", r"|", r"(", r")", r"(?:", r"(?<n>", r"[", r"[^", r"]", r"-", r"*", r"+", r"?", r"*?", r"{2}", r"{1,}", r"{0,2}", r"{", r"}", r"{,2}", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\b", r"\B"],
-    *[r"\.", r"\-", r"\_", r"\/", r"\\", r"\n", r"\t", r"\0", r"\x41", r"\u00e9", r"\cJ", r"\p", r"\z", r"\A", r"\Q", r"[a-c]", r"[\w-b]", r"[^\s]", r"[\b]", r"[]", r"[^]", r"[[:alpha:]]"],
-]
+SYNTAX = r"""
+a b é 😀 . ^ $ | ( ) (?: (?<n> [ [^ ] - * + ? *? {2} {1,} {0,2} { } {,2} \d \D \w \W \s \S \b \B
+\. \- \_ \/ \\ \n \t \0 \x41 \u00e9 \cJ \p \z \A \Q [a-c] [\w-b] [^\s] [\b] [] [^] [[:alpha:]]
+"""
 TEXTS = [
     "",
     "a",
@@ -35,7 +35,7 @@ DUCKDB = duckdb.connect()
 
 
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.sampled_from(TOKENS), max_size=6).map("".join))
+@given(st.lists(st.sampled_from(SYNTAX.split()), max_size=6).map("".join))
 def test_the_rewritten_pattern_matches_what_javascript_does(pattern):
     try:
         original = compile_pattern(pattern)

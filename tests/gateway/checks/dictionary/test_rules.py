@@ -32,7 +32,7 @@ def rows(findings):
 BIG = 2**63
 CASES = {
     "integer": (one("integer"), ["+5", "007", "5.", "1.0", "1e3", "0x1F", "0b11", "0o7", "-0", " 1\xa0", "", "1e30"],
-                [".5", "NaN", "1e400", "1,000", "1_000", "-0x1F", "٣", "1e-1", "9007199254740993.5", "1\x85", "9" * 400]),
+                [".5", "NaN", "1e400", "1,000", "1_000", "-0x1F", "٣", "1e-1", f"{BIG}.5", "1\x85", "9" * 400]),
     "number": (one("number"), [".5", "5.", "1E-3", "0X1f", "1e-400"], ["Infinity", "inf", "1e400", "+-5", "1e", "."]),
     "boolean": (one("boolean"), ["true", "FALSE", " True "], ["1", "0", "t", "yes"]),
     "array": (one("integer", isArray=True, delimiter="::"), ["", "1", "1 :: 2"], ["1::::2", "1::", "1,2", "1::x"]),
@@ -54,7 +54,7 @@ CASES = {
     "decimals": (one("integer", {"codeList": [2]}), [Decimal("2.00")], [Decimal("2.50"), Decimal("3.00")]),
     "dates": (one("string", {"regex": "^2026-01"}), [dt.date(2026, 1, 5)], [dt.date(2026, 2, 5)]),
     "instants": (one("string", {"codeList": ["2026-01-05 00:00:00.25+00"]}),
-                 [dt.datetime(2026, 1, 5, microsecond=250_000, tzinfo=dt.UTC)], [dt.datetime(2026, 1, 5, tzinfo=dt.UTC)]),
+                 [dt.datetime(2026, 1, 5, 0, 0, 0, 250_000, dt.UTC)], [dt.datetime(2026, 1, 5, tzinfo=dt.UTC)]),
     "number as string": (one("string"), [None], [5]),
     "boolean as integer": (one("integer"), [None], [True]),
     "struct as string": (one("string"), [None], [{"a": 1}]),
