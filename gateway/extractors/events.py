@@ -1,0 +1,138 @@
+"""Events as a stream of dicts, from a list, a JSON Lines file, a frame or a table."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+import gateway
+from gateway.errors import BadInputError
+from gateway.extractors.results import Event
+from gateway.names import parse_name
+from gateway.text import sql_name
+
+BATCH_SIZE = 20_000
+MAX_LINE_BYTES = 64 * 2**20
+EventSource = Any
+"""An iterable of dicts, the path of a JSON Lines file, a frame or a query's `Result`."""
+
+_decode_event = msgspec.json.Decoder(dict).decode
+_NOT_JSON = (ValueError, RecursionError)
+
+
+def read_events(source: EventSource) -> Iterator[Event]:
+    """Stream the events of any source. Bad input raises `BadInputError`, naming the line or row."""
+    if isinstance(source, str | PathLike):
+        return _from_json_lines(source)
+    if isinstance(source, gateway.Result):
+        return _from_result(source)
+    if hasattr(source, "__arrow_c_stream__"):
+        return _from_batches(pa.RecordBatchReader.from_stream(source))
+    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+        raise BadInputError(f"Events come as a list, a JSON Lines file or a frame, not as {type(source).__name__}.")
+    return _from_objects(source)
+
+
+def read_table(on: gateway.Gateway, table: str, session_ids: Sequence[str] | None = None) -> Iterator[Event]:
+    """A table's events, in the order of `timestamp` and `span_id`: the last event for a node decides its values."""
+    names = on.schema(table).names
+    sql, parameters = f"SELECT * FROM {sql_name(*parse_name(table))}", {}
+    if session_ids is not None:
+        if not session_ids:
+            return iter(())
+        parameters = {f"s{index}": session for index, session in enumerate(session_ids)}
+        sql += f" WHERE session_id IN ({', '.join(f'${name}' for name in parameters)})"
+    if order := [sql_name(name) for name in ("timestamp", "span_id") if name in names]:
+        sql += f" ORDER BY {', '.join(order)}"
+    return _from_result(on.query(sql, parameters or None, policy="research"))
+
+
+def in_batches(source: EventSource, size: int) -> Iterator[list[Event]]:
+    if size < 1:
+        raise BadInputError("batch_size must be at least 1.")
+    events = read_events(source)
+    return iter(lambda: list(itertools.islice(events, size)), [])
+
+
+def _from_objects(events: Iterable[object]) -> Iterator[Event]:
+    for index, event in enumerate(events):
+        if not isinstance(event, dict):
+            raise BadInputError(f"events[{index}] is {type(event).__name__}, and an event is a dict.")
+        yield event
+
+
+def _from_json_lines(path: str | PathLike[str]) -> Iterator[Event]:
+    try:
+        with open(path, "rb") as file:
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
+                if len(line) == MAX_LINE_BYTES:
+                    raise BadInputError(f"{path}, line {number}: a line is limited to {MAX_LINE_BYTES >> 20} MiB.")
+                line = line.removeprefix(codecs.BOM_UTF8)
+                if not line or line.isspace():
+                    continue
+                try:
+                    event = _decode_event(line)
+                except _NOT_JSON as error:
+                    raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {error}.") from None
+                yield event
+    except OSError as error:
+        raise BadInputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _from_result(result: gateway.Result) -> Iterator[Event]:
+    with closing(result):
+        yield from _from_batches(result)
+
+
+def _from_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Event]:
+    row_number = 0
+    for whole in batches:
+        schema = whole.schema
+        packed = schema.names == ["event_json"]
+        if not packed and "event_type" not in schema.names:
+            raise BadInputError(f"Events need the column event_type, or event_json alone; these have {schema.names}.")
+        encoded = [field.name for field in schema if _holds_json(field)]
+        structs = [field.name for field in schema if pa.types.is_struct(field.type)]
+        for start in range(0, len(whole), BATCH_SIZE):
+            for row in whole.slice(start, BATCH_SIZE).to_pylist(maps_as_pydicts="strict"):
+                row_number += 1
+                yield _unpack(row["event_json"], row_number) if packed else _decode_columns(row, encoded, structs)
+
+
+def _holds_json(field: pa.Field) -> bool:
+    tagged = (field.metadata or {}).get(b"ARROW:extension:name") == b"google:sqlType:json"
+    return bool(field.name == "content" or tagged or isinstance(field.type, pa.JsonType))
+
+
+def _unpack(text: Any, row_number: int) -> Event:
+    try:
+        event: Event = _decode_event(text)
+    except (TypeError, *_NOT_JSON) as error:
+        problem = error if isinstance(text, str) else f"it is {type(text).__name__}"
+        raise BadInputError(f"Row {row_number}: event_json is not the text of a JSON object: {problem}.") from None
+    return event
+
+
+def _decode_columns(row: Event, encoded: list[str], structs: list[str]) -> Event:
+    for name in encoded:
+        if isinstance(row[name], str):
+            with suppress(*_NOT_JSON):  # plain text stays text, for the fallback to read
+                row[name] = msgspec.json.decode(row[name])
+    for name in structs:
+        row[name] = _without_nulls(row[name])
+    return row
+
+
+def _without_nulls(value: Any) -> Any:
+    """A struct column has every event type's fields, and null is its only way to leave one out."""
+    if not isinstance(value, dict):
+        return value
+    return {name: _without_nulls(inner) for name, inner in value.items() if inner is not None}

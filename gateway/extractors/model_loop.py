@@ -1,0 +1,188 @@
+"""Asks a model for a plan, and asks again with the diagnostic until one compiles."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from gateway.errors import BadInputError
+from gateway.extractors.bundles import Manifest
+from gateway.extractors.compiler import CompileResult, build_extractor, requiring_parity
+from gateway.extractors.events import EventSource, read_events
+from gateway.extractors.parity import ParityReport
+from gateway.extractors.plan import ExtractorPlan
+from gateway.extractors.results import Extractor
+from gateway.model import InvalidAnswerError, Model, resolve_model
+
+DETERMINISTIC_FAKE_MODEL = "deterministic-fake"
+CompileSource = Callable[[ExtractorPlan], CompileResult]
+Reason = Literal["succeeded", "max_attempts_reached"]
+
+_PROMPT = """\
+Write a plan that turns one type of event into nodes and edges of a graph. Answer with one JSON object that fits \
+the schema given.
+
+An event is a JSON object with event_type, session_id, span_id and content. A source_path is the list of keys that \
+leads from the top of the event to a value, so content.price is ["content", "price"]. Use only the event's fields \
+and the names in the rule. Add a cast only where the event's type differs from the property's. Set span_handling \
+to {{}} unless the rule says otherwise.
+
+The extraction rule:
+{rule}
+
+The event's fields, with their types:
+{schema}
+"""
+_RETRY = """
+Your last answer:
+{answer}
+
+It was refused ({code}):
+{diagnostic}
+
+Answer with the whole plan, corrected.
+"""
+
+
+@dataclass(frozen=True)
+class AttemptRecord:
+    """One round with the model. `compile_result.code` is its stage code, or None if it compiled."""
+
+    attempt: int
+    prompt: str
+    raw_response: Any
+    compile_result: CompileResult
+
+
+@dataclass(frozen=True)
+class RetryCompileResult:
+    ok: bool
+    manifest: Manifest | None
+    bundle_dir: Path | None
+    attempts: tuple[AttemptRecord, ...]
+    reason: Reason
+
+    @property
+    def attempt_failures(self) -> tuple[str, ...]:
+        results = (attempt.compile_result for attempt in self.attempts)
+        return tuple(result.code or "compile:unknown" for result in results if not result.ok)
+
+
+@dataclass(frozen=True)
+class CompileMeasurement:
+    """A record of one compile. The parity figures are those of the last plan that got that far."""
+
+    ok: bool
+    n_attempts: int
+    reason: Reason
+    bundle_fingerprint: str | None
+    attempt_failures: tuple[str, ...]
+    parity_ok: bool
+    n_events: int
+    n_events_with_node_match: int
+    n_events_with_edge_match: int
+    n_events_with_span_match: int
+    parity_divergences: tuple[str, ...]
+    captured_at: str
+    model_name: str
+    source: str
+    sample_session_ids: tuple[str, ...]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2, sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> CompileMeasurement:
+        return msgspec.json.decode(text, type=cls)
+
+
+def compile_with_llm(
+    *,
+    extraction_rule: Any,
+    event_schema: Any,
+    llm_client: Model | str | None,
+    compile_source: CompileSource,
+    max_attempts: int = 5,
+) -> RetryCompileResult:
+    """`compile_source(plan)` calls `compile_extractor`. An error from the model's service ends the loop."""
+    if max_attempts < 1:
+        raise BadInputError("max_attempts must be at least 1.")
+    model, plan_schema = resolve_model(llm_client), ExtractorPlan.model_json_schema()
+    first_prompt = prompt = _PROMPT.format(rule=_as_json(extraction_rule), schema=_as_json(event_schema))
+    attempts = []
+    for number in range(1, max_attempts + 1):
+        try:
+            answer = model.generate_json(prompt, plan_schema)
+        except InvalidAnswerError as error:
+            answer, result = None, CompileResult(code="plan_parse_error:invalid_json", diagnostic=str(error))
+        else:
+            built = build_extractor(answer)
+            result = built if isinstance(built, CompileResult) else compile_source(built.plan)
+        attempts.append(AttemptRecord(number, prompt, answer, result))
+        if result.ok:
+            return RetryCompileResult(True, result.manifest, result.bundle_dir, tuple(attempts), "succeeded")
+        prompt = first_prompt + _RETRY.format(answer=_as_json(answer), code=result.code, diagnostic=result.diagnostic)
+    return RetryCompileResult(False, None, None, tuple(attempts), "max_attempts_reached")
+
+
+def measure_compile(
+    *,
+    extraction_rule: Any,
+    event_schema: Any,
+    sample_events: EventSource,
+    reference_extractor: Extractor,
+    spec: Any = None,
+    llm_client: Model | str | None,
+    compile_source: CompileSource,
+    max_attempts: int = 5,
+    model_name: str = DETERMINISTIC_FAKE_MODEL,
+    source: str = "deterministic",
+    captured_at: str | None = None,
+) -> CompileMeasurement:
+    """`compile_with_llm` with parity as one more gate: a plan that differs from the reference is never written."""
+    samples = list(read_events(sample_events))
+    if not samples:
+        raise BadInputError("Parity needs at least one sample event.")
+    with requiring_parity(reference_extractor, samples, spec):
+        loop = compile_with_llm(
+            extraction_rule=extraction_rule,
+            event_schema=event_schema,
+            llm_client=llm_client,
+            compile_source=compile_source,
+            max_attempts=max_attempts,
+        )
+    if loop.ok and loop.attempts[-1].compile_result.parity_report is None:
+        raise BadInputError(
+            f"{loop.bundle_dir} was not checked for parity: compile_source must call compile_extractor on its own "
+            "thread, or give it reference_extractor=."
+        )
+    reports = (attempt.compile_result.parity_report for attempt in reversed(loop.attempts))
+    parity = next(filter(None, reports), ParityReport(len(samples)))
+    sessions = (event.get("session_id") for event in samples)
+    return CompileMeasurement(
+        ok=loop.ok,
+        n_attempts=len(loop.attempts),
+        reason=loop.reason,
+        bundle_fingerprint=loop.manifest.fingerprint if loop.manifest else None,
+        attempt_failures=loop.attempt_failures,
+        parity_ok=loop.ok,
+        n_events=parity.n_events,
+        n_events_with_node_match=parity.n_events_with_node_match,
+        n_events_with_edge_match=parity.n_events_with_edge_match,
+        n_events_with_span_match=parity.n_events_with_span_match,
+        parity_divergences=parity.divergences,
+        captured_at=captured_at or datetime.now(UTC).isoformat(),
+        model_name=model_name,
+        source=source,
+        sample_session_ids=tuple(dict.fromkeys(session for session in sessions if isinstance(session, str))),
+    )
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, default=repr)
