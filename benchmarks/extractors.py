@@ -80,7 +80,9 @@ def compile_both(work: Path) -> str:
     inputs = extractors.Recipe(EXAMPLE / "recipe.toml").fingerprint_inputs
     versions = {name: inputs.pop(name) for name in ("template_version", "compiler_package_version")}
     shared = {"sample_events": list(make_events(3)), "fingerprint_inputs": inputs, "spec": None, **versions}
-    ours = extractors.compile_extractor(plan=PLAN, resolved_graph=our_graph(), parent_bundle_dir=work / "ours", **shared)
+    ours = extractors.compile_extractor(
+        plan=PLAN, resolved_graph=our_graph(), parent_bundle_dir=work / "ours", **shared
+    )
     theirs = peer.compile_extractor(
         source=peer.render_extractor_source(peer.parse_resolved_extractor_plan_json(PLAN)),
         module_name="orders",

@@ -54,7 +54,9 @@ def test_events_from_a_bigquery_table_with_a_json_column(built, bigquery_server)
     bigquery_server.run(
         "CREATE TABLE agent_events AS SELECT * REPLACE (PARSE_JSON(content) AS content) FROM raw", dataset
     )
-    manager = manager_of(built, project_id=bigquery_server.project, dataset_id=dataset, bq_client=bigquery_server.client)
+    manager = manager_of(
+        built, project_id=bigquery_server.project, dataset_id=dataset, bq_client=bigquery_server.client
+    )
     assert outline(manager.extract_graph(["s"])) == outline(manager.extract_graph(EVENTS))
 
 

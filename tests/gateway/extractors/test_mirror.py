@@ -86,7 +86,7 @@ def extra_row(path):
         (f"DELETE FROM t WHERE {MANIFEST}", ["manifest_row_missing"]),
         (f"UPDATE t SET file_content = '{{' WHERE {MANIFEST}", ["manifest_row_unreadable"]),
         (f"DELETE FROM t WHERE {PLAN}", ["module_row_missing"]),
-        (f"UPDATE t SET file_content = encode(replace(decode(file_content), 'futures', 'x'))", ["bundle_load_failed"]),
+        ("UPDATE t SET file_content = encode(replace(decode(file_content), 'futures', 'x'))", ["bundle_load_failed"]),
         (extra_row("bundle_path"), ["duplicate_row"]),
         (extra_row("'run.py'"), ["unexpected_file"]),
         (extra_row("'../../escaped'"), ["invalid_bundle_path"]),
