@@ -21,6 +21,7 @@ from gateway.extractors.plan import ExtractorPlan, parse_plan
 MANIFEST_FILENAME = "manifest.json"
 MAX_FILE_BYTES = 5_000_000
 SHA256_PATTERN = r"\A[0-9a-f]{64}\Z"
+_READ_ATTEMPTS = 10  # a sync may swap the bundle between our reading its manifest and its plan
 
 _Sha256 = Annotated[str, msgspec.Meta(pattern=SHA256_PATTERN)]
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
@@ -129,10 +130,10 @@ def load_bundle(
 ) -> LoadedBundle | LoadFailure:
     """Check a bundle and build its extractors. `expected_fingerprint=None` takes the manifest's word for it."""
     directory = Path(bundle_dir)
-    load = partial(_load, directory, partial(_read_file, directory), expected_fingerprint)
-    bundle = load()
-    if isinstance(bundle, LoadFailure) and bundle.code == "module_not_found":
-        bundle = load()  # a sync may have swapped the bundle between our two reads
+    for _ in range(_READ_ATTEMPTS):
+        bundle = _load(directory, partial(_read_file, directory), expected_fingerprint)
+        if isinstance(bundle, LoadedBundle) or bundle.code != "module_not_found":
+            break
     if isinstance(bundle, LoadedBundle) and (missing := set(expected_event_types or ()) - set(bundle.extractors)):
         return LoadFailure(directory, "event_types_mismatch", f"it has no plan for {sorted(missing)}")
     return bundle

@@ -17,7 +17,7 @@ import gateway
 from gateway.errors import BadInputError
 from gateway.extractors.results import Event
 from gateway.names import parse_name
-from gateway.text import sql_name
+from gateway.text import sql_name, sql_text
 
 BATCH_SIZE = 20_000
 MAX_LINE_BYTES = 64 * 2**20
@@ -44,15 +44,14 @@ def read_events(source: EventSource) -> Iterator[Event]:
 def read_table(on: gateway.Gateway, table: str, session_ids: Sequence[str] | None = None) -> Iterator[Event]:
     """A table's events, in the order of `timestamp` and `span_id`: the last event for a node decides its values."""
     names = on.schema(table).names
-    sql, parameters = f"SELECT * FROM {sql_name(*parse_name(table))}", {}
+    sql = f"SELECT * FROM {sql_name(*parse_name(table))}"
     if session_ids is not None:
         if not session_ids:
             return iter(())
-        parameters = {f"s{index}": session for index, session in enumerate(session_ids)}
-        sql += f" WHERE session_id IN ({', '.join(f'${name}' for name in parameters)})"
+        sql += f" WHERE session_id IN ({', '.join(map(sql_text, session_ids))})"
     if order := [sql_name(name) for name in ("timestamp", "span_id") if name in names]:
         sql += f" ORDER BY {', '.join(order)}"
-    return _from_result(on.query(sql, parameters or None, policy="research"))
+    return _from_result(on.query(sql, policy="research"))
 
 
 def in_batches(source: EventSource, size: int) -> Iterator[list[Event]]:

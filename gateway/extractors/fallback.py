@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import msgspec
@@ -88,7 +90,8 @@ def run_gate(
     allow_external_endpoints: bool,
 ) -> list[FallbackOutcome]:
     """One outcome for each event, in at most two queries. Each event has its own pair of extractors."""
-    results, damages = screen(events, compiled, spec, graph, allow_external_endpoints)
+    with _collector_paused():
+        results, damages = screen(events, compiled, spec, graph, allow_external_endpoints)
     outcomes = [FallbackOutcome(result, "compiled_unchanged", result) for result in results]
     doubtful = [
         index
@@ -109,6 +112,19 @@ def run_gate(
                 columns,
             )
     return outcomes
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Plans make many lists and no cycles. Searching them for cycles took a third of a batch's time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _decide(

@@ -16,7 +16,7 @@ import gateway
 from gateway.errors import BadInputError, TableNotFoundError
 from gateway.extractors.mirror import BundleRow
 from gateway.names import parse_name
-from gateway.text import sql_name
+from gateway.text import sql_name, sql_text
 
 DEFAULT_TABLE = "compiled_bundles"
 MIRROR_SCHEMA = pa.schema(
@@ -56,14 +56,13 @@ class TableBundleStore:
 
     def fetch_rows(self, *, bundle_fingerprints: Iterable[str] | None = None) -> list[BundleRow]:
         sql = f"SELECT {', '.join(MIRROR_SCHEMA.names)} FROM {sql_name(*parse_name(self._table))}"
-        wanted = {f"f{index}": fingerprint for index, fingerprint in enumerate(bundle_fingerprints or ())}
-        if wanted:
-            sql += f" WHERE bundle_fingerprint IN ({', '.join(f'${name}' for name in wanted)})"
+        if wanted := ", ".join(map(sql_text, bundle_fingerprints or ())):
+            sql += f" WHERE bundle_fingerprint IN ({wanted})"
         elif bundle_fingerprints is not None:
             return []
         with self._connect(False) as connection:
             self._check_columns(connection, types_too=False)  # sync reports a wrong type row by row
-            rows = connection.query(sql, wanted or None, policy="research").to_pylist()
+            rows = connection.query(sql, policy="research").to_pylist()
         for row in rows:
             if isinstance(row["event_types"], list):
                 row["event_types"] = tuple(row["event_types"])

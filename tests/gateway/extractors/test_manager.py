@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gateway
-from gateway.checks.graph import ExtractedGraph, NodeRecord, PropertyRecord, validate_extracted_graph
+from gateway.checks.graph import materialize, ExtractedGraph, NodeRecord, PropertyRecord, validate_extracted_graph
 from gateway.extractors import StructuredExtractionResult, read_events, screening
 from tests.support.trading import GRAPH, REFERENCES, fill, manager_of, order, tamper, values
 
@@ -63,6 +63,20 @@ def test_events_from_a_bigquery_table_with_a_json_column(built, bigquery_server)
 def test_the_graph_can_be_dumped_like_any_other(built):
     graph = manager_of(built).extract_graph([order()])
     assert outline(ExtractedGraph.model_validate_json(graph.model_dump_json())) == outline(graph)
+
+
+def test_the_graph_goes_straight_to_materialize(built):
+    next_day = order("p9", id="O7", qty="1,000") | {"session_id": "t"}
+    graph = manager_of(built).extract_graph([*EVENTS, next_day, fill("p8", seq=2, order="GONE", px="n/a")])
+    with gateway.connect({}) as tables:
+        materialize(GRAPH, graph, on=tables)
+
+        def read(columns, table):
+            return sorted(tables.query(f'SELECT DISTINCT {columns} FROM "my-project".trading.{table}').rows())
+
+        assert read("order_id, qty", "orders") == [("O1", 12), ("O2", 10), ("O7", 1000)]
+        assert read("seq, px", "fills") == [(1, 5001.0), (2, None)]
+        assert read("seq, order_id, qty", "fill_of") == [(1, "O1", 4)]
 
 
 def test_a_batch_costs_two_queries_however_many_events_are_bad(built, monkeypatch):
