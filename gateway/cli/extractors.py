@@ -131,6 +131,8 @@ def revalidate(
         raise BadInputError("Give exactly one of --events-jsonl, --events-bq-query-file and --events-table.")
     if bq_project and on:
         raise BadInputError("Give --bq-project or --on, not both.")
+    if events_bq_query_file and not (bq_project or on):
+        raise BadInputError("--events-bq-query-file needs --bq-project, the project that runs the query.")
     inputs = (events_jsonl, events_bq_query_file, thresholds_json, Path(reference_extractors_module))
     if report_out and report_out.resolve() in [path.resolve() for path in inputs if path]:
         raise BadInputError(f"--report-out would overwrite the input {report_out}.")

@@ -17,6 +17,7 @@ import msgspec
 
 from gateway.extractors.interpreter import PlanExtractor
 from gateway.extractors.plan import ExtractorPlan, parse_plan
+from gateway.extractors.results import Event, StructuredExtractionResult
 
 MANIFEST_FILENAME = "manifest.json"
 MAX_FILE_BYTES = 5_000_000
@@ -71,7 +72,23 @@ class LoadedBundle:
     def plans(self) -> dict[str, ExtractorPlan]:
         return {event_type: extractor.plan for event_type, extractor in self.extractors.items()}
 
-    def extractor(self, event: Mapping[str, Any], spec: Any = None) -> Any:
+    def holds(self, plan: ExtractorPlan) -> bool:
+        held = self.plans.get(plan.event_type)
+        return held is not None and held.model_dump_json() == plan.model_dump_json()  # to Python, 1 equals true
+
+    def repacked(self, plans: Mapping[str, ExtractorPlan]) -> dict[str, bytes]:
+        """The files of a bundle like this one, with other plans."""
+        manifest = self.manifest
+        return pack_bundle(
+            plans,
+            fingerprint=manifest.fingerprint,
+            compiler_package_version=manifest.compiler_package_version,
+            template_version=manifest.template_version,
+            transcript_builder_version=manifest.transcript_builder_version,
+            created_at=manifest.created_at,
+        )
+
+    def extractor(self, event: Event, spec: Any = None) -> StructuredExtractionResult:
         """Run the plan for the event's type. Another type gives an empty result."""
         first = self.extractors[self.manifest.event_types[0]]
         return self.extractors.get(event.get("event_type", ""), first)(event, spec)

@@ -15,7 +15,7 @@ from gateway.errors import BadInputError
 from gateway.extractors.bundles import LoadedBundle, LoadFailure, Manifest, load_bundle, pack_bundle
 from gateway.extractors.events import EventSource, read_events
 from gateway.extractors.fingerprint import compute_fingerprint
-from gateway.extractors.install import install_bundle, locked_root
+from gateway.extractors.install import install_bundle, locked_root, remove_bundle
 from gateway.extractors.interpreter import PlanBuildError, PlanExtractor
 from gateway.extractors.parity import ParityReport, check_parity
 from gateway.extractors.plan import ExtractorPlan, FieldMapping, PlanLike, PlanParseError, parse_plan
@@ -115,6 +115,8 @@ def compile_extractor(
         parity = check_parity(extractor, reference, _of_type(events, event_type), reference_spec)
         if not parity.ok:
             problem = _listed(parity.divergences) or f"no sample for parity is a {event_type!r} event"
+            if parity.divergences and (kept := _withdraw(Path(parent_bundle_dir), fingerprint, extractor.plan)):
+                problem += f"\nThis plan was in the bundle and is withdrawn. The bundle as it was is in {kept}."
             return CompileResult(
                 code="compile:parity_failure", diagnostic=problem, smoke_report=smoke, parity_report=parity
             )
@@ -199,8 +201,7 @@ def _add_to_bundle(root: Path, fingerprint: str, plan: ExtractorPlan, inputs: Ma
     with locked_root(root):
         current = load_bundle(root / fingerprint, expected_fingerprint=fingerprint)
         plans = current.plans if isinstance(current, LoadedBundle) else {}
-        held = plans.get(plan.event_type)
-        if isinstance(current, LoadedBundle) and held and held.model_dump_json() == plan.model_dump_json():
+        if isinstance(current, LoadedBundle) and current.holds(plan):
             return CompileResult(current.manifest, current.bundle_dir, cache_hit=True)
         discarded = current if isinstance(current, LoadFailure) and current.bundle_dir.exists() else None
         versions = {name: inputs[name] for name in (*DEFAULT_VERSIONS, "transcript_builder_version")}
@@ -209,6 +210,23 @@ def _add_to_bundle(root: Path, fingerprint: str, plan: ExtractorPlan, inputs: Ma
     if isinstance(bundle, LoadFailure):
         return CompileResult(code="compile:load_error", diagnostic=f"{bundle.code}: {bundle.detail}")
     return CompileResult(bundle.manifest, bundle.bundle_dir, discarded=discarded)
+
+
+def _withdraw(root: Path, fingerprint: str, plan: ExtractorPlan) -> Path | None:
+    """If an earlier compile let this plan in, take it out, keeping a copy where publish does not look."""
+    if not (root / fingerprint).is_dir():
+        return None
+    with locked_root(root):
+        current = load_bundle(root / fingerprint, expected_fingerprint=fingerprint)
+        if not (isinstance(current, LoadedBundle) and current.holds(plan)):
+            return None
+        with locked_root(root / ".withdrawn"):
+            copy = install_bundle(root / ".withdrawn", fingerprint, current.files)
+        if others := {name: other for name, other in current.plans.items() if name != plan.event_type}:
+            install_bundle(root, fingerprint, current.repacked(others))
+        else:
+            remove_bundle(root, fingerprint)
+    return copy.bundle_dir
 
 
 def _listed(problems: Sequence[str]) -> str:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from gateway.extractors.bundles import MANIFEST_FILENAME, LoadedBundle, LoadFailure, load_bundle
 
+_STAGING = ".staging"
+
 
 @contextmanager
 def locked_root(root: Path) -> Iterator[None]:
@@ -25,7 +27,7 @@ def locked_root(root: Path) -> Iterator[None]:
 
 def install_bundle(root: Path, fingerprint: str, files: Mapping[str, bytes]) -> LoadedBundle | LoadFailure:
     """Stage the files, load them, and only then make them `root/fingerprint`. Call it inside `locked_root`."""
-    staging, target = root / ".staging", root / fingerprint
+    staging, target = root / _STAGING, root / fingerprint
     shutil.rmtree(staging, ignore_errors=True)  # left by a writer that was killed
     staging.mkdir()
     try:
@@ -38,6 +40,12 @@ def install_bundle(root: Path, fingerprint: str, files: Mapping[str, bytes]) -> 
         return replace(bundle, bundle_dir=target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def remove_bundle(root: Path, fingerprint: str) -> None:
+    """Take a bundle away in one step. Call it inside `locked_root`."""
+    shutil.rmtree(root / _STAGING, ignore_errors=True)
+    shutil.rmtree((root / fingerprint).replace(root / _STAGING), ignore_errors=True)
 
 
 def _swap(staging: Path, target: Path, plan_filename: str) -> None:

@@ -20,7 +20,6 @@ from gateway.extractors.bundles import (
     Manifest,
     bundle_directories,
     load_bundle,
-    pack_bundle,
     unpack_bundle,
 )
 from gateway.extractors.install import install_bundle, locked_root
@@ -148,18 +147,11 @@ def _rows_to_publish(bundles: dict[str, LoadedBundle], store: BundleStore) -> li
     now = datetime.now(UTC)
     rows = []
     for fingerprint, bundle in bundles.items():
-        files, plans, manifest = bundle.files, bundle.plans, bundle.manifest
+        files, plans = bundle.files, bundle.plans
         current = unpack_bundle(_files(mirrored.get(fingerprint, [])), expected_fingerprint=fingerprint)
         if isinstance(current, LoadedBundle) and current.plans.keys() - plans.keys():
             plans = current.plans | plans  # another host compiled other event types from the same inputs
-            files = pack_bundle(
-                plans,
-                fingerprint=fingerprint,
-                compiler_package_version=manifest.compiler_package_version,
-                template_version=manifest.template_version,
-                transcript_builder_version=manifest.transcript_builder_version,
-                created_at=manifest.created_at,
-            )
+            files = bundle.repacked(plans)
         rows += [BundleRow(fingerprint, name, content, tuple(sorted(plans)), now) for name, content in files.items()]
     return rows
 

@@ -117,6 +117,7 @@ def compile_with_llm(
     first_prompt = prompt = _PROMPT.format(rule=_as_json(extraction_rule), schema=_as_json(event_schema))
     attempts = []
     for number in range(1, max_attempts + 1):
+        answer: Any
         try:
             answer = model.generate_json(prompt, plan_schema)
         except InvalidAnswerError as error:

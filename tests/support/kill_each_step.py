@@ -59,8 +59,8 @@ def main(name, start, bundles, out):
                 os._exit(1)
             os._exit(0)
         if (code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != -signal.SIGKILL:
-            return code
+            sys.exit(code)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gateway import BadInputError
-from gateway.extractors import CompileMeasurement, compile_with_llm, load_bundle, measure_compile
+from gateway.extractors import CompileMeasurement, compile_with_llm, discover_bundles, load_bundle, measure_compile
 from gateway.model import ModelError
 from tests.support.model_server import HttpError, ModelServer
 from tests.support.trading import (
@@ -91,7 +91,7 @@ def test_versions_may_be_given_twice_if_they_agree(tmp_path):
         (plan_of("fill") | {"event_type": "order"}, {}, "compile:smoke_failure", "0 of 2 samples"),
         (plan_of("order"), {"min_nonempty_results": 3}, "compile:smoke_failure", "3 must"),
         (order_plan("rates"), {"reference_extractor": REFERENCES["order"]}, "compile:parity_failure", "'rates'"),
-        (plan_of("order"), {"reference_extractor": REFERENCES["fill"]}, "compile:parity_failure", "KeyError"),
+        (order_plan("fx"), {"reference_extractor": REFERENCES["fill"]}, "compile:parity_failure", "KeyError"),
         (
             plan_of("order"),
             {"fingerprint_inputs": RECIPE.fingerprint_inputs | {"template_version": ""}},
@@ -143,6 +143,17 @@ def test_a_plan_without_the_references_edges_is_never_on_disk(tmp_path):
     assert (measurement.parity_ok, measurement.bundle_fingerprint) == (False, None)
     assert (measurement.n_events_with_node_match, measurement.n_events_with_edge_match) == (2, 0)
     assert "edge ids" in measurement.parity_divergences[0]
+
+
+@pytest.mark.parametrize("beside_another", [True, False])
+def test_a_plan_already_in_the_bundle_is_withdrawn_when_it_fails_parity(tmp_path, beside_another):
+    if beside_another:
+        compile_plan(tmp_path, plan_of("fill"))
+    compile_plan(tmp_path, order_plan("rates"))
+    assert not measure(tmp_path, order_plan("rates")).ok
+    found = discover_bundles(tmp_path, expected_fingerprint=FINGERPRINT)
+    assert (list(found.registry), found.failures) == (["fill"] * beside_another, ())
+    assert desk_in(tmp_path / ".withdrawn") == "rates"
 
 
 def test_a_parity_failure_is_retried(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gateway
-from gateway.checks.graph import materialize, ExtractedGraph, NodeRecord, PropertyRecord, validate_extracted_graph
+from gateway.checks.graph import ExtractedGraph, NodeRecord, PropertyRecord, materialize, validate_extracted_graph
 from gateway.extractors import StructuredExtractionResult, read_events, screening
 from tests.support.trading import GRAPH, REFERENCES, fill, manager_of, order, tamper, values
 
