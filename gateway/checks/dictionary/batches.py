@@ -1,4 +1,4 @@
-"""Runs a schema's rules on a batch of local rows, as one query.
+"""Runs a schema's rules on a batch of local rows, as SQL.
 
 Nothing here turns a Python value into an Arrow one on the usual path: the first such call imports pandas.
 """
@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -22,8 +22,9 @@ from gateway.checks.dictionary.keys import key_column
 from gateway.checks.dictionary.patterns import WHITE_SPACE
 from gateway.checks.dictionary.places import Places
 from gateway.checks.dictionary.records import RecordChecker
-from gateway.checks.dictionary.row_sql import Column, RowQuery, decode_verdict, is_checkable, is_list
-from gateway.checks.dictionary.rules import FieldRules, Test
+from gateway.checks.dictionary.row_sql import Column, Computed, RowQuery, decode_verdict, is_checkable, is_list
+from gateway.checks.dictionary.rules import FieldRules
+from gateway.checks.dictionary.values import NUMERIC, Invalid
 from gateway.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -46,69 +47,86 @@ class Batch:
 @dataclass(frozen=True)
 class Prepared:
     batch: Batch
-    table: pa.Table
-    sql: str
+    columns: dict[str, Column]
+    arrays: dict[str, pa.ChunkedArray]
+    """By the names that `columns` gives them."""
 
 
 class BatchChecker:
     def __init__(self, checker: RecordChecker, key_positions: Sequence[int], check_fields: bool) -> None:
         self._checker = checker
         self._rules = checker.rules
-        self._key_positions = key_positions
+        self._keys = {key_column(position): self._rules.fields[position] for position in key_positions}
         self._check_fields = check_fields
+        self._plain_so_far = {f.name for f in self._rules.fields if check_fields and f.field.value_type in NUMERIC}
+        """Fields whose numbers have all had a usual spelling, and so get the shorter SQL."""
 
     def prepare(self, batch: Batch) -> Prepared:
         """The work that needs no engine, which another thread may do ahead."""
         for name, count in Counter(batch.cells.column_names).items():
             if count > 1:
                 raise BadInputError(f"The rows for {self._rules.name} have {count} columns named {name}.")
-        arrays, columns = {"row_index": pa.arange(0, len(batch.cells))}, {}
+        arrays, columns = {}, {}
         for name, cells in zip(batch.cells.column_names, batch.cells.columns, strict=True):
             field = self._rules.by_name.get(name)
-            if field and (self._check_fields or field.position in self._key_positions):
+            if field and (self._check_fields or field in self._keys.values()):
                 raw, trimmed = f"cell_{field.position}", None
                 arrays[raw] = cells = _plain(cells)
                 if cells.type in (pa.string(), pa.large_string()):
                     arrays[trimmed := f"trimmed_{field.position}"] = _trimmed(cells)
                 columns[name] = Column(raw, cells.type, trimmed)
-        query, outputs = RowQuery(self._rules, columns), {"row_index": "row_index"}
-        for field in self._rules.fields:
-            if self._check_fields and (verdict := query.verdict(field)):
-                outputs[f"verdict_{field.position}"] = verdict
-            if field.position in self._key_positions:
-                outputs[key_column(field.position)] = query.key(field)
-        for name, test in query.unportable.items():
-            arrays[name] = self._answers(test, arrays[f"cell_{test.position}"])
-        return Prepared(batch, pa.table(arrays), query.select(outputs, "cells"))
+        return Prepared(batch, columns, arrays)
 
     def run(self, prepared: Prepared, engine: Gateway, places: Places, tally: Tally) -> pa.Table:
         """Adds the batch's findings to the tally, in the order of its rows, and returns its keys."""
         batch = prepared.batch
-        with engine.writer.stage(prepared.table) as staged:
-            answers = engine.query(prepared.sql, tables={"cells": staged}, policy="research").to_arrow()
-        found = []
-        if self._check_fields:
-            unknown = [name for name in batch.cells.column_names if name not in self._rules.by_name]
-            found += [self._unknown_column(batch, name, tally) for name in unknown]
-        for field in self._rules.fields:
-            if f"verdict_{field.position}" in answers.schema.names:
-                found.append(self._failures(batch, field, answers, tally))
+        failures, keys = self._ask(prepared, engine)
+        if unusual := {field.name for field, rows in failures.items() if self._misjudged(batch, field, rows)}:
+            self._plain_so_far -= unusual
+            failures, keys = self._ask(prepared, engine)
+        unknown = [name for name in batch.cells.column_names if self._check_fields and name not in self._rules.by_name]
+        found = [self._unknown_column(batch, name, tally) for name in unknown]
+        found += [self._failures(batch, field, rows, tally) for field, rows in failures.items()]
         for row, finding in heapq.merge(*found, key=itemgetter(0)):
             record = None if batch.records is None else batch.records[row].as_py()
             tally.show(places.locate(finding, batch.places[row].as_py(), record))
-        rows = answers["row_index"]
+        rows = keys["row_index"]
         records = pa.nulls(len(rows), pa.string()) if batch.records is None else batch.records.take(rows)
-        keys = {name: answers[name] for name in map(key_column, self._key_positions)}
-        return pa.table({"place": batch.places.take(rows), "record": records, **keys})
+        return pa.table({"place": batch.places.take(rows), "record": records} | {key: keys[key] for key in self._keys})
 
-    def _failures(self, batch: Batch, field: FieldRules, answers: pa.Table, tally: Tally) -> _Described:
-        verdicts = answers[f"verdict_{field.position}"]
-        is_text = not pa.types.is_integer(verdicts.type)
-        failing = pc.indices_nonzero(pc.match_substring(verdicts, "1") if is_text else verdicts)
-        if not len(failing):
-            return
-        failures = pa.table([answers["row_index"].take(failing), verdicts.take(failing)], ["row", "verdict"])
-        failures, shown = failures.take(pc.sort_indices(failures["row"])), []
+    def _ask(self, prepared: Prepared, engine: Gateway) -> tuple[dict[FieldRules, pa.Table], pa.Table]:
+        """The rows and verdicts of each field that fails, and the keys of all rows."""
+        columns = {
+            name: replace(each, plain_only=name in self._plain_so_far) for name, each in prepared.columns.items()
+        }
+        queries = [RowQuery(self._rules, columns, local=True)]
+        if self._check_fields:
+            queries = RowQuery.for_verdicts(self._rules, columns, local=True)
+        failures = {}
+        for query in queries:
+            outputs = {"row_index": "row_index"} | {f"verdict_{f.position}": sql for f, sql in query.verdicts.items()}
+            if query is queries[-1]:
+                outputs |= {name: query.key(field) for name, field in self._keys.items()}
+            with engine.writer.stage(_table_for(query, prepared)) as staged:
+                sql = query.select(outputs, "cells")
+                answers = engine.query(sql, tables={"cells": staged}, policy="research").to_arrow()
+            for field in query.verdicts:
+                verdicts = answers[f"verdict_{field.position}"]
+                is_number = pa.types.is_integer(verdicts.type)
+                if len(failing := pc.indices_nonzero(verdicts if is_number else pc.match_substring(verdicts, "1"))):
+                    rows = pa.table({"row": answers["row_index"].take(failing), "verdict": verdicts.take(failing)})
+                    failures[field] = rows.take(pc.sort_indices(rows["row"]))
+        return failures, answers
+
+    def _misjudged(self, batch: Batch, field: FieldRules, failures: pa.Table) -> bool:
+        """Whether the shorter SQL took a valid cell for a type error."""
+        if field.name not in self._plain_so_far:
+            return False
+        mistyped = failures["row"].filter(pc.starts_with(failures["verdict"].cast(pa.string()), "-"))
+        return any(type(field.read(cell)) is not Invalid for cell in self._cells(batch, field.name, mistyped))
+
+    def _failures(self, batch: Batch, field: FieldRules, failures: pa.Table, tally: Tally) -> _Described:
+        shown = []
         for group in pc.value_counts(failures["verdict"]):
             kind = field_kind(self._rules.name, field, decode_verdict(group["values"].as_py()))
             tally.kinds[kind] += group["counts"].as_py()
@@ -137,10 +155,29 @@ class BatchChecker:
         cells = batch.cells[name]
         return (_plain(cells) if is_checkable(cells.type) else cells).take(rows).to_pylist()  # type: ignore[no-any-return]
 
-    def _answers(self, test: Test, cells: pa.ChunkedArray) -> pa.Array:
-        read: Callable[[Any], Any] = self._rules.fields[test.position].read
-        answers = bytes(test.holds(read(cell)) for cell in cells.to_pylist())
-        return pa.Array.from_buffers(pa.uint8(), len(answers), [None, pa.py_buffer(answers)]).cast(pa.bool_())
+
+def _table_for(query: RowQuery, prepared: Prepared) -> pa.Table:
+    arrays = {"row_index": pa.arange(0, len(prepared.batch.cells))}
+    for name, column in prepared.columns.items():
+        if name in query.read:
+            arrays |= {each: prepared.arrays[each] for each in (column.name, column.trimmed) if each}
+    for name, computed in query.computed.items():
+        arrays[name] = _computed(computed, prepared.arrays[prepared.columns[computed.field.name].name])
+    return pa.table(arrays)
+
+
+def _computed(column: Computed, cells: pa.ChunkedArray) -> pa.Array:
+    """Python sees each distinct text once."""
+    encoded = None
+    if cells.type in (pa.string(), pa.large_string()):
+        encoded = pc.dictionary_encode(cells.combine_chunks(), null_encoding="encode")
+    values = (cells if encoded is None else encoded.dictionary).to_pylist()
+    results = [column.function(column.field.read(cell)) for cell in values]
+    if column.type == pa.bool_():
+        array = pa.Array.from_buffers(pa.uint8(), len(results), [None, pa.py_buffer(bytes(results))]).cast(column.type)
+    else:
+        array = pa.array(results, column.type)
+    return array if encoded is None else array.take(encoded.indices)
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -74,7 +74,7 @@ class _Reader:
         self._unnamed = set(self._names) - set(header)
         self._lines_read = lines_read
         self._unread = ""  # lines past a block, taken from the stream in search of a closing quote
-        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{separator}][^\r\n{separator}]*|)'
+        cell = rf'(?:"(?:[^"\r\n]|"")*"| *(?:[^ "\r\n{separator}][^\r\n{separator}]*)?)'
         self._well_quoted = rf"\A{cell}(?:[\r\n{separator}]{cell})*\z"
 
     def read(self) -> Iterator[Batch | Problem]:
@@ -144,7 +144,9 @@ class _Reader:
             return plain, 1
         # TSV has no rule for quotes, so a line that splits well is taken as it stands when quotes make no sense of it.
         literal = plain if self._separator == "\t" and len(plain) == len(self._names) else None
-        reader = csv.reader(self._lines_from(lines, start), delimiter=self._separator, strict=True)
+        reader = csv.reader(
+            self._lines_from(lines, start), delimiter=self._separator, strict=True, skipinitialspace=True
+        )
         try:
             cells = next(reader)
         except csv.Error:

@@ -13,13 +13,14 @@ import pyarrow as pa
 import gateway
 from gateway.checks.dictionary.keys import key_column
 from gateway.checks.dictionary.model import Field
+from gateway.checks.dictionary.values import key_type
 
 MEMORY_BYTES = 48 * 2**20
 _PENDING_CELLS = 100_000
 
 
 def key_schema(fields: Sequence[Field], positions: Sequence[int]) -> pa.Schema:
-    keys = [(key_column(at), pa.list_(pa.string()) if fields[at].is_array else pa.string()) for at in positions]
+    keys = [(key_column(at), key_type(fields[at])) for at in positions]
     return pa.schema([("place", pa.int64()), ("record", pa.string()), *keys])
 
 

@@ -31,6 +31,8 @@ class Predicate:
     """A pattern in it that RE2 cannot run, so that only `python` works."""
     sees_spelling: bool = False
     """Whether the answer can change when a string takes its code list's spelling, which is costly in SQL."""
+    entries: int = 0
+    """How many constants its SQL lists."""
 
 
 ALWAYS = Predicate(lambda _: True, lambda _: "TRUE")
@@ -54,7 +56,12 @@ def listed(entries: Iterable[Scalar], value_type: ValueType) -> Predicate:
     kept = dict.fromkeys(value for entry in entries if (value := _as_type(entry, value_type)) is not None)
     if not kept:
         return NEVER
-    return Predicate(kept.__contains__, lambda value: f"{value} IN ({literals(kept, value_type)})", sees_spelling=True)
+    return Predicate(
+        kept.__contains__,
+        lambda value: f"{value} IN ({literals(kept, value_type)})",
+        sees_spelling=True,
+        entries=len(kept),
+    )
 
 
 def listed_loosely(entries: Sequence[Scalar], value_type: ValueType, padded: bool = False) -> Predicate:
@@ -69,6 +76,7 @@ def listed_loosely(entries: Sequence[Scalar], value_type: ValueType, padded: boo
     return Predicate(
         lambda text: text in exact or fold(text.strip(WHITE_SPACE)) in known,
         lambda text: f"{fold_sql(trim_sql(text) if padded else text, folded)} IN ({literals(folded)})",
+        entries=len(folded),
     )
 
 

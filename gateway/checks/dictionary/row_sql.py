@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,14 +18,19 @@ from gateway.checks.dictionary.values import (
     CONVERTERS,
     CONVERTERS_SQL,
     NUMERIC,
+    PLAIN_CONVERTERS_SQL,
     finite_sql,
     key_text_sql,
+    key_type,
+    key_writer,
     literal,
     respell_sql,
     trim_sql,
 )
 
 _BITS = 62
+_MOST_ENTRIES_IN_SQL = 500
+_QUERY_CHARACTERS = 30_000
 _CELLS, _ITEMS, _VALUES, _SPELLED, _CONDITIONS = range(5)
 
 
@@ -35,6 +43,18 @@ class Column:
     type: pa.DataType
     trimmed: str | None = None
     """A column that holds the same text, trimmed already."""
+    plain_only: bool = False
+    """Take a number in an unusual spelling for a type error, which the caller will then look into."""
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A column that Python must add to the table, from a field's values."""
+
+    field: FieldRules
+    function: Callable[[Any], Any]
+    type: pa.DataType
+    unportable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,26 +70,37 @@ class _Value:
 class RowQuery:
     """Ask for the expressions that you need, then `select` them. Only what they use is computed."""
 
-    def __init__(self, rules: SchemaRules, columns: Mapping[str, Column]) -> None:
-        self.unportable: dict[str, Test] = {}
-        """Columns that the caller must add to the table, with each test's answers, because RE2 cannot give them."""
+    def __init__(self, rules: SchemaRules, columns: Mapping[str, Column], local: bool) -> None:
+        """With `local` rows, Python also does what would be slow in SQL, besides what RE2 cannot."""
+        self.computed: dict[str, Computed] = {}
+        self.verdicts: dict[FieldRules, str] = {}
+        """Read their results with `decode_verdict`."""
+        self.read: set[str] = set()
+        """The fields whose cells it uses."""
+        self._most_entries = _MOST_ENTRIES_IN_SQL if local else math.inf
         self._rules = rules
         self._columns = columns
         self._layers: list[dict[str, str]] = [{} for _ in range(_CONDITIONS + 1)]
         self._values: dict[int, _Value | None] = {}
-
-    @property
-    def read(self) -> set[str]:
-        """The fields whose cells it uses."""
-        return {self._rules.fields[position].name for position in self._values}
 
     def select(self, outputs: Mapping[str, str], source: str) -> str:
         for layer in filter(None, self._layers):
             source = f"(SELECT *, {', '.join(f'{sql} AS {name}' for sql, name in layer.items())} FROM {source})"
         return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in outputs.items())} FROM {source}"
 
-    def verdict(self, field: FieldRules) -> str | None:
-        """Read its result with `decode_verdict`. None if the field cannot fail."""
+    @classmethod
+    def for_verdicts(cls, rules: SchemaRules, columns: Mapping[str, Column], local: bool) -> list[RowQuery]:
+        """One query, or several for a schema so wide that one would be too long."""
+        queries = [cls(rules, columns, local)]
+        for field in rules.fields:
+            if sum(map(len, chain(queries[-1].verdicts.values(), *queries[-1]._layers))) > _QUERY_CHARACTERS:
+                queries.append(cls(rules, columns, local))
+            if verdict := queries[-1]._verdict(field):
+                queries[-1].verdicts[field] = verdict
+        return queries
+
+    def _verdict(self, field: FieldRules) -> str | None:
+        """None if the field cannot fail."""
         column = self._columns.get(field.name)
         if not field.checks and (column is None or (_is_text(column.type) and _takes_any_text(field))):
             return None
@@ -94,6 +125,8 @@ class RowQuery:
         value, value_type = self._value(field), field.field.value_type
         if value is None:
             return f"CAST(NULL AS VARCHAR{'[]' * field.field.is_array})"
+        if len(field.spellings) > self._most_entries:
+            return self._compute(Computed(field, key_writer(field.field), key_type(field.field)))
         key, invalid = self._respelled(field, value), f"nullif({value.text}, '')"
         if field.field.is_array:
             key = f"list_transform({key}, lambda item: {key_text_sql('item', value_type)})"
@@ -106,6 +139,11 @@ class RowQuery:
         """Names an expression, so that it is computed once."""
         named = self._layers[layer]
         return named.setdefault(sql, f"duckbq_{layer}_{len(named)}")
+
+    def _compute(self, column: Computed) -> str:
+        name = f"duckbq_computed_{len(self.computed)}"
+        self.computed[name] = column
+        return name
 
     def _fails(self, check: Check) -> str:
         guards = [(self._let(_CONDITIONS, self._holds(each.condition)), each.outcome) for each in check.guards]
@@ -123,10 +161,9 @@ class RowQuery:
         field, missing = self._rules.fields[test.position], str(test.missing).upper()
         if (value := self._value(field)) is None:
             return missing
-        if test.unportable:
-            name = f"duckbq_answer_{len(self.unportable)}"
-            self.unportable[name] = test
-            return name
+        listed = test.present.entries + len(field.spellings) * test.present.sees_spelling
+        if test.unportable or listed > self._most_entries:
+            return self._compute(Computed(field, test.holds, pa.bool_(), test.unportable))
         if test.present is ALWAYS or test.present is NEVER:
             is_null = f"{value.value} IS NULL"
             answer = _or([_not(is_null), missing]) if test.present is ALWAYS else _and([is_null, missing])
@@ -148,6 +185,7 @@ class RowQuery:
     def _value(self, field: FieldRules) -> _Value | None:
         """None if there is no such column."""
         if field.position not in self._values:
+            self.read.add(field.name)
             column = self._columns.get(field.name)
             read = self._array if field.field.is_array else self._scalar
             self._values[field.position] = read(field, column) if column and column.type != pa.null() else None
@@ -157,7 +195,7 @@ class RowQuery:
         value_type = field.field.value_type
         if _is_text(column.type):
             text = self._trimmed(column)
-            value = self._let(_VALUES, CONVERTERS_SQL[value_type](text))
+            value = self._let(_VALUES, _converter(column, value_type)(text))
             if value_type == "string":
                 return _Value(value)
             return _Value(value, f"({value} IS NULL AND {text} <> '')", column.name)
@@ -178,7 +216,7 @@ class RowQuery:
             value = self._let(_VALUES, f"CASE WHEN {empty} THEN {nothing} END")
             return _Value(value, f"({value} IS NULL AND {column.name} IS NOT NULL)", _text_sql(column))
         if item_type is None or _is_text(item_type):
-            converted = _each(_each(cells, trim_sql("item")), CONVERTERS_SQL[value_type]("item"))
+            converted = _each(_each(cells, trim_sql("item")), _converter(column, value_type)("item"))
         else:
             converted = _each(cells, _typed_sql("item", item_type, value_type))
         items = self._let(_ITEMS, f"list_filter({converted}, lambda item: item IS NOT NULL)")
@@ -198,6 +236,10 @@ def is_checkable(arrow: pa.DataType) -> bool:
     """Whether any field could hold values of this type."""
     arrow = arrow.value_type if is_list(arrow) else arrow
     return bool(_types_served(arrow)) or pa.types.is_null(arrow)
+
+
+def _converter(column: Column, value_type: ValueType) -> Callable[[str], str]:
+    return (PLAIN_CONVERTERS_SQL if column.plain_only else CONVERTERS_SQL)[value_type]
 
 
 def _takes_any_text(field: FieldRules) -> bool:

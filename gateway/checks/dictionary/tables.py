@@ -36,15 +36,13 @@ class TableChecker:
             for column in arrow
             if (field := self._rules.by_name.get(column.name))
         }
-        self._query = RowQuery(self._rules, self._columns)
-        self._verdicts = {field: sql for field in self._rules.fields if (sql := self._query.verdict(field))}
+        self._queries = RowQuery.for_verdicts(self._rules, self._columns, local=False)
 
     @property
     def unportable(self) -> tuple[str, str] | None:
         """A field and its pattern that RE2 cannot run."""
-        for test in self._query.unportable.values():
-            return self._rules.fields[test.position].name, test.unportable or ""
-        return None
+        computed = (column for query in self._queries for column in query.computed.values())
+        return next(((column.field.name, column.unportable or "") for column in computed), None)
 
     @property
     def source(self) -> str:
@@ -52,48 +50,51 @@ class TableChecker:
 
     def check(self, tally: Tally) -> int:
         """Adds the findings of the rules within records to the tally, and returns the number of records."""
-        outputs = {f"verdict_{field.position}": sql for field, sql in self._verdicts.items()}
-        names = ", ".join(outputs)
-        counting = f"SELECT count(*) FROM {self.source}"
-        if outputs:
-            counting = f"SELECT count(*), {names} FROM ({self._select(self._query, outputs)}) GROUP BY {names}"
-        records, failed = 0, False
-        for count, *verdicts in self._on.query(counting, policy="research").rows():
-            records += count
-            for field, verdict in zip(self._verdicts, map(decode_verdict, verdicts), strict=True):
-                if verdict:
-                    tally.kinds[field_kind(self.schema, field, verdict)] += count
-                    failed = True
+        for query in self._queries:
+            unknown = self._unknown if query is self._queries[0] else []
+            records, failed = self._count(query, tally)
+            tally.kinds.update({unknown_field_kind(self.schema, name): records for name in unknown})
+            if (failed or unknown) and tally.limit != 0:
+                self._describe(query, unknown, tally)
         tally.records[self.schema] += records
-        for name in self._unknown:
-            tally.kinds[unknown_field_kind(self.schema, name)] += records
-        if (failed or self._unknown) and tally.limit != 0:
-            self._describe(outputs, tally)
         return records
 
     def keys(self, positions: Sequence[int]) -> str:
         """The query of its key relation."""
-        query = RowQuery(self._rules, self._columns)
+        query = RowQuery(self._rules, self._columns, local=False)
         keys = {key_column(position): query.key(self._rules.fields[position]) for position in positions}
         return self._select(query, {"place": f"CAST({self.base} AS BIGINT)", "record": self._record(query), **keys})
 
-    def _describe(self, verdicts: dict[str, str], tally: Tally) -> None:
-        passes = {f"verdict_{field.position}": self._query.passing(field) for field in self._verdicts}
-        cells = {}
-        for field in self._verdicts:
+    def _count(self, query: RowQuery, tally: Tally) -> tuple[int, bool]:
+        """The number of records, and whether any failed."""
+        sql = f"SELECT count(*) FROM {self.source}"
+        if verdicts := _named_verdicts(query):
+            names = ", ".join(verdicts)
+            sql = f"SELECT count(*), {names} FROM ({self._select(query, verdicts)}) GROUP BY {names}"
+        records, failed = 0, False
+        for count, *row in self._on.query(sql, policy="research").rows():
+            records += count
+            for field, verdict in zip(query.verdicts, map(decode_verdict, row), strict=True):
+                if verdict:
+                    tally.kinds[field_kind(self.schema, field, verdict)] += count
+                    failed = True
+        return records, failed
+
+    def _describe(self, query: RowQuery, unknown: Sequence[str], tally: Tally) -> None:
+        verdicts, cells = _named_verdicts(query), {}
+        for field in query.verdicts:
             column = self._columns.get(field.name)
             cells[f"shown_{field.position}"] = column.name if column and is_checkable(column.type) else "NULL"
-        rows = self._select(self._query, {"record": self._record(self._query), **verdicts, **cells})
-        sql = f"SELECT * FROM ({rows})"
-        if not self._unknown:
-            sql += " WHERE " + " OR ".join(f"{name} <> {passing}" for name, passing in passes.items())
+        sql = f"SELECT * FROM ({self._select(query, {'record': self._record(query), **verdicts, **cells})})"
+        if not unknown:
+            sql += " WHERE " + " OR ".join(f"verdict_{f.position} <> {query.passing(f)}" for f in query.verdicts)
         if tally.limit is not None:
             alike = f"PARTITION BY {', '.join(verdicts)}" if verdicts else ""
             sql += f" QUALIFY row_number() OVER ({alike} ORDER BY record) <= {tally.limit} ORDER BY record"
         for record, *row in self._on.query(sql, policy="research").rows():
             # Unknown columns are never read: BigQuery would bill for them.
-            found = [self._checker.unknown_field(name, None) for name in self._unknown]
-            for field, verdict, cell in zip(self._verdicts, row, row[len(verdicts) :], strict=False):
+            found = [self._checker.unknown_field(name, None) for name in unknown]
+            for field, verdict, cell in zip(query.verdicts, row, row[len(verdicts) :], strict=False):
                 if decoded := decode_verdict(verdict):
                     found.append(field_finding(self.schema, field, decoded, cell))
             for finding in found:
@@ -111,3 +112,7 @@ class TableChecker:
     def _select(self, query: RowQuery, outputs: dict[str, str]) -> str:
         read = [f"{sql_name(name)} AS {column.name}" for name, column in self._columns.items() if name in query.read]
         return query.select(outputs, f"(SELECT {', '.join(read) or '1 AS one'} FROM {self.source})")
+
+
+def _named_verdicts(query: RowQuery) -> dict[str, str]:
+    return {f"verdict_{field.position}": sql for field, sql in query.verdicts.items()}

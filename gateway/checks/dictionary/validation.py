@@ -18,7 +18,7 @@ from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.places import Places
 from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.rules import SchemaRules
-from gateway.checks.dictionary.values import Invalid, key_text
+from gateway.checks.dictionary.values import key_text, key_writer
 from gateway.errors import BadInputError
 
 MEMORY_LIMIT = "200MB"
@@ -34,8 +34,7 @@ class Validation:
         self.key_positions = {schema.name: key_positions(schema.name, key_rules) for schema in schemas}
         self.index = KeyIndex({s.name: key_schema(s.fields, self.key_positions[s.name]) for s in schemas})
         self._key_writers = {
-            s.name: [(at, _array_key if s.fields[at].is_array else _scalar_key) for at in self.key_positions[s.name]]
-            for s in schemas
+            s.name: [(at, key_writer(s.fields[at])) for at in self.key_positions[s.name]] for s in schemas
         }
         self._key_rules = key_rules
         self._check_fields = check_fields
@@ -57,7 +56,7 @@ class Validation:
             values, failed = checker.evaluate(record)
             found = checker.findings(record, failed) if self._check_fields else []
             if writers := self._key_writers[schema]:
-                row: list[Any] = [place, name and _scalar_key(name)]
+                row: list[Any] = [place, key_text(name)]
                 for position, write in writers:
                     row.append(write(values[position]))
                 self.index.add_row(schema, row)
@@ -72,7 +71,7 @@ class Validation:
         return self._batch_checkers[schema].prepare(batch)
 
     def add_batch(self, schema: str, prepared: Prepared, tally: Tally) -> None:
-        if not len(prepared.table):
+        if not len(prepared.batch.cells):
             return
         keys = self._batch_checkers[schema].run(prepared, self.engine, self.places, tally)
         tally.records[schema] += len(keys)
@@ -114,15 +113,3 @@ class Validation:
         if "engine" in vars(self):
             self.engine.close()
         self.index.close()
-
-
-def _scalar_key(value: Any) -> str | None:
-    key = value if type(value) is str else key_text(value)
-    if key and not key.isascii():
-        key.encode()  # fails now, for this record, rather than when the index packs many
-    return key
-
-
-def _array_key(value: Any) -> list[str | None] | None:
-    items = ([value] if value.text else None) if type(value) is Invalid else value
-    return items and list(map(_scalar_key, items))

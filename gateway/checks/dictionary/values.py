@@ -13,12 +13,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+import pyarrow as pa
+
 from gateway.checks.dictionary.model import Field, ValueType
 from gateway.checks.dictionary.patterns import WHITE_SPACE, character_class
 from gateway.text import sql_text
 
 _MANTISSA = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PLAIN_INTEGER = re.compile("-?[1-9][0-9]{0,17}|0")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?")
 _DECIMAL_INTEGER = re.compile(_MANTISSA + "(?:[eE][+-]?[0-9]{1,4})?")
 _DECIMAL_NUMBER = re.compile(_MANTISSA + "(?:[eE][+-]?[0-9]+)?")
 _PREFIXED = re.compile("0(?:[xX]0*[0-7]?[0-9a-fA-F]{1,15}|[oO]0*[0-7]{1,21}|[bB]0*[01]{1,63})")  # below 2**63
@@ -108,6 +111,13 @@ CONVERTERS_SQL: dict[ValueType, Callable[[str], str]] = {
 }
 
 
+PLAIN_CONVERTERS_SQL: dict[ValueType, Callable[[str], str]] = {
+    "integer": lambda text: f"CASE WHEN {_spelled_sql(text, _PLAIN_INTEGER)} THEN {text} END",
+    "number": lambda text: f"CASE WHEN {_spelled_sql(text, _PLAIN_NUMBER)} THEN TRY_CAST({text} AS DOUBLE) END",
+}
+"""A tenth of the SQL, for the usual spellings only. What these reject may still be valid."""
+
+
 def trim_sql(text: str) -> str:
     # DuckDB's trim(text, characters) is several times slower.
     return f"regexp_replace({text}, '^{_SPACE}+|{_SPACE}+$', '', 'g')"
@@ -132,16 +142,32 @@ def respell_sql(text: str, spellings: Mapping[str, str]) -> str:
     return f"coalesce([{literals(spellings.values())}][{position}], {text})"
 
 
+def key_type(field: Field) -> pa.DataType:
+    return pa.list_(pa.string()) if field.is_array else pa.string()
+
+
+def key_writer(field: Field) -> Callable[[Any], Any]:
+    """From a value to the form in which keys compare."""
+    return _key_texts if field.is_array else key_text
+
+
+def _key_texts(value: Any) -> list[str | None] | None:
+    items = ([value] if value.text else None) if type(value) is Invalid else value
+    return items and list(map(key_text, items))
+
+
 def key_text(value: Any) -> str | None:
-    """A scalar as keys compare it."""
-    kind = type(value)
-    if kind is str or value is None:
+    if type(value) is str:
+        if not value.isascii():
+            value.encode()  # a lone surrogate fails now, for its record, rather than when the index packs many
         return value
-    if kind is int:
+    if type(value) is int:
         return str(value)
-    if kind is Invalid:
-        return value.text or None  # type: ignore[no-any-return]
-    return str(value).lower() if kind is bool else repr(value or 0.0)  # also for -0.0
+    if type(value) is Invalid:
+        return key_text(value.text) or None
+    if type(value) is bool:
+        return str(value).lower()
+    return None if value is None else repr(value or 0.0)  # also for -0.0
 
 
 def key_text_sql(value: str, value_type: ValueType) -> str:

@@ -30,6 +30,7 @@ def read(request, tmp_path, monkeypatch):
         ("\ufeffid,text\r\n1,a\r\n2,é!\r\n\r\n", 3),
         ("id,text\r1,a\r2,é!\r", 3),
         ('"id";"text"\n"1";"a;""b"""\n"2";"é!"\n', 3),
+        ('"id", "text"\n1, "a,b"\n2, "é!"\n', 3),
         ("sep=;\nid;text\n1;a\n2;é!\n", 4),
         ("My text,\n,\n id , text \n\n1,a\n , \n \n2,é!\n", 8),
         ("text,id,,\na,1,,\né!,2,,\n", 3),

@@ -30,6 +30,7 @@ def rows(findings):
 
 
 BIG = 2**63
+LONG_LIST = [f"C{n}" for n in range(600)]
 CASES = {
     "integer": (one("integer"), ["+5", "007", "5.", "1.0", "1e3", "0x1F", "0b11", "0o7", "-0", " 1\xa0", "", "1e30"],
                 [".5", "NaN", "1e400", "1,000", "1_000", "-0x1F", "٣", "1e-1", f"{BIG}.5", "1\x85", "9" * 400]),
@@ -63,6 +64,7 @@ CASES = {
     "typed list": (one("integer", {"range": {"min": 1}}, isArray=True), [[], [1, 2], None], [[1, 0], [None]]),
     "list of text": (one("integer", isArray=True), [[" 1"]], [["1,2"], [""]]),
     "list of another type": (one("string", isArray=True), [[], None], [[1]]),
+    "long code list": (one("string", {"codeList": LONG_LIST}, unique=True), ["C1"], ["c", "c2", "C2"]),
     "many checks": (one("integer", [{"range": {"min": n}} for n in range(70)]), ["69"], ["68", "x", "-1"]),
 }  # fmt: skip
 

@@ -35,10 +35,10 @@ def test_a_target_with_no_such_tables_is_no_pass():
 
 
 def test_bigquery_checks_tables_where_they_lie(bigquery_proxy):
-    document = dictionary(schema("t", field("x", "string", {"codeList": ["a", "b"]}, unique=True)))
+    document = dictionary(schema("t", field("x", "string", {"regex": "[ab]"}, unique=True)))
     with bigquery_proxy.connect(bigquery_proxy.create_dataset({"t": pa.table({"x": ["a", "a", "c"]})})) as tables:
         report = check_data(document, on=tables)
-    assert [(f.rule, f.value) for f in report.samples] == [("unique", "a"), ("unique", "a"), ("codeList", "c")]
+    assert [(f.rule, f.value) for f in report.samples] == [("unique", "a"), ("unique", "a"), ("regex", "c")]
 
 
 def test_bigquery_refuses_lookahead_by_name_before_any_query(bigquery_proxy):
