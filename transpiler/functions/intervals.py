@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from transpiler.emit.sql import Sql, cast, fn, let, sql, words
+from transpiler.emit.context import current
+from transpiler.emit.sql import Sql, bind, cast, fn, let, sql, word, words
 from transpiler.emit.values import Value
 from transpiler.functions.casts import round_half_even
 from transpiler.functions.time_zones import DAY, MICROSECONDS, SECOND, Count, extract, floor_mod, span
@@ -114,3 +115,29 @@ def _times(x: Value, factor: Value) -> Sql:
 
 
 scalar("*", BIGINT, INTERVAL, strict=True)(lambda factor, x: _times(x, factor))
+
+
+def _scaled(x: Value, scale: Callable[[Sql], Sql]) -> Sql:
+    """A month's fraction spills into days, and a day's into time, each rounded to six places as in PostgreSQL."""
+
+    def rounded(value: Sql) -> Sql:
+        return let(value * 1e6, round_half_even) / 1e6
+
+    def whole(value: Sql) -> Sql:
+        return cast(fn.TRUNC(value), "INT64")
+
+    months, days, micros, spilled, seconds = variables = [word(current.get().variable()) for _ in range(5)]
+    values = [
+        *(scale(cast(part, "FLOAT64")) for part in parts_of(x)),
+        rounded((months - fn.TRUNC(months)) * 30),
+        rounded((days - fn.TRUNC(days) + spilled - fn.TRUNC(spilled)) * 86_400),
+    ]
+    time = micros + (seconds - fn.TRUNC(seconds / 86_400) * 86_400) * 1e6
+    all_days = whole(days) + whole(spilled) + whole(seconds / 86_400)
+    result = assemble(Parts(whole(months), all_days, cast(let(time, round_half_even), "INT64")))
+    return bind(zip(variables, values, strict=True), result)
+
+
+scalar("*", INTERVAL, DOUBLE, strict=True)(lambda x, factor: _scaled(x, lambda part: part * factor))
+scalar("*", DOUBLE, INTERVAL, strict=True)(lambda factor, x: _scaled(x, lambda part: part * factor))
+scalar("/", INTERVAL, DOUBLE, strict=True)(lambda x, divisor: _scaled(x, lambda part: part / divisor))

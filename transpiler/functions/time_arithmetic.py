@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable
+from zoneinfo import ZoneInfo
 
 from transpiler.emit.sql import Sql, cast, fn, if_, let, or_, word
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.intervals import Assembled, Parts, assemble, is_zero, parts_of
-from transpiler.functions.time_parts import day_of, part_named, truncated
+from transpiler.functions.time_parts import day_of, nearest, part_named, truncated
 from transpiler.functions.time_zones import (
     DAY,
     MICROSECONDS,
@@ -61,16 +63,16 @@ def months_later(moment: Sql, months: Count, zone: Zone) -> Sql:
 
 
 def instant_plus(moment: Sql, parts: Parts, zone: Zone) -> Sql:
-    """DuckDB adds the months first, but last if any part is negative."""
+    """DuckDB adds the time last, but first if any part is negative."""
     months, days, micros = parts
 
     def forwards() -> Sql:
         return shifted(days_later(months_later(moment, months, zone), days, zone), "TIMESTAMP", micros)
 
     def backwards() -> Sql:
-        return months_later(days_later(shifted(moment, "TIMESTAMP", micros), days, zone), months, zone)
+        return days_later(months_later(shifted(moment, "TIMESTAMP", micros), months, zone), days, zone)
 
-    if sum(not is_zero(part) for part in parts) < 2 or (is_zero(months) and is_utc(zone)):
+    if is_zero(micros) or (is_zero(months) and (is_zero(days) or is_utc(zone))):
         return forwards()
     if any(isinstance(part, int) and part < 0 for part in parts):
         return backwards()
@@ -117,9 +119,23 @@ def _in_order(start: Sql, end: Sql, measure: Callable[[Sql, Sql], Sql]) -> Sql:
     return size * if_(start > end, -1, 1)
 
 
-def whole_days(earlier: Sql, later: Sql, zone: Zone) -> Sql:
-    nearest = fn.DIV(between(earlier, later, "TIMESTAMP") + DAY // 2, DAY)
-    return let(nearest, lambda days: days - cast(days_later(earlier, days, zone) > later, "INT64"))
+def _steps_within(guess: Sql, start: Sql, end: Sql, step: Callable[[Sql], Sql]) -> Sql:
+    """How many steps from the start, in either direction, do not pass the end. The guess is that, or one more."""
+
+    def corrected(count: Sql) -> Sql:
+        return count - fn.SIGN(count) * cast(let(step(count), lambda to: if_(start < end, to > end, to < end)), "INT64")
+
+    return let(guess, corrected)
+
+
+def whole_days(start: Sql, end: Sql, zone: str) -> Sql:
+    if is_utc(zone):
+        return fn.DIV(between(start, end, "TIMESTAMP"), DAY)
+    offsets = [ZoneInfo(zone).utcoffset(dt.datetime(year, 1, 1)) or dt.timedelta() for year in range(1800, 2030, 10)]
+    if max(offsets) - min(offsets) >= dt.timedelta(hours=12):
+        raise Unsupported(f"{zone} has crossed the date line, where DuckDB counts days in a way of its own.")
+    guess = nearest(between(start, end, "TIMESTAMP"), DAY)
+    return _steps_within(guess, start, end, lambda days: days_later(start, days, zone))
 
 
 @scalar("-", TIMESTAMP, TIMESTAMP, strict=True)
@@ -161,20 +177,20 @@ def _divided(count: Sql, by: int) -> Sql:
     return count if by == 1 else fn.DIV(count, by)
 
 
-def _size(part: str) -> int:
-    if size := MICROSECONDS.get("SECOND" if part == "epoch" else part.upper()):
-        return size
-    raise Unsupported(f"It does not count in {part}.")
+def _clock_unit(part: str) -> str:
+    unit = "SECOND" if part == "epoch" else part.upper()
+    if unit not in MICROSECONDS:
+        raise Unsupported(f"It does not count in {part}.")
+    return unit
 
 
 @scalar("date_diff datediff", VARCHAR, _MOVABLE, _MOVABLE)
 def _boundaries_crossed(name: Value, start: Value, end: Value) -> Sql:
+    """But weeks are whole multiples of seven days."""
     part = part_named(name)
-    if start.type == TIMESTAMPTZ and not is_utc(session_zone()):
-        unit = "day" if part in _DAYS else part
-        if part not in _MONTHS:
-            ends = (Value(truncated(unit, each), each.type) for each in (start, end))
-            return let(next(ends), lambda a: let(next(ends), lambda b: _whole_units(name, Value(a, start.type), b)))
+    if start.type == TIMESTAMPTZ and (part == "yearweek" or not is_utc(session_zone())):
+        first, last = (truncated("day" if part == "week" else part, each) for each in (start, end))
+        return let(first, lambda first: let(last, lambda last: _calendar_units(part, first, last)))
     if part in _DAYS:
         return _divided(between(calendar_day(start), calendar_day(end), "DATE", "DAY"), _DAYS[part])
     if part in ("month", "quarter", "year"):
@@ -183,31 +199,39 @@ def _boundaries_crossed(name: Value, start: Value, end: Value) -> Sql:
         field = "ISOYEAR" if part == "isoyear" else "YEAR"
         first, last = (_divided(extract(field, day_of(each)), _MONTHS[part] // 12) for each in (start, end))
         return last - first
-    _size(part)
-    unit = "SECOND" if part == "epoch" else part.upper()
+    unit = _clock_unit(part)
     if start.type == TIME:
         return between(fn.TIME_TRUNC(start, word(unit)), fn.TIME_TRUNC(end, word(unit)), "TIME", unit)
-    return between(*(fn.DATETIME_TRUNC(wall_clock(each), word(unit)) for each in (start, end)), "DATETIME", unit)
+    first, last = (fn.DATETIME_TRUNC(wall_clock(each), word(unit)) for each in (start, end))
+    return between(first, last, "DATETIME", unit)
+
+
+def _calendar_units(part: str, start: Sql, end: Sql) -> Sql:
+    """Between instants DuckDB counts from the start, even backwards."""
+    zone = session_zone()
+    if part == "isoyear":
+        raise Unsupported("DuckDB counts ISO years between instants in a way of its own.", "cast both to TIMESTAMP")
+    if part in _DAYS:
+        return _divided(whole_days(start, end, zone), _DAYS[part])
+    if part not in _MONTHS:
+        return _divided(between(start, end, "TIMESTAMP"), MICROSECONDS[_clock_unit(part)])
+    guess = between(fn.DATE(start, zone), fn.DATE(end, zone), "DATE", "MONTH")
+    return _divided(_steps_within(guess, start, end, lambda months: months_later(start, months, zone)), _MONTHS[part])
 
 
 @scalar("date_sub datesub", VARCHAR, _MOVABLE, _MOVABLE)
-def _whole_units(name: Value, start: Value, end: Sql) -> Sql:
-    part, end = part_named(name), Value(end, start.type)
-    zone = session_zone() if start.type == TIMESTAMPTZ else "UTC"
+def _whole_units(name: Value, start: Value, end: Value) -> Sql:
+    part = part_named(name)
+    if start.type == TIMESTAMPTZ and (part in _MONTHS or part in _DAYS or part == "hour"):
+        # DuckDB's calendar keeps milliseconds only.
+        first, last = (fn.TIMESTAMP_TRUNC(each, word("MILLISECOND"), "UTC") for each in (start, end))
+        return _calendar_units(part, first, last)
 
     def whole_months(earlier: Sql, later: Sql) -> Sql:
-        first, last = (wall_clock(Value(each, start.type)) for each in (earlier, later))
-
-        def corrected(months: Sql) -> Sql:
-            if is_utc(zone):
-                return months - cast(clock_plus(first, Parts(months)) > last, "INT64")
-            return months - cast(months_later(earlier, months, zone) > later, "INT64")
-
-        return let(between(first, last, "DATETIME", "MONTH"), corrected)
+        guess = between(earlier, later, "DATETIME", "MONTH")
+        return let(guess, lambda months: months - cast(clock_plus(earlier, Parts(months)) > later, "INT64"))
 
     if part in _MONTHS:
-        return _divided(_in_order(start, end, whole_months), _MONTHS[part])
-    if part in _DAYS and not is_utc(zone):
-        return _divided(_in_order(start, end, lambda a, b: whole_days(a, b, zone)), _DAYS[part])
-    size = _DAYS[part] * DAY if part in _DAYS else _size(part)
+        return _divided(_in_order(wall_clock(start), wall_clock(end), whole_months), _MONTHS[part])
+    size = _DAYS[part] * DAY if part in _DAYS else MICROSECONDS[_clock_unit(part)]
     return _divided(epoch_microseconds(end) - epoch_microseconds(start), size)

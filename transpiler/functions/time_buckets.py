@@ -21,6 +21,7 @@ from transpiler.functions.time_zones import (
     is_utc,
     session_zone,
     wall_clock,
+    zone_named,
 )
 from transpiler.registry import scalar
 from transpiler.types import DATE, INTERVAL, TIMESTAMP, TIMESTAMPTZ, VARCHAR
@@ -89,9 +90,8 @@ def _zoned_bucket(width: Value, x: Value, name: Value) -> Sql:
     months, micros = _width(width)
     days = width.known[1]
 
-    def by_days(origin: Sql, zone: Zone) -> Sql:
-        elapsed = if_(x < origin, -whole_days(x, origin, zone), whole_days(origin, x, zone))
-        start = let(fn.DIV(elapsed, days) * days, lambda count: days_later(origin, count, zone))
+    def by_days(origin: Sql, zone: str) -> Sql:
+        start = let(fn.DIV(whole_days(origin, x, zone), days) * days, lambda count: days_later(origin, count, zone))
         return let(start, lambda start: if_(x < start, days_later(start, -days, zone), start))
 
     def bucket(zone: Zone) -> Sql:
@@ -99,7 +99,7 @@ def _zoned_bucket(width: Value, x: Value, name: Value) -> Sql:
             return instant(_month_bucket(fn.DATETIME(x, zone), months, None), zone)
         origin = fn.TIMESTAMP(constant(TIMESTAMP, _FIRST_MONDAY), zone)
         if days and not is_utc(zone):
-            return by_days(origin, zone)
+            return by_days(origin, zone_named(name.constant("For buckets of days the time zone")))
         return _bucket(width, x, Value(origin, TIMESTAMPTZ))
 
     return in_zone(name, bucket)

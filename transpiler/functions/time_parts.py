@@ -95,7 +95,6 @@ _CLOCK: dict[str, Callable[[Sql], Sql]] = {
     "second": lambda time: extract("SECOND", time),
     "millisecond": lambda time: extract("SECOND", time) * 1000 + extract("MILLISECOND", time),
     "microsecond": lambda time: extract("SECOND", time) * SECOND + extract("MICROSECOND", time),
-    "nanosecond": lambda time: (extract("SECOND", time) * SECOND + extract("MICROSECOND", time)) * 1000,
 }
 _OF_INTERVAL: dict[str, Callable[[Sql], Sql]] = {
     "year": lambda x: extract("YEAR", x),
@@ -118,6 +117,12 @@ for _names, _field in _CLOCK.items():
     scalar(_names, _TIMED)(_reading(_time_of, _field))
 for _names, _field in _OF_INTERVAL.items():
     scalar(_names, INTERVAL)(_field)
+
+
+@scalar("nanosecond", _TIMED)
+def _nanosecond(x: Value) -> Sql:
+    """Unlike the other fields it ignores the zone, which shows where an offset has seconds."""
+    return _CLOCK["microsecond"](fn.DATETIME(x, "UTC") if x.type == TIMESTAMPTZ else _time_of(x)) * 1000
 
 
 @scalar("timezone", MOMENTS | {"TIME"})
@@ -200,6 +205,10 @@ def truncated(part: str, x: Value) -> Sql:
         return fn.TIMESTAMP_TRUNC(x, word(unit), "UTC")
     if unit == "MINUTE":  # stays in its pass of a repeated hour, which larger units do not
         return shifted(x, "TIMESTAMP", between(wall_clock(x), clock, "DATETIME"))
+    if (part == "quarter" or part in _YEARS) and not is_utc(zone):
+        # DuckDB goes by way of the month's or the year's start, and keeps its time if midnight was skipped there.
+        on_the_way = truncated("month" if part == "quarter" else "year", x)
+        clock = fn.DATETIME(fn.DATE(clock), fn.TIME(on_the_way, zone))
     return instant(clock, zone)
 
 
