@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -123,7 +124,7 @@ class Transpiler:
         policy.check(statement.constructs)
         connection = self._connection
         self._declare(statement, catalog, definitions)
-        bound, spans = text, []
+        bound, spans = text, list[tuple[range, str]]()
         if statement.parameters:
             bound, spans = parameter_binding.inline(text, statement.parameters, parameters, connection)
         described = connection.describe(text, parameters) if statement.parameters or parameters else None
@@ -133,7 +134,7 @@ class Transpiler:
         )
         expressions = ExpressionLowering(connection, self.time_zone, spans)
         lowering = RelationLowering(catalog, expressions, names_rowid=statement.names_rowid)
-        with connection.one_instant(reads_clock):
+        with connection.one_instant() if reads_clock else nullcontext():
             top = connection.plan(bound)
             for name in written:
                 find(name)

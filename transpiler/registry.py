@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
 from transpiler.emit.sql import Sql
@@ -166,7 +167,8 @@ def find(name: str) -> Function:
     raise TranspilationError(name, reason, hint=hint)
 
 
-def find_overload(name: str, types: Sequence[Type]) -> Overload:
+@lru_cache(maxsize=4096)
+def find_overload(name: str, types: tuple[Type, ...]) -> Overload:
     for overload in find(name).overloads:
         if overload.accepts(types):
             return overload

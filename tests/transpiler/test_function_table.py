@@ -27,6 +27,7 @@ def exercised():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry.Overload, "accepts", recording_accepts)
         patch.setattr(casts, "CASTS", [(*types, recording(translate)) for *types, translate in registry.CASTS])
+        registry.find_overload.cache_clear()
         for case in cases:
             transpiler.transpile(case.sql, encode=True)
     return used, set(re.findall(r"\w+", " ".join(case.sql for case in cases).lower()))

@@ -27,6 +27,10 @@ _SEALED: dict[str, Any] = {
 # As a subquery, the plan's top names every result column.
 _PREFIX = "FROM ("
 PLAN_OFFSET = len(_PREFIX)
+_PARSE = "json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
+_PLAN = "json_serialize_plan(?, optimize := false)"
+_PLANNED_UNSEEN = 300
+"""A longer query is measured before it is planned: nested macros and reused aliases can double it at every level."""
 _FAILED = '{"error":true'
 
 
@@ -44,8 +48,12 @@ class SealedConnection:
         self.execute(f"SET TimeZone = {text_literal(time_zone)}")
         self.execute("PRAGMA disable_optimizer; SET enable_external_access = false; SET lock_configuration = true")
         self._schemas: dict[tuple[str, ...], pa.Schema] = {}
+        self._parse, self._plan, self._parse_and_plan = self._connection.extract_statements(
+            f"SELECT {_PARSE}; SELECT {_PLAN}; SELECT {_PARSE}, {_PLAN}"
+        )
 
-    def execute(self, sql: str, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
+    def execute(self, sql: str | duckdb.Statement, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
+        self._planned: tuple[str, str] | None = None  # any statement may change what a name means
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except duckdb.Error as error:
@@ -58,15 +66,13 @@ class SealedConnection:
             raise invalid(str(error)) from None
 
     @contextmanager
-    def one_instant(self, wanted: bool) -> Iterator[None]:
+    def one_instant(self) -> Iterator[None]:
         """Within a transaction the clock stands still, for the binder and for each constant that is evaluated."""
-        if wanted:
-            self.execute("BEGIN")
+        self.execute("BEGIN")
         try:
             yield
         finally:
-            if wanted:
-                self.execute("ROLLBACK")
+            self.execute("ROLLBACK")
 
     def forget(self, key: tuple[str, ...]) -> None:
         if self._schemas.pop(key, None) is not None:
@@ -90,8 +96,12 @@ class SealedConnection:
         self._schemas[key] = schema
 
     def parse(self, sql: str) -> dict[str, Any]:
-        options = "skip_null := true, skip_empty := true, skip_default := true"
-        text = self.execute(f"SELECT json_serialize_sql({text_literal(sql)}, {options})")[0][0]
+        """The syntax tree. A short query is planned in the same visit, since each visit has a fixed cost."""
+        if len(sql) <= _PLANNED_UNSEEN and sql.count("(") <= _PLANNED_UNSEEN // 20:
+            text, plan = self.execute(self._parse_and_plan, [sql, _wrapped(sql)])[0]
+            self._planned = sql, plan
+        else:
+            text = self.execute(self._parse, [sql])[0][0]
         if text.startswith(_FAILED):
             if "Only SELECT" in text and re.search(r"\bpivot", sql, re.I):
                 reason = "Without a value list its columns depend on the data."
@@ -101,8 +111,8 @@ class SealedConnection:
         return statement["node"]  # type: ignore[no-any-return]
 
     def plan(self, sql: str) -> nodes.Projection:
-        wrapped = text_literal(f"{_PREFIX}{sql}\n)")
-        text = self.execute(f"SELECT json_serialize_plan({wrapped}, optimize := false)")[0][0]
+        planned, self._planned = self._planned, None
+        text = planned[1] if planned and planned[0] == sql else self.execute(self._plan, [_wrapped(sql)])[0][0]
         if text.startswith(_FAILED):
             raise _failure(text, PLAN_OFFSET)
         try:
@@ -114,6 +124,10 @@ class SealedConnection:
     def describe(self, sql: str, parameters: Parameters | None) -> list[tuple[str, str]]:
         """The result's names and types."""
         return [row[:2] for row in self.execute(f"DESCRIBE {sql}", parameters)]
+
+
+def _wrapped(sql: str) -> str:
+    return f"{_PREFIX}{sql}\n)"
 
 
 def _failure(text: str, offset: int) -> TranspilationError:

@@ -21,7 +21,7 @@ def inline(
     by_name = {str(name).lower(): value for name, value in given.items()}
     literals: dict[str, bytes] = {}
     encoded, result, done = sql.encode(), b"", 0
-    places = []
+    places: list[tuple[range, str]] = []
     for name, (start, end) in sorted(set(uses), key=lambda use: use[1]):
         if (key := name.lower()) not in by_name:
             raise invalid(f"No value was given for the parameter ${name}", (start, end))

@@ -64,7 +64,7 @@ def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: Windo
     args = [emit(arg, scope) for arg in measure.args]
     if measure.filter and args and measure.args[0] in never_null(conjuncts(measure.filter)):
         args[0] = args[0].present()
-    overload = find_overload(measure.name, [arg.type for arg in args])
+    overload = find_overload(measure.name, tuple([arg.type for arg in args]))
     storage(measure.type)
     over = (
         Over(window, [emit(key, scope) for key in window.partition], keys_of(window.order, scope)) if window else None

@@ -65,7 +65,7 @@ def _unless_decided(decisive: bool, operand: Sql, earlier: Sql) -> Sql:
 
 def apply(name: str, args: Sequence[Any], returns: Type) -> Value:
     """Calls a DuckDB function on emitted values, so that one translation can build on another."""
-    overload = find_overload(name, [arg.type for arg in args])
+    overload = find_overload(name, tuple([arg.type for arg in args]))
     storage(returns)
     if not overload.handles_null and any([arg.literal and arg.literal.value is None for arg in args]):
         return constant(returns, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from sqlglot import exp
@@ -34,6 +35,7 @@ def _escape(char: str) -> str:
     return f"\\u{ord(char):04x}" if ord(char) < 0x10000 else f"\\U{ord(char):08x}"
 
 
+@lru_cache(maxsize=4096)
 def identifier(name: str) -> str:
     return name if _PLAIN.fullmatch(name) and name.upper() not in _RESERVED else quote(name, "`")
 
@@ -42,6 +44,7 @@ class Words(exp.Expression):
     """Keywords and nodes in a row, for syntax that sqlglot has no neutral node for."""
 
     arg_types = {"expressions": True}  # noqa: RUF012
+    is_primitive = True  # its parts are shared with other nodes, so they get no parent
 
 
 class OneLine(exp.Expression):
@@ -49,11 +52,20 @@ class OneLine(exp.Expression):
 
 
 _DIALECT = Dialect()
+_CLAUSES = (
+    ("where", "WHERE"),
+    ("group", "GROUP BY"),
+    ("having", "HAVING"),
+    ("qualify", "QUALIFY"),
+    ("order", "ORDER BY"),
+    ("limit", "LIMIT"),
+    ("offset", "OFFSET"),
+)
 
 
 class GoogleSql(Generator):
     TRANSFORMS = {  # noqa: RUF012
-        Words: lambda self, node: "".join([self.sql(part) for part in node.args["expressions"]]),
+        Words: lambda self, node: "".join([p if type(p) is str else self.sql(p) for p in node.args["expressions"]]),
         OneLine: lambda self, node: self.on_one_line(node.this),
         exp.Union: Generator.set_operations,
         exp.Except: Generator.set_operations,
@@ -70,6 +82,30 @@ class GoogleSql(Generator):
         text = self.sql(node)
         self.pretty = pretty
         return text
+
+    def select_sql(self, node: exp.Select) -> str:
+        """A clause to a line. sqlglot's own method asks for some sixty clauses that we never use."""
+        args, line = node.args, "\n" if self.pretty else " "
+        item = "\n  " if self.pretty and len(args["expressions"]) > 1 else " "
+        text = f"SELECT{' DISTINCT' * ('distinct' in args)}{item}"
+        text += f",{item}".join([self.sql(each) for each in args["expressions"]])
+        if source := args.get("from_"):
+            text += f"{line}FROM {self.sql(source.args['this'])}"
+        for join in args["joins"]:
+            kind, condition = join.args.get("side") or join.args.get("kind"), join.args.get("on")
+            text += f"{line}{f'{kind} ' * bool(kind)}JOIN {self.sql(join.args['this'])}"
+            text += f" ON {self.sql(condition)}" if condition else ""
+        for name, keyword in _CLAUSES:
+            if clause := args.get(name):
+                parts = clause.args.get("expressions") or clause.args.values()
+                text += f"{line}{keyword} {', '.join([self.sql(part) for part in parts])}"
+        return self.prepend_ctes(node, text) if "with_" in args else text
+
+    def binary(self, node: exp.Binary, op: str) -> str:
+        return f"{self.sql(node.args['this'])} {op} {self.sql(node.args['expression'])}"
+
+    def div_sql(self, node: exp.Div) -> str:
+        return self.binary(node, "/")
 
     def set_operation(self, node: exp.SetOperation) -> str:
         return f"{node.key.upper()} {'DISTINCT' if node.args['distinct'] else 'ALL'}"

@@ -354,7 +354,7 @@ def _groups_in_place(key: Value) -> bool:
 
 def _add_guarded(clause: list[Sql], conditions: Sequence[Expression], emitted: Sequence[Sql]) -> None:
     """Conditions that may raise run last, in their order, and only on the rows that all others keep."""
-    risky = []
+    risky: list[Sql] = []
     for condition, value in zip(conditions, emitted, strict=True):
         (risky if may_raise(condition) else clause).append(value)
     if risky:

@@ -169,7 +169,7 @@ def _aggregated(name: str, items: Value, returns: Type, *extra: Value, distinct:
     if function.kind != "aggregate":
         raise Unsupported(f"{name} is not an aggregate.")
     item = each.item
-    overload = find_overload(name, [item.type, *(value.type for value in extra)])
+    overload = find_overload(name, (item.type, *(value.type for value in extra)))
     order = [] if function.order == "ignored" else [Key(Value(each.offset.knowing(nullable=False), BIGINT))]
     result = overload.translate(
         Rows(distinct, order), item, *extra, **({"returns": returns} if overload.wants_type else {})

@@ -180,7 +180,7 @@ class Printer:
             (column, f"grouping({keys[m.args[0].value]})" if m.name == "grouping" else self._measure(m))  # type: ignore[union-attr]
             for column, m in node.measures.items()
         ]
-        sets = (f"({', '.join(keys[index] for index in each)})" for each in node.sets or [range(len(keys))])
+        sets = (f"({', '.join(keys[index] for index in each)})" for each in node.sets or [[*range(len(keys))]])
         selected = ", ".join([*keys, self._items(measures)])
         return f"SELECT {selected} FROM (SELECT *, {items} FROM {source}) GROUP BY GROUPING SETS ({', '.join(sets)})"
 

@@ -154,9 +154,8 @@ class CallLowering:
         side = WHOLE.start if "PRECEDING" in kind else WHOLE.end
         if node is None:
             return side
-        offset = self._expressions.lower(node, source.columns)
-        if kind.endswith("RANGE"):
-            offset = _range_offset(offset)
+        lowered = self._expressions.lower(node, source.columns)
+        offset = _range_offset(lowered) if kind.endswith("RANGE") else lowered
         if not isinstance(offset, Constant) or offset.value is None or _magnitude(offset) < 0:
             raise TranspilationError("WindowFrame", "BigQuery needs a constant offset that is not negative.")
         return side._replace(offset=offset)

@@ -114,7 +114,7 @@ def _lateral_unnest(relation: Join) -> tuple[Relation, tuple[SortKey, ...]] | No
     if len(rest) == len(relation.conditions):
         return None
     if relation.kind == "left" and not rest and _only_unnests(chain):
-        cast(Unnest, next(step for step in chain if isinstance(step, Unnest))).keep_empty = True
+        next(step for step in chain if isinstance(step, Unnest)).keep_empty = True
     elif relation.kind != "inner":
         return None
     chain[-1].input = Extend(outer, dict(same))

@@ -56,8 +56,7 @@ class RelationLowering:
         if node.function_data is None:
             return self._table_function(node)
         name, table = self._catalog[tuple(part.lower() for part in node.function_data.qualified_name.path)]
-        names = [field.lower() for field in node.names]
-        ties = [names.index(column.lower()) for column in table.tiebreak]
+        ties = [[each.lower() for each in node.names].index(column.lower()) for column in table.tiebreak]
         indexes = [each.index for each in node.column_indexes]
         if nodes.UNSET in indexes and self._names_rowid:
             raise no_order("rowid", "use row_number() OVER (ORDER BY ...)")
@@ -97,7 +96,7 @@ class RelationLowering:
             result, element, offset = series.unnest(
                 source, args[0] if name == "unnest" else Call(name, tuple(args), list_of(type_))
             )
-            result, made = result.extended([element, series.arithmetic("+", offset, integer(1))][: len(node.names)])
+            result, made = result.extended((element, series.arithmetic("+", offset, integer(1)))[: len(node.names)])
         element.name = node.names[0]
         picked = [made[each.index] if each.index != nodes.UNSET else element for each in node.column_indexes]
         return result.over(result.relation, picked + [source.columns[index] for index in node.projected_input])

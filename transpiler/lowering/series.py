@@ -71,7 +71,7 @@ def series(name: str, args: list[Constant], type_: Type, expressions: Expression
     if any(arg.value is None for arg in args):
         return unnest(nothing(), Constant(list_of(type_), ()))[:2]
     if type_ == BIGINT:
-        start, stop, step = (*[0] * (len(args) == 1), *(arg.value for arg in args), *[1] * (len(args) < 3))
+        start, stop, step = [0] * (len(args) == 1) + [arg.value for arg in args] + [1] * (len(args) < 3)
         return _numbers(name, start, stop, step)
     start, stop, (months, days, micros) = (arg.value for arg in args)
     if months or days * micros < 0 or (days and type_.id == "TIMESTAMPTZ" and expressions.time_zone != "UTC"):

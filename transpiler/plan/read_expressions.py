@@ -111,7 +111,7 @@ class ExpressionReader:
         options = {option.name: list(option.preference) for option in message.options}
         args = list(measure.args)
         directions = reversed(options.pop("order", []))
-        measure.order = tuple([SortKey(args.pop(), *_SORTS[int(each)]) for each in directions][::-1])  # type: ignore[index]
+        measure.order = tuple([SortKey(args.pop(), *_SORTS[int(each)]) for each in directions][::-1])
         measure.filter = args.pop() if options.pop("filter", None) else None
         measure.args = tuple(args)
         by_range = message.bounds_type == message.BOUNDS_TYPE_RANGE
@@ -154,4 +154,4 @@ class ExpressionReader:
             layout = self._lambdas[-1 - reference.lambda_parameter_reference.steps_out]
         elif root != "root_reference" or field.HasField("child") or reference.HasField("masked_reference"):
             raise unknown("FieldReference")
-        return layout[field.field]
+        return layout[int(field.field)]

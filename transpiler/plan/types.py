@@ -43,7 +43,6 @@ _SIMPLE: dict[Type, tuple[str, int, int | None]] = {
 }
 _BY_MESSAGE = {shape: type_ for type_, shape in _SIMPLE.items()}
 _BITS = {"i8": 8, "i16": 16, "i32": 32, "i64": 64}
-_Literal = algebra.Expression.Literal
 
 
 @lru_cache(maxsize=1024)
@@ -97,7 +96,7 @@ def read_nullable_type(serialised: bytes) -> tuple[Type, bool]:
     return type_, body.nullability != message.NULLABILITY_REQUIRED
 
 
-def write_literal(target: _Literal, type_: Type, value: Any) -> None:
+def write_literal(target: algebra.Expression.Literal, type_: Type, value: Any) -> None:
     if value is None:
         target.null.CopyFrom(type_message(type_))
     elif type_.id == "LIST":
@@ -133,7 +132,7 @@ def _write_measured(body: Any, kind: str, precision: int, scale: int, value: Any
         body.precision, body.value = precision, value * 10**precision // 10**6
 
 
-def read_literal(message: _Literal) -> tuple[Type, Any]:
+def read_literal(message: algebra.Expression.Literal) -> tuple[Type, Any]:
     kind, variation = message.WhichOneof("literal_type") or "", message.type_variation_reference
     body = getattr(message, kind)
     match kind:

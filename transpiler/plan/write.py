@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -33,6 +34,7 @@ class Notes(msgspec.Struct, forbid_unknown_fields=True):
     parameters: list[str] = []
 
 
+@cache
 def _header() -> plan_pb2.Plan:
     plan = plan_pb2.Plan()
     plan.version.minor_number, plan.version.producer = 106, "duckbq"
@@ -46,7 +48,8 @@ def _header() -> plan_pb2.Plan:
 
 
 def write_plan(root: rel.Root, notes: Notes) -> plan_pb2.Plan:
-    plan = _header()
+    plan = plan_pb2.Plan()
+    plan.CopyFrom(_header())
     writer = _Writer(plan)
     top = writer.expressions.owner = plan.relations.add()
     top.root.names.extend(root.names)

@@ -99,7 +99,7 @@ class ExpressionWriter:
         self._bound(target.lower_bound, call.frame.start)
         self._bound(target.upper_bound, call.frame.end)
 
-    def _bound(self, target: _WINDOW.Bound, bound: Bound) -> None:
+    def _bound(self, target: algebra.Expression.WindowFunction.Bound, bound: Bound) -> None:
         if bound.offset:
             write_literal(getattr(target, bound.side).offset_expr.literal, bound.offset.type, bound.offset.value)
         else:
