@@ -35,7 +35,7 @@ def read_only_statement(sql: str) -> str:
     previous = b""
     # For each open parenthesis: whether a WITH list is still waiting for its statement.
     waiting = [False]
-    expecting_statement = True
+    expecting_statement, started = True, False
     for offset, word in tokens(encoded):
         if word == b";":
             end = offset if end is None else end
@@ -48,10 +48,11 @@ def read_only_statement(sql: str) -> str:
             waiting = waiting[:-1] or [False]
         elif word in _QUERY_STARTS or word == b"WITH":
             waiting[-1], expecting_statement = word == b"WITH", False
+            started = True
         elif expecting_statement or (waiting[-1] and previous == b")" and word in _WRITES):
             raise _refusal(word.decode(errors="replace"), offset, word)
         previous = word
-    if not previous.strip(b";") and end in (None, 0):
+    if not started:
         raise InvalidQueryError("InvalidQuery", "The query is empty.", "Please write one SELECT statement.")
     return encoded[:end].decode()
 

@@ -11,15 +11,15 @@ from typing import Any
 import yaml
 
 from transpiler.functions import FUNCTIONS
-from transpiler.plan.types import USER_TYPES, VARIATIONS
+from transpiler.plan.types import USER_TYPES
 from transpiler.plan.vocabulary import OUR_URN, substrait_name
 from transpiler.registry import REFUSED, Function
 
 MARKER = "<!-- Below this line `make generate` writes the page from the function table. -->"
 _INTERNAL = {"row_key", "in_list", "unpivot_list", "normalized_interval"}
+_ONLY_IN_PLANS = {"negate": "scalar", "grouping": "aggregate"}
 _SPELLED = {"count_star": "count(*)", "is_null": "IS NULL", "is_not_null": "IS NOT NULL"}
 _HEADINGS = {"casts": "Operators", "json": "JSON", "regex": "Regular expressions", "time": "Times"}
-_PARENTS = {"unsigned": "i64", "hugeint": "decimal", "json": "string", "untyped_null": "i32"}
 
 
 def _functions() -> list[Function]:
@@ -58,10 +58,9 @@ def extension() -> str:
     document: dict[str, Any] = {
         "urn": OUR_URN,
         "types": [{"name": name} for name in USER_TYPES.values()],
-        "type_variations": [{"parent": _PARENTS[name], "name": name} for name in VARIATIONS.values()],
     }
     signature = {"args": [{"value": "any"}], "variadic": {"min": 0, "parameterConsistency": "INCONSISTENT"}, "return": "any"}
-    names = {substrait_name(each.name): each.kind for each in _functions() if each.overloads} | {"negate": "scalar"}
+    names = {substrait_name(each.name): each.kind for each in _functions() if each.overloads} | _ONLY_IN_PLANS
     for name, kind in names.items():
         document.setdefault(f"{kind}_functions", []).append({"name": name, "impls": [signature]})
     header = "# DuckDB 2.0's functions and types. Written by `make generate` from the function table.\n"

@@ -103,7 +103,7 @@ class Transpiler:
 
     def _read_statement(self, sql: str) -> tuple[str, Statement, list[Definition]]:
         text = read_only_statement(sql)
-        statement = survey(self._connection.parse(text))
+        statement = survey(self._connection.parse(text), self._definitions.macros)
         needed = self._definitions.absorb(statement, self._connection)
         for name, span in statement.functions.items():
             if name in self._definitions.macros or (name in FUNCTIONS and FUNCTIONS[name].macro):

@@ -8,7 +8,7 @@ SELECT g, fsum(x), favg(x), wavg(x, y), weighted_avg(n, y), geomean(x), geometri
 SELECT g, sum(DISTINCT x), sum(DISTINCT n), avg(DISTINCT d), stddev(DISTINCT x), median(DISTINCT x), product(DISTINCT x), bit_xor(DISTINCT n), corr(DISTINCT x, y) FILTER (place > 0) FROM samples GROUP BY g;
 
 -- sums-past-64-bits
-SELECT level, sum(timestamp_ns), avg(timestamp_ns), sum(ask_size), sum(timestamp_ns) // count(*) FROM MarketTick GROUP BY level;
+SELECT level, sum(bid_size > 2), sum(timestamp_ns), avg(timestamp_ns), sum(ask_size), sum(timestamp_ns) // count(*) FROM MarketTick GROUP BY level;
 
 -- extremes
 SELECT g, min(x), max(x), min(n), max(d), min(g), max(x > 1), min((n, x)), max({'a': n, 'b': y}), max(x, 2), min(n, 3) FROM samples GROUP BY g;

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import gateway
 import parity_fixtures
 from gateway.parity import read_cases
+from gateway.parity.rows import rows_of, same_rows
 from transpiler import InvalidQueryError, Table, TranspilationError, Transpiler
 
 TIED = [
@@ -60,8 +61,6 @@ def test_the_local_form_of_a_query_with_tiebreaks_gives_duckdbs_answer(fixtures)
     plain.execute("SET TimeZone = 'UTC'")
     for name, table in parity_fixtures.tables().items():
         plain.register(name, table)
-    from gateway.parity.rows import rows_of, same_rows
-
     for case in read_cases(parity_fixtures.CASES):
         if not case.name.startswith("ties-"):
             sql = f"SELECT * FROM ({case.sql}\n), (SELECT first(px ORDER BY px) AS forced FROM prints)"

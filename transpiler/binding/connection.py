@@ -11,6 +11,7 @@ import duckdb
 import msgspec
 import pyarrow as pa
 
+from transpiler import limits
 from transpiler.binding import nodes
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.ir.duckdb_sql import text_literal
@@ -136,6 +137,8 @@ def _failure(text: str, offset: int) -> TranspilationError:
     if place := re.fullmatch(r"\[(\d+),(\d+)\]", error.get("location", "")):
         start = max(0, int(place[1]) - offset)
         span = start, start + int(place[2])
+    if error["error_message"].startswith("Max expression depth"):
+        return limits.too_large(f"{limits.NESTING} levels of nesting")
     if error["error_type"].lower() in ("serialization", "not implemented", "internal"):
         return TranspilationError("UnknownPlanNode", f"DuckDB cannot export this plan: {error['error_message']}.")
     return invalid(error["error_message"], span)

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from transpiler.binding.connection import SealedConnection, invalid
+from transpiler.binding.connection import SealedConnection
 from transpiler.binding.statement import Statement, survey
+from transpiler.errors import TranspilationError
 from transpiler.guard import tokens
 
 _NAME = r'(?:"(?:[^"]|"")+"|\w+)'
@@ -26,14 +27,18 @@ class Definition:
     def create(self) -> str:
         return f"CREATE OR REPLACE {self.kind} {self.name} {self.rest}"
 
-    def survey(self, connection: SealedConnection) -> Statement:
-        encoded, depth = self.rest.encode(), 0
-        for offset, word in tokens(encoded):
-            depth += (word == b"(") - (word == b")")
-            if word == b"AS" and depth == 0:
-                body = encoded[offset + 2 :].decode()
-                return survey(connection.parse(body if self.kind == "VIEW" else f"SELECT {body}"))
-        raise invalid(f"The definition of {self.name} has no AS")
+    def bodies(self) -> Iterator[str]:
+        """Each as a query. A macro can have several, for different arguments."""
+        encoded, depth, start = self.rest.encode(), 0, None
+        prefix = "" if self.kind == "VIEW" else "SELECT "
+        for offset, word in [*tokens(encoded), (len(encoded), b";")]:
+            depth += (word in b"([{") - (word in b")]}")
+            if depth == 0 and word == b"AS" and start is None:
+                start = offset + len(word)
+            elif depth == 0 and start is not None and (word == b";" or (word == b"," and prefix)):
+                body = encoded[start:offset].decode().strip()
+                yield body[len("TABLE") :] if prefix and re.match(r"TABLE\b", body, re.I) else prefix + body
+                start = None
 
 
 class Definitions:
@@ -56,18 +61,26 @@ class Definitions:
             for definition in list(self._named_in(user)):
                 if definition not in seen:
                     seen.add(definition)
-                    body = definition.survey(connection)
-                    visit(body)
+                    for body in self._surveyed(definition, connection):
+                        visit(body)
+                        statement.constructs = dict.fromkeys(body.constructs) | statement.constructs
+                        statement.functions = dict.fromkeys(body.functions) | statement.functions
+                        statement.tables = dict.fromkeys(body.tables) | statement.tables
+                        statement.names_clock |= body.names_clock
+                        statement.names_rowid |= body.names_rowid
                     needed.append(definition)
-                    statement.constructs = dict.fromkeys(body.constructs) | statement.constructs
-                    statement.functions = dict.fromkeys(body.functions) | statement.functions
-                    statement.tables = dict.fromkeys(body.tables) | statement.tables
-                    statement.names_clock |= body.names_clock
-                    statement.names_rowid |= body.names_rowid
 
         visit(statement)
         statement.tables = {name: span for name, span in statement.tables.items() if not self._view(name)}
         return needed
+
+    def _surveyed(self, definition: Definition, connection: SealedConnection) -> list[Statement]:
+        try:
+            return [survey(connection.parse(body), self.macros) for body in definition.bodies()]
+        except TranspilationError as error:
+            error.span = None  # it is no place in the query
+            error.add_note(f"In the {definition.kind.lower()} {definition.name}.")
+            raise
 
     def _view(self, name: tuple[str, ...]) -> Definition | None:
         return self.views.get(name[0].lower()) if len(name) == 1 else None

@@ -26,7 +26,7 @@ def inline(
         if (key := name.lower()) not in by_name:
             raise invalid(f"No value was given for the parameter ${name}", (start, end))
         if key not in literals:
-            literals[key] = f" ({_literal(by_name[key], connection)}) ".encode()
+            literals[key] = f" {_literal(by_name[key], connection)} ".encode()
         result += encoded[done:start]
         at = PLAN_OFFSET + len(result)
         plain = name if re.fullmatch(r"[A-Za-z]\w*", name, re.A) else f"p{name if name.isdigit() else len(places)}"
@@ -41,7 +41,7 @@ def _literal(value: Any, connection: SealedConnection) -> str:
     if isinstance(value, str):
         return text_literal(value)
     if type(value) is int and abs(value) < 2**63:
-        return str(value)
+        return str(value) if value >= 0 else f"({value})"
     spelled = connection.execute("SELECT typeof($1)", [value])[0][0]
     probe = connection.plan(f"SELECT CAST(NULL AS {spelled})").expressions[0]
     assert isinstance(probe, nodes.Ref)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,9 +49,9 @@ class Statement:
     names_rowid: bool = False
 
 
-def survey(node: dict[str, Any]) -> Statement:
+def survey(node: dict[str, Any], macros: Container[str]) -> Statement:
     """Reads a parsed query, as `json_serialize_sql` gives it."""
-    reader = _Reader()
+    reader = _Reader(macros)
     reader.visit(node, frozenset(), 0)
     return reader.statement
 
@@ -61,7 +62,8 @@ def _span(node: dict[str, Any]) -> Span | None:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, macros: Container[str]) -> None:
+        self._macros = macros
         self.statement = Statement()
         self._alias_sizes: dict[str, int] = {}
 
@@ -136,7 +138,10 @@ class _Reader:
             )
         elif kind == "DISTINCT_MODIFIER" and "distinct_on_targets" in node:
             statement.constructs.setdefault("DistinctOn", _span(node["distinct_on_targets"][0]))
-        _refuse_if_unsupported(kind, node)
+        if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) in self._macros:
+            statement.functions.setdefault(name, _span(node))
+        else:
+            _refuse_if_unsupported(kind, node)
 
 
 def _refuse_if_unsupported(kind: str, node: dict[str, Any]) -> None:

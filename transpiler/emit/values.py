@@ -27,6 +27,7 @@ class Unsupported(Exception):
 
 class Value(Sql):
     literal: Constant | None = None
+    cast_from: Type | None = None
 
     def __init__(self, of: Sql, type_: Type) -> None:
         self.node, self.size, self.precedence = of.node, of.size, of.precedence

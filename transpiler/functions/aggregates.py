@@ -47,6 +47,7 @@ def _count(rows: Rows, x: Value) -> Sql:
 
 
 @aggregate("count_if countif", BOOLEAN, strict=True)
+@aggregate("sum", BOOLEAN)
 def _count_if(rows: Rows, x: Value) -> Sql:
     """NULL when there is nothing to count, as a sum is."""
     return widened(rows.call("SUM", cast(x, "INT64")), "BIGNUMERIC")
@@ -55,7 +56,7 @@ def _count_if(rows: Rows, x: Value) -> Sql:
 def _exact_sum(rows: Rows, x: Value) -> tuple[Sql, str]:
     """The sum and its GoogleSQL type. 64-bit integers are widened first, as DuckDB's sum has 128 bits."""
     held_as = storage(x.type)
-    if held_as == "INT64" and x.type.id not in _NARROW:
+    if held_as == "INT64" and _NARROW.isdisjoint((x.type.id, (x.cast_from or x.type).id)):
         return rows.call("SUM", cast(x, "BIGNUMERIC"), distinct=rows.distinct), "BIGNUMERIC"
     return rows.call("SUM", x, distinct=rows.distinct), held_as
 

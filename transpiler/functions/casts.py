@@ -30,7 +30,9 @@ def convert(x: Value, target: Type, safe: bool = False) -> Value:
         return constant(target, None)
     for sources, targets, translate in CASTS:
         if x.type.id in sources and target.id in targets:
-            return Value(translate(x, target, safe), target)
+            converted = Value(translate(x, target, safe), target)
+            converted.cast_from = x.type
+            return converted
     hint = "BigQuery has no 32-bit floats: use DOUBLE" if FLOAT in (x.type, target) else None
     raise Unsupported(f"From {x.type} to {target} it has no translation that is proven to give DuckDB's answer.", hint)
 

@@ -25,7 +25,6 @@ def _position(type_: Type, name: str) -> int | None:
 
 
 @scalar("struct_extract", STRUCTS, VARCHAR, strict=True)
-@scalar("list_extract", STRUCTS, VARCHAR)
 def _by_name(x: Value, name: Value) -> Sql:
     if (position := _position(x.type, name.constant("The field's name"))) is None:
         raise Unsupported("The struct has no such field.")
@@ -34,7 +33,6 @@ def _by_name(x: Value, name: Value) -> Sql:
 
 @scalar("struct_extract_at", STRUCTS, BIGINT, strict=True)
 @scalar("struct_extract", STRUCTS, BIGINT)
-@scalar("list_extract", STRUCTS, BIGINT)
 def _by_position(x: Value, position: Value) -> Sql:
     return x.member(position.constant("The field's position") - 1)
 

@@ -113,6 +113,8 @@ class ExpressionLowering:
         elif name == "__between":
             bounds = self._call(">=", args[:2], BOOLEAN), self._call("<=", args[::2], BOOLEAN)
             return self._call("and", bounds, BOOLEAN)
+        elif name == "array_extract" and args[0].type.id == "STRUCT":
+            name = "struct_extract"
         elif name in ("contains", "list_contains") and args[0].type.id == "LIST" and _is_constant(args[0]):
             name = "in_list" if not _is_constant(args[1]) else name
         if any(node.named_arguments) and name != "struct_pack":

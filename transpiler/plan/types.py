@@ -1,7 +1,7 @@
 """Types and literals as Substrait messages.
 
-What Substrait has no type for is a variation of the nearest one: unsigned integers, HUGEINT and JSON.
-Structs are user-defined types, since DuckDB's have field names; so are the types that no query may use.
+Structs are a user-defined type, since DuckDB's have field names. Any other type that Substrait lacks, such as HUGEINT
+or JSON, is the user-defined `named_type`. Unsigned integers are type variation 1, as Arrow and DataFusion read them.
 """
 
 from __future__ import annotations
@@ -12,21 +12,19 @@ from typing import Any
 from substrait import algebra_pb2 as algebra
 from substrait import type_pb2
 
-from transpiler.types import HUGEINT, JSON, NULL, Type, decimal, list_of
+from transpiler.types import HUGEINT, JSON, VARCHAR, Type, decimal, list_of
 
-UNSIGNED, WIDE, JSON_TEXT, UNTYPED = 1, 2, 3, 4
-VARIATIONS = {UNSIGNED: "unsigned", WIDE: "hugeint", JSON_TEXT: "json", UNTYPED: "untyped_null"}
-NAMED_STRUCT, OPAQUE = 1, 2
-USER_TYPES = {NAMED_STRUCT: "named_struct", OPAQUE: "opaque"}
+UNSIGNED = 1
+NAMED_STRUCT, NAMED_TYPE = 1, 2
+USER_TYPES = {NAMED_STRUCT: "named_struct", NAMED_TYPE: "named_type"}
+_CARRIERS = {HUGEINT: decimal(38, 0), JSON: VARCHAR}
+"""The types in which the literals of named types are written."""
 
 _SIGNED = {"TINYINT": "i8", "SMALLINT": "i16", "INTEGER": "i32", "BIGINT": "i64"}
 # The message's field, its variation, and its precision.
 _SIMPLE: dict[Type, tuple[str, int, int | None]] = {
     **{Type(name): (kind, 0, None) for name, kind in _SIGNED.items()},
     **{Type(f"U{name}"): (kind, UNSIGNED, None) for name, kind in _SIGNED.items()},
-    NULL: ("i32", UNTYPED, None),
-    JSON: ("string", JSON_TEXT, None),
-    HUGEINT: ("decimal", WIDE, 38),
     Type("BOOLEAN"): ("bool", 0, None),
     Type("FLOAT"): ("fp32", 0, None),
     Type("DOUBLE"): ("fp64", 0, None),
@@ -63,7 +61,7 @@ def type_message(type_: Type, nullable: bool = True) -> type_pb2.Type:
         body.type.CopyFrom(type_message(type_.element))
     else:
         body = message.user_defined
-        body.type_reference = NAMED_STRUCT if type_.id == "STRUCT" else OPAQUE
+        body.type_reference = NAMED_STRUCT if type_.id == "STRUCT" else NAMED_TYPE
         for name in type_.names if type_.id == "STRUCT" else [type_.id]:
             body.type_parameters.add(string=name)
         for child in type_.children:
@@ -81,7 +79,7 @@ def read_nullable_type(serialised: bytes) -> tuple[Type, bool]:
     message = type_pb2.Type.FromString(serialised)
     kind = message.WhichOneof("kind") or ""
     body = getattr(message, kind)
-    if kind == "decimal" and not body.type_variation_reference:
+    if kind == "decimal":
         type_ = decimal(body.precision, body.scale)
     elif kind == "list":
         type_ = list_of(read_type(body.type))
@@ -104,10 +102,11 @@ def write_literal(target: algebra.Expression.Literal, type_: Type, value: Any) -
             write_literal(target.list.values.add(), type_.element, item)
         if not value:
             target.empty_list.CopyFrom(type_message(type_).list)
-    elif type_.id == "STRUCT":
-        target.user_defined.type_reference = NAMED_STRUCT
-        target.user_defined.type_parameters.extend(type_message(type_).user_defined.type_parameters)
-        for child, item in zip(type_.children, value, strict=True):
+    elif type_.id == "STRUCT" or type_ in _CARRIERS:
+        declared = type_message(type_).user_defined
+        target.user_defined.type_reference = declared.type_reference
+        target.user_defined.type_parameters.extend(declared.type_parameters)
+        for child, item in zip(type_.children, value, strict=True) if type_.children else [(_CARRIERS[type_], value)]:
             write_literal(target.user_defined.struct.fields.add(), child, item)
     else:
         kind, variation, precision = _SIMPLE.get(type_) or ("decimal", 0, type_.width)
@@ -146,10 +145,12 @@ def read_literal(message: algebra.Expression.Literal) -> tuple[Type, Any]:
         case "user_defined":
             types, values = zip(*map(read_literal, body.struct.fields), strict=True)
             names = tuple(each.string for each in body.type_parameters if each.HasField("string"))
+            if body.type_reference == NAMED_TYPE:
+                return Type(names[0]), values[0]
             return Type("STRUCT", children=types, names=names), values
         case "decimal":
             unscaled = int.from_bytes(body.value, "little", signed=True)
-            return HUGEINT if variation == WIDE else decimal(body.precision, body.scale), unscaled
+            return decimal(body.precision, body.scale), unscaled
         case "interval_compound":
             year, clock = body.interval_year_to_month, body.interval_day_to_second
             micros = clock.seconds * 10**6 + clock.subseconds

@@ -14,7 +14,7 @@ from substrait import plan_pb2, type_pb2
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, SortKey, all_of, integer
 from transpiler.plan import vocabulary
-from transpiler.plan.types import USER_TYPES, VARIATIONS, type_message
+from transpiler.plan.types import USER_TYPES, type_message
 from transpiler.plan.write_expressions import ExpressionWriter
 
 _NESTED_RELATIONS = 14
@@ -38,9 +38,6 @@ class Notes(msgspec.Struct, forbid_unknown_fields=True):
 def _header() -> plan_pb2.Plan:
     plan = plan_pb2.Plan()
     plan.version.minor_number, plan.version.producer = 106, "duckbq"
-    for anchor, name in VARIATIONS.items():
-        variation = plan.extensions.add().extension_type_variation
-        variation.extension_urn_reference, variation.type_variation_anchor, variation.name = 1, anchor, name
     for anchor, name in USER_TYPES.items():
         declared = plan.extensions.add().extension_type
         declared.extension_urn_reference, declared.type_anchor, declared.name = 1, anchor, name
