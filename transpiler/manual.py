@@ -59,7 +59,11 @@ def extension() -> str:
         "urn": OUR_URN,
         "types": [{"name": name} for name in USER_TYPES.values()],
     }
-    signature = {"args": [{"value": "any"}], "variadic": {"min": 0, "parameterConsistency": "INCONSISTENT"}, "return": "any"}
+    signature = {
+        "args": [{"value": "any"}],
+        "variadic": {"min": 0, "parameterConsistency": "INCONSISTENT"},
+        "return": "any",
+    }
     names = {substrait_name(each.name): each.kind for each in _functions() if each.overloads} | _ONLY_IN_PLANS
     for name, kind in names.items():
         document.setdefault(f"{kind}_functions", []).append({"name": name, "impls": [signature]})

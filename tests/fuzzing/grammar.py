@@ -17,7 +17,15 @@ KEYS = {"fills": "id", "quotes": "seq", "products": "symbol", "days": "day::VARC
 
 LITERALS = {
     "int": ["0", "1", "2", "(-3)", "7", "25", "NULL::BIGINT"],
-    "real": ["0::DOUBLE", "0.5::DOUBLE", "(-2)::DOUBLE", "102.25::DOUBLE", "'nan'::DOUBLE", "'inf'::DOUBLE", "NULL::DOUBLE"],
+    "real": [
+        "0::DOUBLE",
+        "0.5::DOUBLE",
+        "(-2)::DOUBLE",
+        "102.25::DOUBLE",
+        "'nan'::DOUBLE",
+        "'inf'::DOUBLE",
+        "NULL::DOUBLE",
+    ],
     "decimal": ["0.0", "0.25", "(-1.5)", "98.625", "NULL::DECIMAL(6, 2)"],
     "text": ["''", "'ES'", "'B'", "'ü'", "'a\\b'", "'%'", "' x '", "NULL::VARCHAR"],
     "bool": ["true", "false", "NULL::BOOLEAN"],

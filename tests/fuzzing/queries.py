@@ -90,7 +90,9 @@ class Generator:
             sql = f"WITH w({listed}) AS ({sql}) SELECT * FROM w WHERE c0 IS NULL UNION ALL SELECT * FROM w"
         # Rows that are equal in every column can swap places unnoticed, so any numbering of them is a key.
         numbered = f"SELECT *, row_number() OVER (ORDER BY {listed})::VARCHAR AS k FROM ({sql}) t({listed})"
-        return Source(f"({numbered}) {alias}", [(f"{alias}.{n}", t) for n, t in zip(names, types, strict=True)], f"{alias}.k")
+        return Source(
+            f"({numbered}) {alias}", [(f"{alias}.{n}", t) for n, t in zip(names, types, strict=True)], f"{alias}.k"
+        )
 
     def _link(self, left, right, operators=("=", "=", "=", "IS NOT DISTINCT FROM", "<", ">=")):
         pairs = [(a, b) for a, kind in left for b, other in right if kind == other]
@@ -113,12 +115,20 @@ class Generator:
             if any(type_ == "moment" for _, type_ in left.columns):
                 equal = self._link(left.columns, quotes[2:3], ["="]) if self._chance(0.7) else "true"
                 on = f"{moment} {self._pick(['>=', '>', '<=', '<'])} {alias}.ts AND {equal}".removesuffix(" AND true")
-                return Source(f"{left.sql} ASOF {self._pick(['', 'LEFT'])} JOIN quotes {alias} ON {on}", left.columns + quotes, left.key)
+                return Source(
+                    f"{left.sql} ASOF {self._pick(['', 'LEFT'])} JOIN quotes {alias} ON {on}",
+                    left.columns + quotes,
+                    left.key,
+                )
             kind = "LEFT"
         if kind == "LATERAL":
             right = self._derived(0, left.columns)
             key = f"{left.key} || '/' || coalesce({right.key}, '-')"
-            return Source(f"{left.sql} {self._pick(['', 'LEFT'])} JOIN LATERAL {right.sql} ON true", left.columns + right.columns, key)
+            return Source(
+                f"{left.sql} {self._pick(['', 'LEFT'])} JOIN LATERAL {right.sql} ON true",
+                left.columns + right.columns,
+                key,
+            )
         on = self._link(left.columns, right.columns)
         if self._chance(0.4):
             on += f" {self._pick(['AND', 'AND', 'OR'])} {self.expression('bool', both, 1)}"
@@ -180,7 +190,9 @@ class Generator:
             return f" {operator} ".join(f"({self._select(depth - 1, types)[0]})" for _ in range(2)), types
         source = self._table(few=True) if outer else self._source(depth)
         own = [kind for _, kind in source.columns]
-        types = types or [self._pick(TYPES + own * 2 + ["rough"] * 2 * outermost) for _ in range(self._pick([1, 2, 3, 4]))]
+        types = types or [
+            self._pick(TYPES + own * 2 + ["rough"] * 2 * outermost) for _ in range(self._pick([1, 2, 3, 4]))
+        ]
         rest = f"FROM {source.sql}{self._where(source, depth, outer)}"
         shape = self._pick(["plain", "plain", "grouped", "windowed"])
         if shape == "grouped":
@@ -189,7 +201,11 @@ class Generator:
         def item(type_):
             if shape == "windowed" and self._chance(0.6):
                 return self._window(type_, source)
-            return self._subquery(type_, source.columns) if depth and self._chance(0.15) else self.expression(type_, source.columns)
+            return (
+                self._subquery(type_, source.columns)
+                if depth and self._chance(0.15)
+                else self.expression(type_, source.columns)
+            )
 
         qualify = f" QUALIFY {self._window('int', source)} > 1" if shape == "windowed" and self._chance(0.25) else ""
         distinct = "DISTINCT " if "rough" not in types and self._chance(0.12) else ""

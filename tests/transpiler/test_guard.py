@@ -48,7 +48,21 @@ def test_the_same_words_are_fine_as_text_comments_and_names(fixtures, sql):
     assert fixtures().parity(sql).outcome == "same"
 
 
-@pytest.mark.parametrize("sql", ["", " ; ", "-- nothing", "SELECT 'open", "SELECT 1) UNION (SELECT 2", "SELECT '\0'", "SELECT '\ud800'", None, b"SELECT 1", ["SELECT 1"]])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "",
+        " ; ",
+        "-- nothing",
+        "SELECT 'open",
+        "SELECT 1) UNION (SELECT 2",
+        "SELECT '\0'",
+        "SELECT '\ud800'",
+        None,
+        b"SELECT 1",
+        ["SELECT 1"],
+    ],
+)
 def test_what_is_no_query_is_an_invalid_one(research, sql):
     with pytest.raises(InvalidQueryError):
         research.transpile(sql)

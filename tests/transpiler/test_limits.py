@@ -18,7 +18,9 @@ def nested(template, depth, inner="x"):
         f"SELECT id FROM fills WHERE {' OR '.join(f'qty = {n}' for n in range(1000))}",
         f"SELECT CASE {' '.join(f'WHEN qty = {n} THEN {n}' for n in range(500))} END FROM fills",
         " UNION ALL ".join(f"SELECT {n} AS n" for n in range(150)),
-        "WITH c0 AS (SELECT id AS n FROM fills), " + ", ".join(f"c{i + 1} AS (SELECT n + n - n AS n FROM c{i})" for i in range(60)) + " FROM c60",
+        "WITH c0 AS (SELECT id AS n FROM fills), "
+        + ", ".join(f"c{i + 1} AS (SELECT n + n - n AS n FROM c{i})" for i in range(60))
+        + " FROM c60",
     ],
     ids=["in-list", "sum", "mixed-sum", "ors", "case", "union", "ctes"],
 )
@@ -28,7 +30,16 @@ def test_large_queries_work(fixtures, sql):
 
 @pytest.mark.parametrize(
     "template",
-    ["greatest({}, d)", "least({}, x, n)", "round({}, 1)", "({} > x)::DOUBLE", "(x <= {})::DOUBLE", "sqrt({})", "TRY_CAST({} AS INTEGER)::DOUBLE", "({} % 3)"],
+    [
+        "greatest({}, d)",
+        "least({}, x, n)",
+        "round({}, 1)",
+        "({} > x)::DOUBLE",
+        "(x <= {})::DOUBLE",
+        "sqrt({})",
+        "TRY_CAST({} AS INTEGER)::DOUBLE",
+        "({} % 3)",
+    ],
 )
 def test_output_grows_linearly_with_nesting(research, fixtures, template):
     shallow, deep = (len(research.transpile(nested(template, depth)).sql) for depth in (15, 30))

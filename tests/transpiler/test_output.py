@@ -34,8 +34,14 @@ def test_a_plain_group_by_is_one_select_with_the_users_aliases():
     ("sql", "columns"),
     [
         ("SELECT count(*) FROM fills", {"fills": ()}),
-        ("WITH every AS (SELECT *, qty * 2 AS twice FROM fills) SELECT id FROM every WHERE side = 'B'", {"fills": ("id", "side")}),
-        ("SELECT id FROM (FROM fills ASOF JOIN quotes USING (symbol, ts))", {"fills": ("id", "ts", "symbol"), "quotes": ("ts", "symbol")}),
+        (
+            "WITH every AS (SELECT *, qty * 2 AS twice FROM fills) SELECT id FROM every WHERE side = 'B'",
+            {"fills": ("id", "side")},
+        ),
+        (
+            "SELECT id FROM (FROM fills ASOF JOIN quotes USING (symbol, ts))",
+            {"fills": ("id", "ts", "symbol"), "quotes": ("ts", "symbol")},
+        ),
         ("SELECT id FROM fills WHERE EXISTS (SELECT * FROM quotes)", {"fills": ("id",), "quotes": ()}),
     ],
 )
@@ -69,14 +75,32 @@ def test_a_cast_moves_to_the_constants_side(strict, fixtures, table, condition, 
     ("sql", "reached"),
     [
         ("SELECT * FROM (SELECT symbol, sum(qty) FROM fills GROUP BY 1) WHERE symbol = 'ES'", ["fills"]),
-        ("SELECT * FROM (SELECT symbol, rank() OVER (PARTITION BY symbol ORDER BY qty) FROM fills) WHERE symbol = 'ES'", ["fills"]),
-        ("SELECT * FROM (SELECT symbol FROM fills UNION SELECT symbol FROM quotes) WHERE symbol = 'ES'", ["fills", "quotes"]),
-        ("SELECT id, sector FROM fills f LEFT JOIN products p USING (symbol) WHERE f.symbol = 'ES'", ["fills", "products"]),
-        ("SELECT id, bid FROM fills f ASOF JOIN quotes q USING (symbol, ts) WHERE f.symbol = 'ES'", ["fills", "quotes"]),
-        ("WITH t AS (SELECT symbol, side, sum(qty) n FROM fills GROUP BY ALL) SELECT a.n - b.n FROM t a JOIN t b USING (symbol) WHERE a.symbol = 'ES'", ["fills"]),
+        (
+            "SELECT * FROM (SELECT symbol, rank() OVER (PARTITION BY symbol ORDER BY qty) FROM fills) WHERE symbol = 'ES'",
+            ["fills"],
+        ),
+        (
+            "SELECT * FROM (SELECT symbol FROM fills UNION SELECT symbol FROM quotes) WHERE symbol = 'ES'",
+            ["fills", "quotes"],
+        ),
+        (
+            "SELECT id, sector FROM fills f LEFT JOIN products p USING (symbol) WHERE f.symbol = 'ES'",
+            ["fills", "products"],
+        ),
+        (
+            "SELECT id, bid FROM fills f ASOF JOIN quotes q USING (symbol, ts) WHERE f.symbol = 'ES'",
+            ["fills", "quotes"],
+        ),
+        (
+            "WITH t AS (SELECT symbol, side, sum(qty) n FROM fills GROUP BY ALL) SELECT a.n - b.n FROM t a JOIN t b USING (symbol) WHERE a.symbol = 'ES'",
+            ["fills"],
+        ),
         ("SELECT id FROM fills f WHERE symbol = 'ES' AND EXISTS (FROM quotes q WHERE q.ts > f.ts)", ["fills"]),
         ("SELECT tag FROM days, unnest(tags) u(tag) WHERE symbol = 'ES'", ["days"]),
-        ("SELECT * FROM (SELECT DISTINCT ON (symbol) symbol, id FROM fills ORDER BY id) WHERE symbol = 'ES'", ["fills"]),
+        (
+            "SELECT * FROM (SELECT DISTINCT ON (symbol) symbol, id FROM fills ORDER BY id) WHERE symbol = 'ES'",
+            ["fills"],
+        ),
     ],
 )
 def test_each_filter_reaches_the_scan_that_it_restricts(research, fixtures, sql, reached):

@@ -47,7 +47,10 @@ def test_asof_takes_the_nearest_of_tied_rows(breaking_ties, fixtures, operator, 
 
 
 def test_arg_max_follows_the_tiebreak_and_peers_stay_peers(breaking_ties, fixtures):
-    assert breaking_ties.parity("SELECT symbol, arg_max(px, ts), arg_min(px, lots) FROM prints GROUP BY 1").outcome == "same"
+    assert (
+        breaking_ties.parity("SELECT symbol, arg_max(px, ts), arg_min(px, lots) FROM prints GROUP BY 1").outcome
+        == "same"
+    )
     peers = "SELECT seq, rank() OVER (ORDER BY ts), sum(px) OVER (ORDER BY ts) FROM prints"
     assert rows(breaking_ties, peers) == rows(fixtures(), peers)
 
@@ -55,7 +58,9 @@ def test_arg_max_follows_the_tiebreak_and_peers_stay_peers(breaking_ties, fixtur
 def test_the_local_form_of_a_query_with_tiebreaks_gives_duckdbs_answer(fixtures):
     """Every relation is printed back as DuckDB SQL here, because one more window forces it."""
     keys = {"fills": ["id"], "quotes": ["seq"], "numbers": ["id"], "days": ["day", "symbol"], "prints": ["seq"]}
-    tables = {name: Table(schema, tiebreak=tuple(keys.get(name, ()))) for name, schema in parity_fixtures.schemas().items()}
+    tables = {
+        name: Table(schema, tiebreak=tuple(keys.get(name, ()))) for name, schema in parity_fixtures.schemas().items()
+    }
     transpiler = Transpiler(tables, "research")
     plain = duckdb.connect(config={"autoinstall_known_extensions": False})
     plain.execute("SET TimeZone = 'UTC'")
@@ -76,12 +81,24 @@ def test_the_local_form_of_a_query_with_tiebreaks_gives_duckdbs_answer(fixtures)
     [
         ("SELECT id FROM fills WHERE symbol = $s AND qty > $q", {"s": "ES", "q": 0}, {"s": "ES", "q": 0}),
         ("SELECT price * ?, ? FROM fills", [0.5, "it's"], {"p1": 0.5, "p2": "it's"}),
-        ("SELECT id FROM fills WHERE ts >= $1 AND price < $2", ["2026-03-08", Decimal("99.5")], {"p1": dt.datetime(2026, 3, 8, tzinfo=dt.UTC), "p2": Decimal("99.5")}),
+        (
+            "SELECT id FROM fills WHERE ts >= $1 AND price < $2",
+            ["2026-03-08", Decimal("99.5")],
+            {"p1": dt.datetime(2026, 3, 8, tzinfo=dt.UTC), "p2": Decimal("99.5")},
+        ),
         ("SELECT id FROM fills WHERE symbol IN $names", {"names": ["ES", "Zürich"]}, {"names": ["ES", "Zürich"]}),
         ("SELECT id FROM fills WHERE symbol = ANY($names)", {"names": ["ES"]}, {"names": ["ES"]}),
-        ("SELECT day FROM days WHERE day > $d ORDER BY day LIMIT $n", {"d": dt.date(2026, 2, 1), "n": 3}, {"d": dt.date(2026, 2, 1)}),
+        (
+            "SELECT day FROM days WHERE day > $d ORDER BY day LIMIT $n",
+            {"d": dt.date(2026, 2, 1), "n": 3},
+            {"d": dt.date(2026, 2, 1)},
+        ),
         ("SELECT qty + $n, price + $n, $flag FROM fills", {"n": -2, "flag": True}, None),
-        ("SELECT ts + $lag, $nothing, $raw FROM fills", {"lag": dt.timedelta(hours=30), "nothing": None, "raw": b"\0'"}, None),
+        (
+            "SELECT ts + $lag, $nothing, $raw FROM fills",
+            {"lag": dt.timedelta(hours=30), "nothing": None, "raw": b"\0'"},
+            None,
+        ),
     ],
 )
 def test_parameters_are_sent_as_parameters(strict, fixtures, sql, parameters, sent):
@@ -93,7 +110,11 @@ def test_parameters_are_sent_as_parameters(strict, fixtures, sql, parameters, se
 
 
 def test_a_cached_query_is_not_served_for_other_values_or_tables(strict):
-    assert [strict.transpile("SELECT $1", [value]).schema.types for value in (1, 1.0, True)] == [[pa.int32()], [pa.float64()], [pa.bool_()]]
+    assert [strict.transpile("SELECT $1", [value]).schema.types for value in (1, 1.0, True)] == [
+        [pa.int32()],
+        [pa.float64()],
+        [pa.bool_()],
+    ]
     for type_ in (pa.int8(), pa.string()):
         assert strict.transpile("FROM extra", tables={"extra": pa.schema({"v": type_})}).schema.types == [type_]
     with pytest.raises(InvalidQueryError, match="extra"):
@@ -102,7 +123,9 @@ def test_a_cached_query_is_not_served_for_other_values_or_tables(strict):
         strict.transpile("SELECT $missing", {})
 
 
-@pytest.mark.parametrize("clock", ["now()", "current_timestamp", "localtimestamp + INTERVAL 1 DAY", "stamp()", "(FROM stamped)"])
+@pytest.mark.parametrize(
+    "clock", ["now()", "current_timestamp", "localtimestamp + INTERVAL 1 DAY", "stamp()", "(FROM stamped)"]
+)
 def test_a_query_that_reads_the_clock_is_never_cached(clock):
     definitions = ["CREATE MACRO stamp() AS now()", "CREATE VIEW stamped AS SELECT current_timestamp"]
     transpiler = Transpiler(policy="research", definitions=definitions)
@@ -118,14 +141,16 @@ def test_the_clock_shows_one_instant_throughout_a_query(research):
 def test_views_and_macros_are_defined_only_when_reached():
     definitions = [
         "CREATE VIEW big AS SELECT * FROM bought WHERE notional(price, qty) > 500;",
-        'CREATE VIEW "bought" AS FROM fills WHERE side = \'B\'',
+        "CREATE VIEW \"bought\" AS FROM fills WHERE side = 'B'",
         "CREATE MACRO notional(p, q) AS p * q",
         "CREATE MACRO since(n) AS TABLE (FROM big WHERE id > n)",
         "CREATE VIEW broken AS FROM read_parquet('gone.parquet')",
     ]
     transpiler = Transpiler(parity_fixtures.schemas(), "research", definitions=definitions)
     assert transpiler.table_names("SELECT id FROM since(3)") == [("fills",)]
-    assert "side = 'B' AND price * qty > NUMERIC '500' AND id > 3" in transpiler.transpile("SELECT id FROM since(3)").sql
+    assert (
+        "side = 'B' AND price * qty > NUMERIC '500' AND id > 3" in transpiler.transpile("SELECT id FROM since(3)").sql
+    )
     with pytest.raises(TranspilationError, match="read_parquet"):
         transpiler.transpile("FROM broken")
 
@@ -134,11 +159,16 @@ def test_one_transpiler_serves_many_threads():
     queries = [case.sql for case in read_cases(parity_fixtures.CASES / "joins.sql")] * 3
     alone, shared = (Transpiler(parity_fixtures.schemas(), "research") for _ in range(2))
     with ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(lambda sql: shared.transpile(sql).sql, queries)) == [alone.transpile(sql).sql for sql in queries]
+        assert list(pool.map(lambda sql: shared.transpile(sql).sql, queries)) == [
+            alone.transpile(sql).sql for sql in queries
+        ]
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=12) | st.text("'\"`\\\n;-/*@$", min_size=1))
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=12)
+    | st.text("'\"`\\\n;-/*@$", min_size=1)
+)
 def test_any_text_stays_text_as_a_value_an_alias_and_a_field(fixtures, text):
     value, name = text.replace("'", "''"), text.replace('"', '""')
     sql = f"SELECT symbol || '{value}' AS \"{name}\", {{'{value}': id}}, concat(side, $1) FROM fills WHERE id = 1"

@@ -20,11 +20,15 @@ DEEP = [
 
 @pytest.fixture(scope="module")
 def queries(research):
-    return [research.transpile(sql, encode=True) for sql in [*(c.sql for c in read_cases(parity_fixtures.CASES)), *DEEP]]
+    return [
+        research.transpile(sql, encode=True) for sql in [*(c.sql for c in read_cases(parity_fixtures.CASES)), *DEEP]
+    ]
 
 
 def test_a_plan_that_is_serialised_and_parsed_emits_the_same_sql(research, queries):
-    with_parameters = research.transpile("FROM fills WHERE symbol IN $symbols AND qty > $qty", {"symbols": ["ES"], "qty": 1})
+    with_parameters = research.transpile(
+        "FROM fills WHERE symbol IN $symbols AND qty > $qty", {"symbols": ["ES"], "qty": 1}
+    )
     for query in [*queries, with_parameters]:
         assert research.emit(Plan.FromString(query.plan.SerializeToString())) == query.sql
 
@@ -32,7 +36,9 @@ def test_a_plan_that_is_serialised_and_parsed_emits_the_same_sql(research, queri
 def test_every_function_in_a_plan_is_declared_by_its_extension(queries):
     documents = [yaml.safe_load(manual.extension())]
     for name in ("arithmetic", "comparison", "boolean", "aggregate_generic"):
-        documents.append(yaml.safe_load((files("substrait_extensions.extensions") / f"functions_{name}.yaml").read_text()))
+        documents.append(
+            yaml.safe_load((files("substrait_extensions.extensions") / f"functions_{name}.yaml").read_text())
+        )
     declared = {
         (document["urn"], function["name"])
         for document in documents
@@ -48,7 +54,9 @@ def test_every_function_in_a_plan_is_declared_by_its_extension(queries):
 def test_the_generated_files_are_current():
     page = Path("docs/supported-sql.md").read_text(encoding="utf-8")
     assert page == manual.page(page), "run make generate"
-    assert Path("transpiler/plan/extensions.yaml").read_text(encoding="utf-8") == manual.extension(), "run make generate"
+    assert Path("transpiler/plan/extensions.yaml").read_text(encoding="utf-8") == manual.extension(), (
+        "run make generate"
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,7 +81,9 @@ def test_datafusion_runs_a_standard_plan_to_duckdbs_values(research, fixtures, s
     context = SessionContext()
     for name in ("fills", "products", "days"):
         context.register_record_batches(name, [parity_fixtures.tables()[name].to_batches()])
-    logical = substrait.Consumer.from_substrait_plan(context, substrait.Serde.deserialize_bytes(plan.SerializeToString()))
+    logical = substrait.Consumer.from_substrait_plan(
+        context, substrait.Serde.deserialize_bytes(plan.SerializeToString())
+    )
     got = context.create_dataframe_from_logical_plan(logical).to_arrow_table().to_pylist()
     wanted = fixtures().query(sql).to_arrow().to_pylist()
     assert len(wanted) > 1

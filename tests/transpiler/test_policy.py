@@ -71,7 +71,11 @@ def test_strict_refuses_the_same_way_every_time(strict, construct, sql):
 
 def test_a_typo_carries_duckdbs_suggestion():
     fresh = Transpiler(parity_fixtures.schemas())
-    for sql, suggestion in [("FROM fils", "fills"), ("SELECT pric FROM fills", "price"), ("SELECT summ(id) FROM fills", "sum")]:
+    for sql, suggestion in [
+        ("FROM fils", "fills"),
+        ("SELECT pric FROM fills", "price"),
+        ("SELECT summ(id) FROM fills", "sum"),
+    ]:
         error = refusal(fresh, sql)
         assert isinstance(error, InvalidQueryError)
         assert f'"{suggestion}"' in error.reason
@@ -87,7 +91,9 @@ def test_a_team_can_derive_its_own_policy(strict):
         STRICT.derive("typo", allow=["stdev"])
 
 
-@pytest.mark.parametrize("sql", ["WITH unused AS (SELECT 1) SELECT 2", "SELECT wavg(price, qty) FROM fills", "SELECT sqrt(qty) FROM fills"])
+@pytest.mark.parametrize(
+    "sql", ["WITH unused AS (SELECT 1) SELECT 2", "SELECT wavg(price, qty) FROM fills", "SELECT sqrt(qty) FROM fills"]
+)
 def test_the_policy_is_decided_from_the_plan_alone(strict, research, sql):
     with pytest.raises(TranspilationError):
         strict.emit(research.transpile(sql).plan)

@@ -213,7 +213,9 @@ class RelationEmitter:
             left.joins.append(exp.Join(this=right.source, kind="CROSS"))
         else:
             clause: list[Sql] = []
-            _add_guarded(clause, node.conditions, [emit(_hashable(each, left), left.values) for each in node.conditions])
+            _add_guarded(
+                clause, node.conditions, [emit(_hashable(each, left), left.values) for each in node.conditions]
+            )
             condition = and_(clause or [sql(True)])
             side = None if node.kind == "inner" else node.kind.upper()
             left.joins.append(exp.Join(this=right.source, side=side, on=condition.node))

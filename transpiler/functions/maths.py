@@ -12,7 +12,6 @@ from transpiler.emit import sql as s
 from transpiler.emit.sql import Sql, binary, call, case, cast, fn, if_, let
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
-from transpiler.functions.operators import coerced
 from transpiler.registry import macros, resolved, scalar
 from transpiler.types import (
     DECIMALS,
@@ -38,13 +37,17 @@ resolved("pi factorial gamma lgamma", __name__)
 macros("fdiv", __name__)
 
 
+def _before_widening(x: Value) -> tuple[Sql, str]:
+    return (x.narrower, storage(x.cast_from)) if x.narrower is not None and x.cast_from else (x, storage(x.type))
+
+
 def _arithmetic(operator: Callable[[Sql, Sql], Sql]) -> Callable[..., Sql]:
     def translate(a: Value, b: Value, *, returns: Type) -> Sql:
         """Computes in the widest type concerned: NUMERIC would round a product to nine places."""
-        held = storage(a.type), storage(b.type)
-        widest = max(*held, storage(returns), key=_WIDTHS.index)
-        left, right = coerced(a, b) if held == (widest, widest) else (a if widest in held else cast(a, widest), b)
-        return stored(operator(left, right).knowing(nullable=a.nullable or b.nullable), widest, returns)
+        (left, held), (right, other) = _before_widening(a), _before_widening(b)
+        widest = max(held, other, storage(returns), key=_WIDTHS.index)
+        result = operator(left if widest in (held, other) else cast(left, widest), right)
+        return stored(result.knowing(nullable=a.nullable or b.nullable), widest, returns)
 
     return translate
 
@@ -114,7 +117,11 @@ def _to_digits(name: str, x: Value, digits: Value) -> Sql:
     """DuckDB rounds the exact value, as GoogleSQL does, but truncates one that it has scaled in floating point."""
     if name == "ROUND":
         rounded = fn.ROUND(x, digits)
-        return rounded if digits.literal and abs(digits.known) < 30 else fn.COALESCE(call("SAFE.ROUND", x, digits), x + digits * 0)
+        return (
+            rounded
+            if digits.literal and abs(digits.known) < 30
+            else fn.COALESCE(call("SAFE.ROUND", x, digits), x + digits * 0)
+        )
     places = digits.constant("The number of digits")
     if abs(places) > 22:
         raise Unsupported("It is translated for up to 22 digits.")

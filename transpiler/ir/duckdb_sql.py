@@ -127,7 +127,9 @@ class Printer:
                 return _struct(call.type, args)
             case "row_key":
                 return f"CAST(to_json(row({', '.join(args)})) AS VARCHAR)"
-        return f"{quoted(name)}({', '.join(args)})"
+        text = f"{quoted(name)}({', '.join(args)})"
+        # Given its operands' casts, DuckDB would widen a decimal once more.
+        return f"CAST({text} AS {call.type})" if call.type.id == "DECIMAL" else text
 
     def _name(self, item: Column | rel.Shared) -> str:
         return self._names.setdefault(item, f"__{len(self._names)}")

@@ -11,7 +11,7 @@ from transpiler.binding.values import from_arrow
 from transpiler.errors import TranspilationError
 from transpiler.ir.duckdb_sql import Printer
 from transpiler.ir.expressions import Call, Constant, walk
-from transpiler.types import ANY, DECIMALS, EXACT, INTEGER_RANGES, Type, contains, storage, to_arrow
+from transpiler.types import ANY, EXACT, INTEGER_RANGES, Type, storage, to_arrow
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.A)
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -22,9 +22,7 @@ def evaluate(call: Call, connection: SealedConnection, time_zone: str) -> Consta
     for node in nodes:
         if node.type.id not in ANY and node.type.id != "LAMBDA":
             storage(node.type)
-    text = Printer({}).expression(call)
-    # Given its operands' casts, DuckDB widens a decimal once more.
-    result = connection.evaluate(f"CAST({text} AS {call.type})" if contains(call.type, DECIMALS) else text)
+    result = connection.evaluate(Printer({}).expression(call))
     if result.null_count == 0 and result.type != to_arrow(call.type, time_zone):
         raise TranspilationError(call.name, "DuckDB gives this constant another type when it stands alone.")
     parameter = next((node.parameter for node in nodes if isinstance(node, Constant) and node.parameter), None)
