@@ -10,8 +10,8 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-import msgspec
 import pyarrow as pa
+from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Python's json writes
 
 import gateway
 from gateway.errors import BadInputError
@@ -23,9 +23,6 @@ BATCH_SIZE = 20_000
 MAX_LINE_BYTES = 64 * 2**20
 EventSource = Any
 """An iterable of dicts, the path of a JSON Lines file, a frame or a query's `Result`."""
-
-_decode_event = msgspec.json.Decoder(dict).decode
-_NOT_JSON = (ValueError, RecursionError)
 
 
 def read_events(source: EventSource) -> Iterator[Event]:
@@ -79,8 +76,9 @@ def _from_json_lines(path: str | PathLike[str]) -> Iterator[Event]:
                     continue
                 try:
                     event = _decode_event(line)
-                except _NOT_JSON as error:
-                    raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {error}.") from None
+                except ValueError as error:
+                    problem = str(error).replace("line 1 ", "")
+                    raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {problem}.") from None
                 yield event
     except OSError as error:
         raise BadInputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -113,18 +111,24 @@ def _holds_json(field: pa.Field) -> bool:
 
 def _unpack(text: Any, row_number: int) -> Event:
     try:
-        event: Event = _decode_event(text)
-    except (TypeError, *_NOT_JSON) as error:
+        return _decode_event(text)
+    except (TypeError, ValueError) as error:
         problem = error if isinstance(text, str) else f"it is {type(text).__name__}"
         raise BadInputError(f"Row {row_number}: event_json is not the text of a JSON object: {problem}.") from None
+
+
+def _decode_event(text: str | bytes) -> Event:
+    event = from_json(text)
+    if not isinstance(event, dict):
+        raise ValueError(f"it is a {type(event).__name__}")
     return event
 
 
 def _decode_columns(row: Event, encoded: list[str], structs: list[str]) -> Event:
     for name in encoded:
         if isinstance(row[name], str):
-            with suppress(*_NOT_JSON):  # plain text stays text, for the fallback to read
-                row[name] = msgspec.json.decode(row[name])
+            with suppress(ValueError):  # plain text stays text, for the fallback to read
+                row[name] = from_json(row[name])
     for name in structs:
         row[name] = _without_nulls(row[name])
     return row

@@ -160,6 +160,12 @@ def test_whatever_the_events_hold_the_graph_is_valid_and_the_clean_event_is_in_i
     assert outline(graph)[0]["s:Order:order_id=CLEAN"]["quantity"] == 10
 
 
+def test_numbers_are_read_as_python_wrote_them(tmp_path):
+    event = {"content": {"px": float("nan"), "limit": float("-inf"), "id": 2**70, "qty": 0.1}}
+    (tmp_path / "events.jsonl").write_text(json.dumps(event))
+    assert repr(list(read_events(tmp_path / "events.jsonl"))) == repr([event])
+
+
 @pytest.mark.parametrize("line", [b"[1]", b'{"a": ', b'{"a": "\xe9"}', b'{"a":' * 100_000], ids=range(4))
 def test_a_bad_line_is_named(tmp_path, line):
     (tmp_path / "events.jsonl").write_bytes(b"{}\n\n" + line)
