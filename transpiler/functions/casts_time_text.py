@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import string
 
-from transpiler.emit.sql import Operand, Sql, call, case, cast, fn, if_, word
+from transpiler.emit.sql import Operand, Sql, call, case, cast, fn, if_
 from transpiler.emit.values import Value
 from transpiler.functions.casts_time import in_precision
 from transpiler.functions.intervals import Parts, assemble, total
-from transpiler.functions.time_zones import DAY, MICROSECONDS, SECOND, in_zone, instant, named, session_zone, shifted
+from transpiler.functions.time_zones import (
+    DAY,
+    MICROSECONDS,
+    MIDNIGHT,
+    SECOND,
+    in_zone,
+    instant,
+    named,
+    session_zone,
+    shifted,
+)
 from transpiler.registry import casts
 from transpiler.types import DATE, INTERVAL, NAIVE_TIMESTAMPS, TIME, TIMESTAMPTZ, VARCHAR, Type
 
@@ -22,11 +32,13 @@ _HOUR = r"0{0,7}(?:[01]?\d|2[0-4])"
 _CLOCK = rf"{SPACE}*{_HOUR}:(?:{_SIXTY}(?::(?:{_SIXTY}(?:\.\d*)?)?)?)?"
 OFFSET = r"[+-]\d\d(?:\d\d|:\d\d(?::\d\d)?)?"
 _ZONE = rf"(?:(?:Z|{OFFSET}| [\w/+:-]*){SPACE}*)?"
-_TIMESTAMP = rf"^{SPACE}*\d+{_ANY_DATE}(?:[ T]{_CLOCK}{_ZONE})?$"
-_DATE = rf"^{SPACE}*\d+{_ANY_DATE}(?:[ T]{_CLOCK}{_ZONE}|{SPACE}*)$"
-_TIME = rf"^{_CLOCK}$|^{SPACE}*{_HOUR}:{_SIXTY}:{_SIXTY}(?:\.\d*)?(?:Z|{SPACE}*{OFFSET})?{SPACE}*$"
+_TIMESTAMP = rf"^{SPACE}*\d+{_ANY_DATE}(?:[\s\vT]{_CLOCK}{_ZONE})?$"
+_DATE = rf"^{SPACE}*\d+{_ANY_DATE}(?:[\s\vT]{_CLOCK}{_ZONE}|{SPACE}*)$"
+_NEAR_OFFSET = r"[+-](?:0\d|1[0-5])(?:\d\d|:\d\d(?::\d\d)?)?"
+_TIME = rf"^{_CLOCK}$|^{SPACE}*{_HOUR}:{_SIXTY}:{_SIXTY}(?:\.\d*)?{SPACE}*(?:Z|{_NEAR_OFFSET})?{SPACE}*$"
+_BROKEN_OFFSET = rf"^{SPACE}*\d.*:[\d.]*[+-][\d:]+:(?:\D|$)"
 _OTHER_ERA = (
-    rf"(?i)^{SPACE}*(?:(?:-\d+|0+|0*[1-9]\d{{4,6}})[-/ \\]{_MONTH}[-/ \\]{_DAY}(?:\D|$)|\d+{_ANY_DATE}{SPACE}\(BC\))"
+    rf"^{SPACE}*(?:(?:-\d+|0+|0*[1-9]\d{{4,6}})[-/ \\]{_MONTH}[-/ \\]{_DAY}(?:\D|$)|\d+{_ANY_DATE}{SPACE}\(BC\))"
 )
 
 
@@ -39,7 +51,7 @@ def number(digits: Sql) -> Sql:
 
 
 def beyond_bigquery(text: Sql) -> Sql:
-    return fn.ERROR(fn.CONCAT("Only the years 1 to 9999 and times before 24:00 are read from text, not ", text))
+    return fn.ERROR(fn.CONCAT("This is not a plain date or time within the years 1 to 9999: ", text))
 
 
 def or_unreadable(value: Sql, text: Sql, target: Type) -> Sql:
@@ -77,7 +89,7 @@ def _wall_clock(text: Sql) -> Sql:
 
 
 def _reading(text: Value, target: Type, safe: bool, *grammars: tuple[str, Sql]) -> Sql:
-    odd = fn.REGEXP_CONTAINS(text, SPECIAL) | fn.REGEXP_CONTAINS(text, _OTHER_ERA)
+    odd = fn.REGEXP_CONTAINS(text, f"{SPECIAL}|{_OTHER_ERA}|{_BROKEN_OFFSET}")
     value = case((odd, beyond_bigquery(text)), *((fn.REGEXP_CONTAINS(text, form), read) for form, read in grammars))
     return value if safe else or_unreadable(value, text, target)
 
@@ -112,7 +124,7 @@ def _text_to_instant(text: Value, target: Type, safe: bool) -> Sql:
 @casts(VARCHAR, TIME)
 def _text_to_time(text: Value, target: Type, safe: bool) -> Sql:
     def of_day(micros: Sql) -> Sql:
-        time = shifted(word("TIME '00:00:00'"), "TIME", micros)
+        time = shifted(MIDNIGHT, "TIME", micros)
         return case((micros < DAY, time), (micros.eq(DAY), beyond_bigquery(text)))
 
     return _reading(text, target, safe, (_TIME, named(_clock(text), of_day)), (_TIMESTAMP, fn.TIME(_wall_clock(text))))
@@ -131,7 +143,7 @@ _UNITS = {
     "microseconds?|us": Parts(micros=1),
 }
 _COUNTS = "".join(rf"(?:-?\d{{1,9}} *(?:{unit})(?: +|$))?" for unit in _UNITS)
-_INTERVAL = rf"^ *{_COUNTS}(?:-?\d{{1,7}}:{_SIXTY}:{_SIXTY}(?:\.\d+)?)?$"
+_INTERVAL = rf"^ *{_COUNTS}(?:-?\d{{1,7}}:{_SIXTY}(?::{_SIXTY}(?:\.\d+)?)?)?$"
 
 
 @casts(VARCHAR, INTERVAL)

@@ -24,18 +24,22 @@ from transpiler.functions.time_zones import (
     zone_named,
 )
 from transpiler.registry import scalar
-from transpiler.types import DATE, INTERVAL, TIMESTAMP, TIMESTAMPTZ, VARCHAR
+from transpiler.types import DATE, INTERVAL, TIME, TIMESTAMP, TIMESTAMPTZ, VARCHAR
 
 _BUCKETED = frozenset({"DATE", "TIMESTAMP", "TIMESTAMPTZ"})
 _FIRST_MONDAY = 946_857_600_000_000
 """2000-01-03, where buckets start. Buckets of months start two days earlier."""
 
 
-def _width(width: Value) -> tuple[int, int]:
+def _width(width: Value, x: Value) -> tuple[int, int]:
     """Months or microseconds."""
     months, days, micros = width.constant("The bucket width")
-    if (months and (days or micros)) or (months or days * DAY + micros) <= 0:
-        raise Unsupported("A bucket's width is positive, and in months or in days and time, not both.")
+    if (
+        (months and (days or micros))
+        or (days and micros and x.type == TIMESTAMPTZ)
+        or (months or days * DAY + micros) <= 0
+    ):
+        raise Unsupported("A bucket's width is positive, and does not mix months, days and time.")
     return months, days * DAY + micros
 
 
@@ -65,7 +69,7 @@ def _utc_clock(x: Value) -> Sql:
 @scalar("time_bucket", INTERVAL, _BUCKETED, _BUCKETED)
 def _bucket(width: Value, x: Value, origin: Value | None = None) -> Sql:
     """Whatever the session's zone, buckets follow UTC."""
-    months, micros = _width(width)
+    months, micros = _width(width, x)
     if months:
         clock = _month_bucket(_utc_clock(x), months, None if origin is None else _utc_clock(origin))
         start = fn.TIMESTAMP(clock, "UTC") if x.type == TIMESTAMPTZ else clock
@@ -85,10 +89,21 @@ def _offset_bucket(width: Value, x: Value, offset: Value) -> Sql:
     return fn.DATE(clock_plus(start, parts)) if x.type == DATE else clock_plus(start, parts)
 
 
+@scalar("time_bucket", INTERVAL, TIME, frozenset({TIME.id, INTERVAL.id}))
+def _bucket_of_day(width: Value, x: Value, start: Value | None = None) -> Sql:
+    """Times count as on the first day of 1970."""
+
+    def dated(time: Value) -> Value:
+        return Value(fn.DATETIME(constant(DATE, 0), time), TIMESTAMP)
+
+    if start is not None and start.type == INTERVAL:
+        return fn.TIME(_offset_bucket(width, dated(x), start))
+    return fn.TIME(_bucket(width, dated(x), None if start is None else dated(start)))
+
+
 @scalar("time_bucket", INTERVAL, TIMESTAMPTZ, VARCHAR)
 def _zoned_bucket(width: Value, x: Value, name: Value) -> Sql:
-    months, micros = _width(width)
-    days = width.known[1]
+    months, days = _width(width, x)[0], width.known[1]
 
     def by_days(origin: Sql, zone: str) -> Sql:
         start = let(fn.DIV(whole_days(origin, x, zone), days) * days, lambda count: days_later(origin, count, zone))

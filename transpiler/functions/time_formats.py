@@ -75,7 +75,7 @@ def _strftime(x: Value, format_: Value) -> Sql:
 
 scalar("strftime", VARCHAR, MOMENTS)(lambda format_, x: _strftime(x, format_))
 
-_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+_MONTHS = re.findall(r"\w+", "january february march april may june july august september october november december")
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _DIGITS = {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3, "H": 2, "I": 2, "M": 2, "S": 2, "f": 6, "g": 3}
 _SAME_FIELD = ("Yy", "mbBj", "dj", "HI", "M", "S", "fg", "p", "z")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from transpiler.emit.sql import Sql, cast, fn, if_, let, sql, word
+from transpiler.emit.expressions import apply
+from transpiler.emit.sql import Sql, cast, fn, if_, let, sql, struct, word
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.intervals import Parts, assemble, extracted, is_zero, length, parts_of, total
 from transpiler.functions.time_zones import (
@@ -24,10 +25,9 @@ from transpiler.functions.time_zones import (
     utc_offset,
     wall_clock,
 )
-from transpiler.registry import macros, resolved, scalar
-from transpiler.types import DATE, INTERVAL, TIME, TIMESTAMPTZ, VARCHAR
+from transpiler.registry import macros, scalar
+from transpiler.types import DATE, INTERVAL, LISTS, TIME, TIMESTAMPTZ, VARCHAR, Type, field_names
 
-resolved("date_part datepart", __name__)
 macros("days_in_month", __name__)
 
 _SPELLINGS = (
@@ -178,6 +178,14 @@ def _epoch_ms(x: Value) -> Sql:
 def nearest(count: Sql, size: int) -> Sql:
     """Divides, rounding halves away from zero."""
     return let(count, lambda count: fn.DIV(count + fn.SIGN(count) * (size // 2), size))
+
+
+@scalar("date_part datepart", LISTS, _TIMED)
+def _several_parts(names: Value, x: Value, *, returns: Type) -> Sql:
+    """DuckDB's binder turns a single part into a call of its own function."""
+    parts = (_PARTS[name.lower()] for name in names.constant("The list of parts"))
+    fields = (apply(part, [x], type_) for part, type_ in zip(parts, returns.children, strict=True))
+    return if_(x.is_null(), None, struct(zip(field_names(returns), fields, strict=True)))
 
 
 _TRUNCATES_TO = {

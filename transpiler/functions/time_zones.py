@@ -27,6 +27,7 @@ MICROSECONDS = {
 DAY, SECOND = MICROSECONDS["DAY"], MICROSECONDS["SECOND"]
 WALL_CLOCKS = NAIVE_TIMESTAMPS | {"DATE"}
 MOMENTS = WALL_CLOCKS | {"TIMESTAMPTZ"}
+MIDNIGHT = word("TIME '00:00:00'")
 Count = Sql | int
 Zone = Sql | str
 
@@ -136,7 +137,7 @@ def epoch_microseconds(x: Value) -> Sql:
 
 
 def since_midnight(time: Sql) -> Sql:
-    return between(word("TIME '00:00:00'"), time, "TIME")
+    return between(MIDNIGHT, time, "TIME")
 
 
 def from_microseconds(count: Sql) -> Sql:
