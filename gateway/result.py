@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import polars
 
 _PREVIEW_ROWS = 10
+_READ_AHEAD_ROWS = 1000  # a small result is read to its end, so that its size is known
 
 
 class Result:
@@ -73,8 +74,7 @@ class Result:
             if self._table is None:
                 stream = self._rest or self._stream()
                 head, self._head, self._rest = self._head, [], None
-                # One row more, to learn whether there are any.
-                while sum(map(len, head)) <= rows:
+                while sum(map(len, head)) <= max(rows, _READ_AHEAD_ROWS):
                     if (batch := next(stream, None)) is None:
                         self._table = pa.Table.from_batches(head, self.schema)
                         break

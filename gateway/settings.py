@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -109,6 +110,17 @@ def _checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
             declared = values["tiebreak"].items()
             values["tiebreak"] = {table: [keys] if isinstance(keys, str) else keys for table, keys in declared}
         settings = msgspec.convert(values, Settings, strict=False)
+        _check_zone(settings.time_zone)
     except (msgspec.ValidationError, BadInputError) as error:
         raise BadInputError(f"{place}: {str(error).replace('`$.', '`')}") from None
     return {name: getattr(settings, name) for name in values}
+
+
+def _check_zone(name: str) -> None:
+    if name != "UTC":
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise BadInputError(
+                f"{name!r} is not a time zone. Write UTC, or a name such as America/New_York."
+            ) from None

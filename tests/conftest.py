@@ -36,3 +36,16 @@ def duckbq(capsys):
         return Outcome(stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def market_folder(tmp_path_factory):
+    """The demo's tables, as Parquet files. Shared, so tests must not change it."""
+    from pyarrow import parquet
+
+    from gateway.demo import market_tables
+
+    folder = tmp_path_factory.mktemp("market")
+    for name, table in market_tables().items():
+        parquet.write_table(table, folder / f"{name}.parquet")
+    return folder

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import random
 import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -19,8 +17,8 @@ from gateway.budget import Budget
 from gateway.engines.base import Engine, Execution, Limits, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.errors import BadInputError, QueryFailedError, QueryTimeoutError, UnsupportedError, needs_extra
-from gateway.parity.judging import Answer, judge, schema_difference
-from gateway.parity.ordering import Ending
+from gateway.parity.judging import Answer
+from gateway.parity.oracle import Oracle
 from gateway.parity.samples import Sample, awkward_rows
 from gateway.parity.verdicts import Outcome, Verdict
 from gateway.preparing import Preparer
@@ -31,10 +29,6 @@ from transpiler import InvalidQueryError, Policy, TranspilationError
 
 MAX_RESULT_ROWS = 1_000_000
 _LOCAL_TIMEOUT = 60
-_USUAL_ORDERS = 3
-# A difference may be a tie that the usual orders missed, so it is put to many more before it is believed.
-_MOST_ORDERS = 40
-_SECONDS_FOR_MORE_ORDERS = 5
 _KEPT_SAMPLES = 64
 
 
@@ -84,61 +78,37 @@ class Comparer:
             return verdict(outcome, detail="\n".join([str(error), *getattr(error, "__notes__", ())]))
 
         verdict = partial(verdict, googlesql=sent.query.sql)
+
+        def ask(text: str, order: int) -> Answer:
+            tables = self._in_order(request, held, order)
+            return _read(self._duckdb.execute(text, parameters, tables, self._settings.timeout or _LOCAL_TIMEOUT))
+
+        oracle = Oracle(request.query.duckdb_sql, ask, reads_tables=bool(held))
         try:
-            wanted = self._ask_duckdb(request.query.duckdb_sql, request, held, 0)
+            verdict = partial(verdict, rows=oracle.answer.table.num_rows)
         except (QueryFailedError, BadInputError) as error:
             return verdict(Outcome.SKIPPED, detail=f"DuckDB fails: {error}")
         except (UnsupportedError, QueryTimeoutError) as error:
             return verdict(Outcome.UNJUDGED, detail=str(error))
-        outcome, detail = self._against(wanted, sent, engine, partial(self._other_answers, request, held, wanted))
-        return verdict(outcome, detail=detail, rows=wanted.table.num_rows)
-
-    def close(self) -> None:
-        vars(self).get("_reference", self._duckdb).close()
-
-    def _against(
-        self, wanted: Answer, sent: Request, engine: str, other_answers: Callable[[Ending], Iterator[Answer]]
-    ) -> tuple[Outcome, str]:
         try:
             got = _read(self._run(self._engine if engine == "bigquery" else self._reference, sent))
         except (QueryFailedError, pa.ArrowException) as error:
-            return Outcome.INVALID, str(error)
+            return verdict(Outcome.INVALID, detail=str(error))
         except (UnsupportedError, QueryTimeoutError) as error:
-            return Outcome.UNJUDGED, str(error)
-        if difference := schema_difference(wanted.table.schema, got.table.schema):
-            return Outcome.DIFFERENT, difference
+            return verdict(Outcome.UNJUDGED, detail=str(error))
 
-        ending = Ending.of(sent.query.duckdb_sql)
-        ordered = ending.is_ordered or sent.query.ordered
-        others = other_answers(ending)
-        answers = [wanted, *islice(others, _USUAL_ORDERS - 1 + len(ending.with_ties_broken(1)))]
-        outcome, detail = judge(answers, got, ordered=ordered)
-        if outcome is Outcome.DIFFERENT:
-            outcome, detail = judge([*answers, *others], got, ordered=ordered)
+        outcome, detail = oracle.judge(got, ordered=sent.query.ordered)
+        if outcome is not Outcome.DIFFERENT and oracle.sql.strip(" \n;") != sql.strip(" \n;"):
+            # The transpiler wrote the query with its tiebreaks, so the user's own text is asked as well.
+            with suppress(QueryFailedError, UnsupportedError, QueryTimeoutError):
+                second = Oracle(sql, ask, reads_tables=bool(held)).judge(got, ordered=sent.query.ordered)
+                outcome, detail = second if second[0] is Outcome.DIFFERENT else (outcome, detail)
         if outcome is Outcome.TIES and sent.query.reads_clock:
-            return Outcome.UNJUDGED, "The query reads the clock, and DuckDB's own answer changes between runs."
-        return outcome, detail
+            outcome, detail = Outcome.UNJUDGED, "The query reads the clock, and DuckDB's answer changes between runs."
+        return verdict(outcome, detail=detail)
 
-    def _other_answers(
-        self, request: Request, held: Mapping[Name, _Held], first: Answer, ending: Ending
-    ) -> Iterator[Answer]:
-        runs = [(sql, 0) for sql in ending.with_ties_broken(first.table.num_columns)]
-        runs += [(request.query.duckdb_sql, order) for order in range(1, _MOST_ORDERS if held else _USUAL_ORDERS)]
-        spent = 0.0
-        for sql, order in runs:
-            if order >= _USUAL_ORDERS and spent > _SECONDS_FOR_MORE_ORDERS:
-                return
-            started = time.monotonic()
-            answer = first
-            # Another order may overflow where the first did not, and ORDER BY ALL takes no more keys.
-            with suppress(QueryFailedError, BadInputError, UnsupportedError, QueryTimeoutError):
-                answer = self._ask_duckdb(sql, request, held, order)
-            spent += time.monotonic() - started
-            yield first if answer.table.equals(first.table) else answer
-
-    def _ask_duckdb(self, sql: str, request: Request, held: Mapping[Name, _Held], order: int) -> Answer:
-        tables = self._in_order(request, held, order)
-        return _read(self._duckdb.execute(sql, request.parameters, tables, self._settings.timeout or _LOCAL_TIMEOUT))
+    def close(self) -> None:
+        vars(self).get("_reference", self._duckdb).close()
 
     def _in_order(self, request: Request, held: Mapping[Name, _Held], order: int) -> dict[Name, TableInfo]:
         """The request's tables, each holding its sample: as it is (order 0), reversed (1) or shuffled."""
