@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -57,6 +59,7 @@ def run_process(
     command: Sequence[str | os.PathLike[str]], *, exits: Container[int] = (0,), env: Mapping[str, str] | None = None
 ) -> Run:
     """Times a whole process, started in the project's folder."""
+    _compile_bytecode()
     with tempfile.NamedTemporaryFile("r") as report:
         done = subprocess.run(
             [sys.executable, "-IS", "-c", _GO_BETWEEN, report.name, *command],
@@ -69,6 +72,13 @@ def run_process(
             raise RuntimeError(f"{command} exited {done.returncode}:\n{done.stderr}")
         seconds, cpu_seconds, peak = map(float, report.read().split())
     return Run(seconds, cpu_seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, done.stdout)
+
+
+@cache
+def _compile_bytecode() -> None:
+    """As pip does on install. Without it, each process might compile our source and not its peer's."""
+    for package in ("gateway", "transpiler"):
+        compileall.compile_dir(ROOT / package, quiet=1)
 
 
 def best_runs(

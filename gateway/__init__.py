@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -86,7 +90,23 @@ def load_ipython_extension(shell: Any) -> None:
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gateway' has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name]), name)
+    with nullcontext() if "transpiler" in sys.modules else _collector_paused():
+        return getattr(import_module(_MODULE_OF[name]), name)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing makes many objects and no garbage, and searching them for it would add a tenth to start-up."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()  # they are now in the oldest generation, unsearched
+        if was_enabled:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from html import escape
 from numbers import Number
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from gateway.text import for_terminal, shorten
 
@@ -27,9 +29,20 @@ def cell_value(cell: pa.Scalar) -> Any:
         parts = ((months, "months"), (days, "days"), (nanoseconds / 1e9, "seconds"))
         return " ".join(f"{amount:.15g} {unit}" for amount, unit in parts if amount) or "0 seconds"
     try:
+        if cell.is_valid and pa.types.is_timestamp(cell.type):
+            return _timestamp_text(cell.value, cell.type.unit, cell.type.tz)
         return cell.as_py()
     except (OverflowError, ValueError):
         return f"<{cell.type} out of Python's range>"
+
+
+def _timestamp_text(ticks: int, unit: str, zone: str | None) -> str:
+    """Arrow's own conversion imports pandas, which takes longer than most queries."""
+    digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[unit]
+    seconds, fraction = divmod(ticks, 10**digits)
+    moment = datetime(1970, 1, 1, tzinfo=UTC if zone else None) + timedelta(seconds=seconds)
+    text = str(moment.astimezone(ZoneInfo(zone)) if zone else moment)
+    return text[:19] + (f".{fraction:0{digits}}" if fraction else "") + text[19:]
 
 
 def cell_text(cell: pa.Scalar) -> str:

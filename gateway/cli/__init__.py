@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -36,6 +38,10 @@ if find_spec("gateway.cli.extractors"):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        # The process is ours, and short. Collecting during imports and at exit would be a quarter of a small query.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
         with warnings.catch_warnings():

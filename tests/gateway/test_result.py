@@ -99,6 +99,11 @@ def test_a_date_that_python_cannot_hold_can_be_shown():
     assert "out of Python's range" in repr(of(day=pa.array([2**31 - 1], pa.date32())))
 
 
+def test_times_are_shown_in_the_sessions_zone():
+    gw = gateway.connect({"t": {"at": pa.array([-1], pa.timestamp("us", "UTC"))}}, time_zone="Asia/Tokyo")
+    assert "1970-01-01 08:59:59.999999+09:00" in repr(gw.query("FROM t"))
+
+
 def test_timeout(gw):
     with pytest.raises(gateway.QueryTimeoutError, match="timeout="):
         gw.query(ENDLESS, timeout=0.1).to_arrow()
