@@ -125,6 +125,8 @@ class Printer:
                 return f"coalesce({', '.join(args)})"
             case "struct_pack":
                 return _struct(call.type, args)
+            case "in_list":
+                name = "contains"
             case "row_key":
                 return f"CAST(to_json(row({', '.join(args)})) AS VARCHAR)"
         text = f"{quoted(name)}({', '.join(args)})"
