@@ -175,5 +175,5 @@ def find_overload(name: str, types: tuple[Type, ...]) -> Overload:
     reason = f"For ({', '.join(map(str, types))}) it has no translation that is proven to give DuckDB's answer."
     narrow = any(type_.id == "FLOAT" for type_ in types)
     raise TranspilationError(
-        name, reason, hint="BigQuery has no 32-bit floats: cast to DOUBLE first" if narrow else None
+        name, reason, hint="cast the FLOAT to DOUBLE first" if narrow else None
     )

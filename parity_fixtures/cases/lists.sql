@@ -36,3 +36,6 @@ SELECT NULL::INTEGER[], []::VARCHAR[], [1, NULL], {'l': NULL::INTEGER[], 'm': [N
 
 -- subscripts-as-rows
 SELECT day, symbol, generate_subscripts(tags, 1), unnest(tags) FROM days;
+
+-- struct-grown
+SELECT day, symbol, struct_insert(book, mid := open, tags := tags) FROM days;

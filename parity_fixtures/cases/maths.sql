@@ -57,3 +57,9 @@ SELECT a.id, b.id, greatest(a.x, b.x), least(a.x, b.x), least(a.x, b.x, 1), grea
 
 -- constants-that-the-binder-folds
 SELECT id, 'nan'::DOUBLE + n, -'nan'::DOUBLE * n, '-inf'::DOUBLE + n, 7 * 0.1, 98.625 - length('ab') FROM numbers;
+
+-- single-precision
+SELECT a.id, b.id, a.f + b.f, a.f - b.f, a.f * b.f * 1e30::FLOAT, a.f / b.f, (a.f / b.f / 1e38::FLOAT)::DOUBLE * 1e45, a.n::FLOAT / b.n, (a.big * 513 + b.n)::FLOAT::DOUBLE = a.big * 513, a.x::FLOAT, TRY_CAST(a.x * 1e30 AS FLOAT) FROM numbers a, numbers b;
+
+-- rounding-to-even
+SELECT id, round_even(x, 0), round_even(x / 4, 2), round_even(x, 2), round_even(d, 0), round_even(d, 2), roundbankers(d, -1), d::BOOLEAN FROM numbers;

@@ -126,3 +126,6 @@ SELECT count(*), sum(i), max(i) FROM range(5, 40000, 2) r(i);
 
 -- grand-total-of-no-rows
 SELECT symbol, side, count(*), grouping(symbol, side) FROM fills WHERE id < 0 GROUP BY CUBE (symbol, side);
+
+-- wide-pivot
+PIVOT fills ON id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24) USING count(*), sum(qty), min(side) GROUP BY symbol;

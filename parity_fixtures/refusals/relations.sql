@@ -91,8 +91,8 @@
 -- frame-that-varies
 /* WindowFrame */ SELECT sum(qty) OVER (ORDER BY id ROWS id PRECEDING) FROM fills;
 
--- float-arithmetic
-/* + */ SELECT f + f FROM numbers;
+-- float-remainder
+/* % */ SELECT f % f FROM numbers;
 
 -- unsigned-negation
 /* - */ SELECT -tiny FROM numbers;

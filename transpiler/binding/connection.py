@@ -23,6 +23,7 @@ _SEALED: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "threads": 1,
+    "pivot_filter_threshold": 1_000_000,  # plans every PIVOT as filtered aggregates
     "memory_limit": "1GB",
 }
 # As a subquery, the plan's top names every result column.

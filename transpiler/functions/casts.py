@@ -121,6 +121,6 @@ def _boolean_to_number(x: Value, target: Type, safe: bool) -> Sql:
     return fitted(number, "INT64", target, safe and target.id == "DECIMAL")
 
 
-@casts(INTEGERS | FLOATS, BOOLEAN)
+@casts(NUMBERS, BOOLEAN)
 def _number_to_boolean(x: Value, target: Type, safe: bool) -> Sql:
     return x.ne(sql(0))

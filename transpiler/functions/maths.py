@@ -135,6 +135,22 @@ scalar("floor", DECIMALS | FLOATS)(_rounding("FLOOR"))
 scalar("ceil ceiling", DECIMALS | FLOATS)(_rounding("CEIL"))
 
 
+@scalar("round_even roundbankers", DOUBLE, INTEGER)
+def _round_even(x: Value, digits: Value) -> Sql:
+    """Only a value that is exactly halfway differs from round, and BIGNUMERIC holds every such value exactly."""
+    places = digits.constant("The number of digits")
+    if not 0 <= places <= 20:
+        raise Unsupported("It is translated for 0 to 20 digits.")
+    doubled = fn.SAFE_MULTIPLY(x, float(2 ** (places + 1)))
+    even = cast(fn.ROUND(cast(x, "BIGNUMERIC"), places, "ROUND_HALF_EVEN"), "FLOAT64")
+    return if_((fn.ABS(x) < 2.0**53) & doubled.eq(fn.TRUNC(doubled)), even, fn.ROUND(x, places))
+
+
+@scalar("round_even", DECIMALS, INTEGER)
+def _round_decimal_even(x: Value, digits: Value, *, returns: Type) -> Sql:
+    return stored(fn.ROUND(x, digits, "ROUND_HALF_EVEN"), storage(x.type), returns)
+
+
 @scalar("even", DOUBLE)
 def _even(x: Value) -> Sql:
     return fn.SIGN(x) * fn.CEIL(fn.ABS(x) / 2) * 2

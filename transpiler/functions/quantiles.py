@@ -88,7 +88,7 @@ def _quantile_cont(rows: Rows, x: Value, fractions: Value) -> Sql:
 
 
 aggregate("median", _INTERPOLATED)(lambda rows, x: _quantile_cont(rows, x, constant(*_HALF)))
-aggregate("median", TEXT | {"BOOLEAN"})(lambda rows, x: _quantile_disc(rows, x, constant(*_HALF)))
+aggregate("median", TEXT | {"BOOLEAN", "NULL"})(lambda rows, x: _quantile_disc(rows, x, constant(*_HALF)))
 
 
 @aggregate("mad", DOUBLE)

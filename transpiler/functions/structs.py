@@ -20,6 +20,11 @@ def _pack(*fields: Value, returns: Type) -> Sql:
     return _packed(list(fields), returns)
 
 
+@scalar("struct_insert", STRUCTS, rest=ANY, handles_null=True)
+def _insert(x: Value, *added: Value, returns: Type) -> Sql:
+    return _packed([*x.members(), *added], returns)
+
+
 def _position(type_: Type, name: str) -> int | None:
     return next((index for index, each in enumerate(type_.names) if each.lower() == name.lower()), None)
 

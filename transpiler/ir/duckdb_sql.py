@@ -125,6 +125,9 @@ class Printer:
                 return f"coalesce({', '.join(args)})"
             case "struct_pack":
                 return _struct(call.type, args)
+            case "struct_insert":
+                added = zip(call.type.names[1 - len(args) :], args[1:], strict=True)
+                args = [args[0], *(f"{quoted(field)} := {value}" for field, value in added)]
             case "in_list":
                 name = "contains"
             case "row_key":

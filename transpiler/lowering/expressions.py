@@ -117,7 +117,7 @@ class ExpressionLowering:
             name = "struct_extract"
         elif name in ("contains", "list_contains") and args[0].type.id == "LIST" and _is_constant(args[0]):
             name = "in_list" if not _is_constant(args[1]) else name
-        if any(node.named_arguments) and name != "struct_pack":
+        if any(node.named_arguments) and name not in ("struct_pack", "struct_insert"):
             raise TranspilationError(name, "Named arguments are not translated.", hint="pass them by position")
         if node.query_location != nodes.UNSET:
             start = node.query_location - PLAN_OFFSET
