@@ -76,6 +76,10 @@ class FunctionData(Node):
     variable_return_type: Ignored = _ABSENT
     lambda_expr: Ignored = _ABSENT
     has_index: Ignored = _ABSENT
+    stype: Ignored = _ABSENT
+    part_codes: Ignored = _ABSENT
+    tz_setting: Ignored = _ABSENT
+    cal_setting: Literal["gregorian"] = "gregorian"
     order: Ignored = _ABSENT
     separator: Ignored = _ABSENT
     quantiles: list[Value] | None = None

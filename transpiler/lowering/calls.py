@@ -44,7 +44,9 @@ class CallLowering:
 
     def aggregate(self, node: nodes.AggregateCall, source: Lowered) -> Measure:
         orders = node.order_bys.orders if node.order_bys else []
-        measure = self._measure(node, _name(node), node.aggregate_type == "DISTINCT", node.filter, orders, source)
+        # The binder asks for a group's first interval, of which all are equal.
+        name = "any_value" if node.alias == "__collated_group" and node.query_location == nodes.UNSET else _name(node)
+        measure = self._measure(node, name, node.aggregate_type == "DISTINCT", node.filter, orders, source)
         self._order_rows(measure, (), source)
         return measure
 

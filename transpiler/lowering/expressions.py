@@ -12,7 +12,7 @@ from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import NOT_DISTINCT, Call, Column, Constant, Expression, Lambda, SortKey, columns_in
 from transpiler.lowering.constants import evaluate, quick_cast
 from transpiler.registry import FUNCTIONS, find
-from transpiler.types import BIGINT, BOOLEAN, Type
+from transpiler.types import BIGINT, BOOLEAN, TIMESTAMPTZ, VARCHAR, Type
 
 Scope = Sequence[Expression]
 """What each position stands for."""
@@ -110,6 +110,10 @@ class ExpressionLowering:
             if isinstance(args[0], Constant) and (converted := quick_cast(args[0], type_, self.time_zone)):
                 return converted
             name = "try_cast" if node.function_data and node.function_data.try_cast else "cast"
+        elif name == "normalized_interval" and node.query_location == nodes.UNSET:
+            return args[0]  # the binder's own, before it compares: GoogleSQL compares intervals the same way
+        elif name == "age" and len(args) == 1:
+            args.insert(0, self._last_midnight(args[0].type))
         elif name == "__between":
             bounds = self._call(">=", args[:2], BOOLEAN), self._call("<=", args[::2], BOOLEAN)
             return self._call("and", bounds, BOOLEAN)
@@ -124,6 +128,13 @@ class ExpressionLowering:
             canonical = FUNCTIONS[name].name if name in FUNCTIONS else name
             self.places.setdefault(canonical, (start, start + node.query_location_length))
         return self._call(name, args, type_)
+
+    def _last_midnight(self, type_: Type) -> Expression:
+        """What age() counts to. For a timestamp without a zone it is UTC's."""
+        now = self._call("now", [], TIMESTAMPTZ)
+        if type_ != TIMESTAMPTZ:
+            now = self._call("timezone", [Constant(VARCHAR, "UTC"), now], type_)
+        return self._call("date_trunc", [Constant(VARCHAR, "day"), now], type_)
 
     def _with_lambda(self, children: list[nodes.Expression], node: nodes.Lambda, scope: Scope) -> list[Expression]:
         """The body sees its parameters in reverse, then the captures, which DuckDB appends to the arguments."""
