@@ -6,6 +6,7 @@ A Storage fault is `fault(messages, context)`, a generator that stands between t
 
 import contextlib
 import http.client
+import itertools
 import json
 import re
 import threading
@@ -82,8 +83,7 @@ def abort(code, after=0):
     """Fails a Storage call with a gRPC status, after so many messages."""
 
     def fault(messages, context):
-        for _ in range(after):
-            yield next(messages)
+        yield from _first(after, messages)
         context.abort(code, "Injected by the test proxy")
 
     return fault
@@ -95,11 +95,15 @@ def stall(after=0):
     def fault(messages, context):
         ended = threading.Event()
         context.add_callback(ended.set)
-        for _ in range(after):
-            yield next(messages)
+        yield from _first(after, messages)
         ended.wait(60)
 
     return fault
+
+
+def _first(count, messages):
+    if count:  # the server lets a stream resume only after a message that it has moved on from
+        yield from list(itertools.islice(messages, count + 1))[:count]
 
 
 class Proxy(LocalBigQuery):
