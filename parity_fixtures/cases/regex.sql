@@ -13,3 +13,7 @@ SELECT id, regexp_replace(s, '[aeiou]', '#'), regexp_replace(s, '(\w)(\w)', '\2\
 SELECT id, string_split_regex(s, '[,= ]+'), regexp_split_to_array(s, '(A)', 'i'), str_split_regex(s, ''), string_split_regex(s, NULL) FROM phrases;
 -- splitting-to-rows
 SELECT id, regexp_split_to_table(s, '\s+') FROM phrases;
+-- replacing-with-columns
+SELECT id, regexp_replace(s, '[ae]', replace(part, '\', '')), regexp_replace(s, part, '<\0>', 'l') FROM phrases;
+-- missing-groups
+SELECT id, regexp_extract(s, 'a', NULL::INTEGER), regexp_extract(s, '(a)', 2, 'k'), regexp_extract(s, '(a)', ['x'], 'k') FROM phrases;

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 
-from transpiler.emit.sql import Sql, array, fn, sql, struct
+from transpiler.emit.sql import Sql, array, fn, if_, sql, struct
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.regex_syntax import Pattern, escaped
-from transpiler.functions.text import characters, unless_null
+from transpiler.functions.text import characters, unless_null, unmatched
 from transpiler.registry import macros, scalar
 from transpiler.types import INTEGER, LISTS, TEXT, VARCHAR, Type, field_names
 
 _SKIPPED = "(?s:.*?)"
+_REFERENCE = re.compile(r"\\(?:(\d)|\\)")
 
 macros("regexp_split_to_table", __name__)
 
@@ -62,18 +63,21 @@ def _matches_fully(s: Value, pattern: Value, options: Value | None = None) -> Sq
     return fn.REGEXP_CONTAINS(s, _whole(pattern, options, "^(?:", ")$"))
 
 
-def _group(s: Value, pattern: Pattern, group: int, options: Value | None) -> Sql:
-    """No match gives empty text, or with the option k the text itself."""
+def _group(s: Value, pattern: Pattern, group: int | None, *, keep: bool = False) -> Sql:
+    """Where the pattern does not match, or has no such group, this is empty text, or with `keep` all of it."""
     nothing = fn.LEFT(s, 0) if s.nullable else sql("")
-    found = nothing if group > pattern.groups else fn.IFNULL(fn.REGEXP_EXTRACT(s, pattern.capturing([group])), nothing)
-    if "k" in _letters(options):
-        found = fn.IF(fn.REGEXP_CONTAINS(s, pattern.capturing()), found, s)
-    return found.knowing(nullable=s.nullable)
+    if group is None or not 0 <= group <= pattern.groups:
+        return s if keep else nothing
+    found = fn.IFNULL(fn.REGEXP_EXTRACT(s, pattern.capturing([group])), nothing)
+    return (if_(fn.REGEXP_CONTAINS(s, pattern.capturing()), found, s) if keep else found).knowing(nullable=s.nullable)
 
 
-@scalar("regexp_extract", TEXT, TEXT, INTEGER, VARCHAR)
+@scalar("regexp_extract", TEXT, TEXT, INTEGER, VARCHAR, handles_null=True)
 def _extract(s: Value, pattern: Value, group: Value | None = None, options: Value | None = None) -> Sql:
-    return _group(s, _parsed(pattern, options), 0 if group is None else group.constant("The group"), options)
+    if pattern.constant("The pattern") is None:
+        return pattern
+    number = 0 if group is None else group.constant("The group")
+    return _group(s, _parsed(pattern, options), number, keep="k" in _letters(options))
 
 
 @scalar("regexp_extract", TEXT, TEXT, VARCHAR)
@@ -84,12 +88,12 @@ def _extract_with_options(s: Value, pattern: Value, options: Value) -> Sql:
 @scalar("regexp_extract", TEXT, TEXT, LISTS, VARCHAR)
 def _extract_named(s: Value, pattern: Value, names: Value, options: Value | None = None, *, returns: Type) -> Sql:
     parsed = _parsed(pattern, options)
-    fields = ((name, _group(s.present(), parsed, n, options)) for n, name in enumerate(field_names(returns), 1))
+    fields = ((name, _group(s.present(), parsed, n)) for n, name in enumerate(field_names(returns), 1))
     return unless_null([s], struct(fields)).knowing(sparse=False)
 
 
 def _never_empty(pattern: Pattern) -> Pattern:
-    if pattern.may_match_nothing:
+    if pattern.matches().may_be_empty:
         raise Unsupported("The engines step differently over empty matches.", "make the pattern match a character")
     return pattern
 
@@ -97,22 +101,29 @@ def _never_empty(pattern: Pattern) -> Pattern:
 @scalar("regexp_extract_all", TEXT, TEXT, INTEGER, VARCHAR)
 def _extract_all(s: Value, pattern: Value, group: Value | None = None, options: Value | None = None) -> Sql:
     parsed, number = _never_empty(_parsed(pattern, options)), 0 if group is None else group.constant("The group")
-    if not 0 <= number <= parsed.groups:
-        raise Unsupported(f"The pattern has no group {number}.")
-    return fn.REGEXP_EXTRACT_ALL(s, parsed.capturing([number])).knowing(sparse=number > 0)
+    if number not in parsed.matches().sure_groups:
+        raise Unsupported(f"A match may leave group {number} out, which BigQuery cannot tell from an empty group.")
+    return fn.REGEXP_EXTRACT_ALL(s, parsed.capturing([number])).knowing(sparse=False)
 
 
 @scalar("regexp_replace", TEXT, TEXT, TEXT, VARCHAR)
 def _replace(s: Value, pattern: Value, replacement: Value, options: Value | None = None) -> Sql:
+    """Anchored at the start, with all that comes before it as a group, a pattern matches only once."""
     if "g" in _letters(options):
         return fn.REGEXP_REPLACE(s, _whole(pattern, options), replacement)
-    # Anchored at the start, with all that comes before it as a group, the pattern matches only once.
-    parsed, template = _parsed(pattern, options), replacement.constant("Without the option g, the replacement")
-    used = sorted({int(digit) for digit in re.findall(r"\\(?:(\d)|\\)", template) if digit})
-    if len(used) > 8 or any(group > parsed.groups for group in used):
+    if not replacement.literal:
+        names_group = fn.REGEXP_CONTAINS(fn.REPLACE(replacement, "\\\\", ""), r"\\\d")
+        template = if_(names_group, unmatched(replacement), fn.CONCAT(r"\1", replacement))
+        return fn.REGEXP_REPLACE(s, _whole(pattern, options, f"^({_SKIPPED})(?:", ")"), template)
+    used = sorted({int(digit) for digit in _REFERENCE.findall(replacement.known) if digit})
+    before = f"^({_SKIPPED})({'' if 0 in used else '?:'}"
+    if not any(used):
+        once = _whole(pattern, options, before, ")")
+    elif (parsed := _parsed(pattern, options)).groups >= used[-1] and len(used) <= 8:
+        once = sql(f"{before}{parsed.capturing(used)})")
+    else:
         raise Unsupported("The replacement may name up to eight of the pattern's groups.")
-    renumbered = re.sub(r"\\(?:(\d)|\\)", lambda m: f"\\{used.index(int(m[1])) + 2}" if m[1] else m[0], template)
-    once = f"^({_SKIPPED})({'' if 0 in used else '?:'}{parsed.capturing(used)})"
+    renumbered = _REFERENCE.sub(lambda m: f"\\{used.index(int(m[1])) + 2}" if m[1] else m[0], replacement.known)
     return fn.REGEXP_REPLACE(s, once, r"\1" + renumbered)
 
 

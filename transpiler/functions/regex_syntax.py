@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""(?P<quoted>\\Q.*?(?:\\E|\Z))
@@ -25,6 +26,24 @@ def escaped(text: str) -> str:
     return re.sub(r"[\\.+*?()|\[\]{}^$-]", r"\\\g<0>", text)
 
 
+def _unquoted(token: str) -> str:
+    return token[2:].removesuffix("\\E")
+
+
+class Matches(NamedTuple):
+    """What holds for the matches of a pattern, or of a part of one."""
+
+    may_be_empty: bool
+    sure_groups: frozenset[int] = frozenset()
+    """The groups that take part in every match."""
+
+
+def _either(alternatives: list[list[Matches]], group: int | None) -> Matches:
+    inner = [number for item in alternatives[0] for number in item.sure_groups] if len(alternatives) == 1 else []
+    may_be_empty = any(all(item.may_be_empty for item in items) for items in alternatives)
+    return Matches(may_be_empty, frozenset(inner if group is None else [*inner, group]))
+
+
 class Pattern:
     def __init__(self, text: str) -> None:
         self._tokens = [(token.lastgroup, token[0]) for token in _TOKEN.finditer(text)]
@@ -38,27 +57,27 @@ class Pattern:
                 number += 1
                 parts.append("(" if number in wanted else "(?:")
             else:
-                parts.append(escaped(text[2:].removesuffix("\\E")) if kind == "quoted" else text)
+                parts.append(escaped(_unquoted(text)) if kind == "quoted" else text)
         return "".join(parts)
 
-    @property
-    def may_match_nothing(self) -> bool:
-        """Whether a match can be empty."""
-        # For each open group, each alternative so far: whether each of its items can be empty.
-        open_groups: list[list[list[bool]]] = [[[]]]
+    def matches(self) -> Matches:
+        # Each open group has its alternatives so far, and its number if it captures.
+        open_groups: list[tuple[list[list[Matches]], int | None]] = [([[]], 0)]
+        number = 0
         for kind, text in self._tokens:
-            items = open_groups[-1][-1]
+            alternatives, _ = open_groups[-1]
             if kind in ("group", "capture"):
-                open_groups.append([[]])
+                number += kind == "capture"
+                open_groups.append(([[]], number if kind == "capture" else None))
             elif text == ")" and len(open_groups) > 1:
-                closed = open_groups.pop()
-                open_groups[-1][-1].append(any(map(all, closed)))
+                closed = _either(*open_groups.pop())
+                open_groups[-1][0][-1].append(closed)
             elif text == "|":
-                open_groups[-1].append([])
+                alternatives.append([])
             elif kind == "optional":
-                items[-1:] = [True]
+                alternatives[-1][-1:] = [Matches(True)]
             elif kind == "quoted":
-                items += [False] * len(text[2:].removesuffix("\\E"))
+                alternatives[-1] += [Matches(False) for _ in _unquoted(text)]
             elif kind not in ("flags", "repeated"):
-                items.append(kind == "anchor")
-        return any(map(all, open_groups[0]))
+                alternatives[-1].append(Matches(kind == "anchor"))
+        return _either(*open_groups[0])

@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from transpiler.emit.expressions import apply
-from transpiler.emit.sql import Elements, Sql, array, call, case, fn, if_, let, or_, word, words
+from transpiler.emit.sql import Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
 from transpiler.emit.values import Value, constant
-from transpiler.registry import macros, scalar
+from transpiler.registry import macros, resolved, scalar
 from transpiler.types import BIGINT, BLOB, INTEGER, INTEGERS, LISTS, TEXT, VARCHAR, Type, list_of
 
 Number = Sql | int
 """An `int` is known here, so that arithmetic on it leaves no trace in the SQL."""
 
 _SPACES = " \u00a0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
-_NO_TEXTS = constant(list_of(VARCHAR), ())
+NO_TEXTS = constant(list_of(VARCHAR), ())
 
 macros("split_part", __name__)
+resolved(
+    "length_grapheme left_grapheme right_grapheme substring_grapheme damerau_levenshtein jaccard jaro_similarity"
+    " jaro_winkler_similarity bar format_bytes formatreadablesize formatreadabledecimalsize parse_dirname parse_dirpath"
+    " parse_filename parse_path",
+    __name__,
+)
 
 
 def number(x: Value) -> Number:
@@ -35,6 +41,11 @@ def unless_null(values: Sequence[Sql], result: Sql) -> Sql:
     """`result`, or NULL where one of `values` is."""
     missing = [value.is_null() for value in values if value.nullable]
     return if_(or_(missing), None, result).knowing(sparse=result.sparse) if missing else result
+
+
+def unmatched(x: Sql) -> Sql:
+    """Raises for a rare value on which BigQuery cannot be made to give DuckDB's answer."""
+    return fn.ERROR(fn.FORMAT("duckbq cannot give DuckDB's answer for %T", x))
 
 
 def joined(*parts: Sql) -> Sql:
@@ -85,7 +96,7 @@ def _substring(s: Value, position: Value, length: Value | None = None) -> Sql:
     """A negative length takes the characters before the position."""
     if length is None:
         return fn.SUBSTR(s, position)
-    start, count = _offset(s, number(position)), number(length)
+    start, count = _offset(s, number(position)), min(length.known, 2**62) if length.literal else length
 
     def cut(start: Number) -> Sql:
         return _between(s, _by_sign(count, start + count, start), _by_sign(count, start, start + count))
@@ -98,7 +109,7 @@ def _character(s: Value, position: Value) -> Sql:
     return _substring(s, position, constant(BIGINT, 1))
 
 
-@scalar("array_slice", TEXT, INTEGERS | LISTS, INTEGERS | LISTS, strict=True)
+@scalar("array_slice", TEXT | {"BLOB"}, INTEGERS | LISTS, INTEGERS | LISTS, strict=True)
 def _slice(s: Value, first: Value, last: Value) -> Sql:
     """An end that is left out arrives as an empty list."""
     if last.type.id == "LIST":
@@ -142,16 +153,21 @@ def _repeat(s: Value, times: Value) -> Sql:
     return fn.REPEAT(s, at_least_zero(number(times)))
 
 
+def joined_pieces(each: Elements, piece: Sql, *, backwards: bool = False) -> Sql:
+    """The text made of one piece for each element. No elements, or a NULL array, give empty text."""
+    return fn.ARRAY_TO_STRING(each.collect(piece, order=[ordered(each.offset, descending=backwards)]), "")
+
+
 def each_character(s: Sql, convert: Callable[[Sql], Sql]) -> Sql:
-    """For text that is not NULL."""
+    """For text that is neither NULL nor empty."""
     each = Elements(fn.SPLIT(s, ""))
-    return each.select(words("STRING_AGG(", convert(each.value), ", '' ORDER BY ", each.offset, ")"))
+    return joined_pieces(each, convert(each.value))
 
 
 @scalar("lower lcase", TEXT)
 def lower(s: Sql) -> Sql:
     """DuckDB maps each character alone, where BigQuery has a final sigma and keeps the dot of İ."""
-    return fn.LOWER(fn.TRANSLATE(s, "İΣ", "iσ"))  # noqa: RUF001
+    return fn.LOWER(fn.TRANSLATE(s, "İΣ", "iσ"))
 
 
 _WITH_IOTA = "".join(chr(row + column) for row in (0x1F80, 0x1F90, 0x1FA0) for column in range(8)) + "ᾳῃῳ"
@@ -179,7 +195,13 @@ scalar("replace", TEXT, TEXT, TEXT)(lambda s, old, new: fn.REPLACE(s, old, new))
 scalar("ascii", TEXT)(lambda s: fn.UNICODE(s))
 scalar("unicode ord", TEXT)(lambda s: if_(s.eq(""), -1, fn.UNICODE(s)))
 scalar("chr", INTEGER, raises=True)(lambda code: fn.CODE_POINTS_TO_STRING(array([code])))
+scalar("levenshtein editdist3", TEXT, TEXT)(lambda a, b: fn.EDIT_DISTANCE(a, b))
 scalar("nfc_normalize", TEXT)(lambda s: fn.NORMALIZE(s, word("NFC")))
+
+
+@scalar("strip_accents", TEXT)
+def _strip_accents(s: Value) -> Sql:
+    return fn.NORMALIZE(fn.REGEXP_REPLACE(fn.NORMALIZE(s, word("NFD")), r"\pM", ""), word("NFC"))
 
 
 @scalar("translate", TEXT, TEXT, TEXT)
@@ -193,7 +215,7 @@ def _translate(s: Value, old: Value, new: Value) -> Sql:
 
 
 def characters(s: Sql) -> Sql:
-    return if_(s.eq(""), _NO_TEXTS, fn.SPLIT(s, ""))
+    return if_(s.eq(""), NO_TEXTS, fn.SPLIT(s, ""))
 
 
 @scalar("string_split str_split string_to_array split", TEXT, TEXT, handles_null=True)
@@ -202,15 +224,40 @@ def _split(s: Value, separator: Value) -> Sql:
         return fn.SPLIT(s, separator).knowing(nullable=s.nullable, sparse=False)
     pieces = case(
         (s.not_null() & separator.is_null(), array([s])),
-        (s.eq("") & separator.eq(""), _NO_TEXTS),
+        (s.eq("") & separator.eq(""), NO_TEXTS),
         otherwise=fn.SPLIT(s, separator),
     )
     return pieces.knowing(nullable=s.nullable, sparse=False)
 
 
+@scalar("overlay", TEXT, TEXT, BIGINT, BIGINT)
+def _overlay(s: Value, new: Value, position: Value, length: Value | None = None) -> Sql:
+    start = number(position) - 1
+    removed = fn.LENGTH(new) if length is None else _by_sign(number(length), fn.LENGTH(new), number(length))
+    return fn.CONCAT(fn.LEFT(s, at_least_zero(start)), new, fn.SUBSTR(s, at_least_zero(start + removed) + 1))
+
+
+@scalar("hamming mismatches", TEXT, TEXT, raises=True)
+def _hamming(a: Value, b: Value) -> Sql:
+    each = Elements(fn.SPLIT(a, ""))
+    differences = each.select(fn.COUNTIF(each.value.ne(fn.SUBSTR(b, each.offset + 1, 1))))
+    unequal = fn.ERROR("hamming takes two texts of one length")
+    return unless_null([a, b], if_(fn.LENGTH(a).eq(fn.LENGTH(b)), differences, unequal))
+
+
+_FLAG_LETTER = r"[\x{1f1e6}-\x{1f1ff}]"
+_ACCENT = r"[\p{Mn}\p{Me}\x{1f3fb}-\x{1f3ff}]"
+_PICTURE = r"[♀♂⚕⚖✈❤\x{1f300}-\x{1f3fa}\x{1f400}-\x{1f53d}\x{1f600}-\x{1f64f}\x{1f680}-\x{1f6c5}\x{1f947}-\x{1f9ff}]"
+_GRAPHEME = (
+    rf"\r\n|[\p{{Cc}}\p{{Zl}}\p{{Zp}}]|{_PICTURE}(?:{_ACCENT}*\x{{200d}}{_PICTURE})+{_ACCENT}*"
+    rf"|(?:{_FLAG_LETTER}{{2}}|.){_ACCENT}*"
+)
+_INTRICATE = r"^[\pM\p{Cf}\x{e33}\x{eb3}\x{1100}-\x{11ff}\x{a960}-\x{a97f}\x{d7b0}-\x{d7ff}\x{ff9e}\x{ff9f}]|[\x{900}-\x{d7f}\x{11000}-\x{11fff}]"
+
+
 @scalar("reverse", TEXT)
 def _reverse(s: Value) -> Sql:
-    """DuckDB keeps a letter and its accents together."""
-    each = Elements(fn.REGEXP_EXTRACT_ALL(s, r"(?s).\pM*"))
-    backwards = each.select(words("STRING_AGG(", each.value, ", '' ORDER BY ", each.offset, " DESC)"))
-    return if_(fn.REGEXP_CONTAINS(s, r"\pM"), backwards, fn.REVERSE(s))
+    """Beyond ASCII DuckDB keeps graphemes whole. Those of Indic scripts and of loose Hangul letters raise."""
+    each = Elements(fn.REGEXP_EXTRACT_ALL(s, _GRAPHEME))
+    grapheme = if_(fn.REGEXP_CONTAINS(each.value, _INTRICATE), unmatched(s), each.value)
+    return if_(fn.BYTE_LENGTH(s) > fn.LENGTH(s), joined_pieces(each, grapheme, backwards=True), fn.REVERSE(s))
