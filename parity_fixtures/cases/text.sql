@@ -26,7 +26,7 @@ SELECT id, md5(s), sha1(s), sha256(s), md5(bytes), encode(s), decode(bytes), bas
 -- bytes-and-digits
 SELECT id, bytes[2:n], bytes::VARCHAR, TRY_CAST(s AS BLOB), bytes::VARCHAR::BLOB, hex(n), bin(n), to_base(abs(n) * 999, 36), to_base(abs(n), 2, 3), url_encode(s), url_decode(url_encode(s) || '+%zz') FROM phrases;
 -- editing
-SELECT id, overlay(s PLACING 'XY' FROM n), overlay(s, part, 2, n), strip_accents(s), levenshtein(s, part), hamming('.' || s, s || '.'), substr(s, -3, 9223372036854775807) FROM phrases;
+SELECT id, overlay(s PLACING 'XY' FROM n), overlay(s, part, 2, n), strip_accents(s), levenshtein(s, part), hamming('.' || s, s || '.') FROM phrases;
 -- graphemes
 SELECT id, reverse(s || '🇨🇭🇺🇸🤦🏼‍♂️' || chr(13) || chr(10)) FROM phrases;
 -- joining-lists

@@ -7,7 +7,7 @@ import sys
 from transpiler.emit.sql import Elements, Sql, call, case, cast, fn, if_, let
 from transpiler.emit.values import Value
 from transpiler.functions.casts import fitted
-from transpiler.functions.text import joined_pieces, unless_null, unmatched
+from transpiler.functions.text import joined_pieces, named, unless_null, unmatched
 from transpiler.registry import casts
 from transpiler.types import BIGINT, BLOB, BOOLEAN, DECIMALS, DOUBLE, INTEGERS, VARCHAR, Type, storage
 
@@ -88,7 +88,7 @@ def _read_exact(s: Value, target: Type) -> Sql:
 
     sign = r"-0+$|\+?" if target.id.startswith("U") else "[+-]?"
     spelled = rf"^{_SPACE}({sign}{_MANTISSA}(?:{_EXPONENT}\.?)?){_SPACE}$"
-    return let(fn.REPLACE(fn.REGEXP_EXTRACT(s, spelled), "_", ""), read)
+    return named(fn.REPLACE(fn.REGEXP_EXTRACT(s, spelled), "_", ""), read)
 
 
 @casts(VARCHAR, DECIMALS)

@@ -1,7 +1,7 @@
 """JSON extraction. JSON is held as text.
 
 BigQuery's JSON type finds the value that DuckDB finds, but sorts keys and respells numbers. Its functions on text keep
-both, but take an index for a key and null for nothing. So the first says what is there, and the second how it is written.
+both, but take an index for a key and null for nothing. So the type says what is there, and the text how it is written.
 """
 
 from __future__ import annotations
@@ -112,7 +112,9 @@ def _type(place: Place) -> Sql:
         return if_(fits, if_(fn.STARTS_WITH(text, "-"), "BIGINT", "UBIGINT"), "DOUBLE")
 
     kind = place.kind
-    return case((kind.eq("number"), let(place.text, of_number)), (kind.eq("string"), "VARCHAR"), otherwise=fn.UPPER(kind))
+    return case(
+        (kind.eq("number"), let(place.text, of_number)), (kind.eq("string"), "VARCHAR"), otherwise=fn.UPPER(kind)
+    )
 
 
 def _array_length(place: Place) -> Sql:
@@ -158,10 +160,11 @@ def _reading(read: Callable[[Place], Sql]) -> Callable[..., Sql]:
                 raise Unsupported("A list of paths may not be empty, nor hold NULL or a wildcard.")
             return start.once(lambda p: if_(_exists(p), array(_along(p, steps(each), read) for each in named)))
         route = steps(named)
-        if Wildcard.ELEMENTS in route or read is _exists:
+        direct = [step for step in route if not isinstance(step, Wildcard)]
+        if direct != route or read is _exists:
             return start.once(lambda p: if_(_exists(p), _along(p, route, read)))
         if read is _as_json:
-            end = reduce(Place.step, route, start)  # type: ignore[arg-type]
+            end = reduce(Place.step, direct, start)
             return Extracted(end.once(read), end)
         return _along(start, route, read)
 
@@ -227,7 +230,9 @@ def _converted(place: Place, target: Type, safe: bool) -> Sql:
 
 
 def _demanded(value: Sql, place: Place, target: Type, safe: bool) -> Sql:
-    return value if safe else if_(place.kind.ne("null"), demanded(value, place.node.knowing(nullable=False), target, safe))
+    return (
+        value if safe else if_(place.kind.ne("null"), demanded(value, place.node.knowing(nullable=False), target, safe))
+    )
 
 
 @casts(JSON, EXACT | {"DOUBLE", "BOOLEAN"})

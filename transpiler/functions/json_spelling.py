@@ -9,7 +9,7 @@ from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import convert
 from transpiler.functions.casts_text import double_to_text
 from transpiler.functions.lists import Items
-from transpiler.functions.text import joined_pieces, unless_null
+from transpiler.functions.text import joined_pieces, named, unless_null
 from transpiler.registry import casts, scalar
 from transpiler.types import ANY, BOOLEAN, DOUBLE, INTEGERS, JSON, TEMPORAL, VARCHAR, Type
 
@@ -24,7 +24,7 @@ def _finite(x: Sql) -> Sql:
         bare = fn.REGEXP_REPLACE(text, r"e\+?(-?)0*", r"e\1")
         return if_(fn.REGEXP_CONTAINS(text, r"e(-0[56]|\+1\d|\+20)$"), in_full, bare)
 
-    return let(x, lambda x: let(double_to_text(x), respell))
+    return named(x, lambda x: let(double_to_text(x), respell))
 
 
 def _escapes(string: Sql) -> Sql:

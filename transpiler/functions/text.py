@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from transpiler.emit.expressions import apply
-from transpiler.emit.sql import Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
+from transpiler.emit.sql import SMALL, Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
 from transpiler.emit.values import Value, constant
 from transpiler.registry import macros, resolved, scalar
 from transpiler.types import BIGINT, BLOB, INTEGER, INTEGERS, LISTS, TEXT, VARCHAR, Type, list_of
@@ -46,6 +46,11 @@ def unless_null(values: Sequence[Sql], result: Sql) -> Sql:
 def unmatched(x: Sql) -> Sql:
     """Raises for a rare value on which BigQuery cannot be made to give DuckDB's answer."""
     return fn.ERROR(fn.FORMAT("duckbq cannot give DuckDB's answer for %T", x))
+
+
+def named(value: Sql, body: Callable[[Sql], Sql]) -> Sql:
+    """`let`, also for a value of few nodes that is long to read or dear to compute."""
+    return let(Sql(value.node, max(value.size, SMALL + 1), value.precedence), body)
 
 
 def joined(*parts: Sql) -> Sql:
@@ -96,7 +101,7 @@ def _substring(s: Value, position: Value, length: Value | None = None) -> Sql:
     """A negative length takes the characters before the position."""
     if length is None:
         return fn.SUBSTR(s, position)
-    start, count = _offset(s, number(position)), min(length.known, 2**62) if length.literal else length
+    start, count = _offset(s, number(position)), number(length)
 
     def cut(start: Number) -> Sql:
         return _between(s, _by_sign(count, start + count, start), _by_sign(count, start, start + count))
@@ -240,19 +245,25 @@ def _overlay(s: Value, new: Value, position: Value, length: Value | None = None)
 @scalar("hamming mismatches", TEXT, TEXT, raises=True)
 def _hamming(a: Value, b: Value) -> Sql:
     each = Elements(fn.SPLIT(a, ""))
-    differences = each.select(fn.COUNTIF(each.value.ne(fn.SUBSTR(b, each.offset + 1, 1))))
+    differences = each.select(word("COUNT(*)"), where=each.value.ne(fn.SUBSTR(b, each.offset + 1, 1)))
     unequal = fn.ERROR("hamming takes two texts of one length")
     return unless_null([a, b], if_(fn.LENGTH(a).eq(fn.LENGTH(b)), differences, unequal))
 
 
 _FLAG_LETTER = r"[\x{1f1e6}-\x{1f1ff}]"
 _ACCENT = r"[\p{Mn}\p{Me}\x{1f3fb}-\x{1f3ff}]"
-_PICTURE = r"[♀♂⚕⚖✈❤\x{1f300}-\x{1f3fa}\x{1f400}-\x{1f53d}\x{1f600}-\x{1f64f}\x{1f680}-\x{1f6c5}\x{1f947}-\x{1f9ff}]"
+_PICTURE = (
+    r"[♀♂⚕⚖✈❤\x{1f300}-\x{1f3fa}\x{1f400}-\x{1f53d}\x{1f600}-\x{1f64f}\x{1f680}-\x{1f6c5}\x{1f90c}-\x{1f93a}"
+    r"\x{1f947}-\x{1f9ff}]"
+)
 _GRAPHEME = (
     rf"\r\n|[\p{{Cc}}\p{{Zl}}\p{{Zp}}]|{_PICTURE}(?:{_ACCENT}*\x{{200d}}{_PICTURE})+{_ACCENT}*"
     rf"|(?:{_FLAG_LETTER}{{2}}|.){_ACCENT}*"
 )
-_INTRICATE = r"^[\pM\p{Cf}\x{e33}\x{eb3}\x{1100}-\x{11ff}\x{a960}-\x{a97f}\x{d7b0}-\x{d7ff}\x{ff9e}\x{ff9f}]|[\x{900}-\x{d7f}\x{11000}-\x{11fff}]"
+_INTRICATE = (
+    r"^[\pM\p{Cf}\x{e33}\x{eb3}\x{1100}-\x{11ff}\x{a960}-\x{a97f}\x{d7b0}-\x{d7ff}\x{ff9e}\x{ff9f}]"
+    r"|[\x{900}-\x{d7f}\x{11000}-\x{11fff}]"
+)
 
 
 @scalar("reverse", TEXT)

@@ -16,7 +16,8 @@ from transpiler.registry import scalar
 from transpiler.types import BOOLEAN, DOUBLE, INT64S, SCALARS, TEXT, VARCHAR
 
 _PRINTF = re.compile(
-    r"%(?:(?P<place>[1-9]\d*)\$)?(?P<flags>[-+ 0,]*)(?P<width>\d{0,4})(?:\.(?P<precision>\d\d?))?l{0,2}(?P<kind>[a-zA-Z])"
+    r"%(?:(?P<place>[1-9]\d*)\$)?(?P<flags>[-+ 0,]*)(?P<width>\d{0,4})"
+    r"(?:\.(?P<precision>\d\d?))?l{0,2}(?P<kind>[a-zA-Z])"
 )
 _FORMAT = re.compile(
     r"\{(?P<place>\d*)(?::(?:(?P<fill>[ -z|~])?(?P<align>[<>^]))?(?P<flags>[-+ ]?0?)(?P<width>\d{0,4})(?P<commas>,?)"
@@ -47,7 +48,9 @@ def _format_field(found: re.Match[str]) -> Field:
     place, flags = int(part["place"]) if part["place"] else None, part["flags"].replace("-", "") + part["commas"]
     if part["align"] and "0" in flags:
         raise Unsupported(f"{found[0]} has both an alignment and leading zeros.")
-    return Field(place, part["kind"], flags, int(part["width"] or 0), found["precision"], part["align"], part["fill"] or " ")
+    return Field(
+        place, part["kind"], flags, int(part["width"] or 0), found["precision"], part["align"], part["fill"] or " "
+    )
 
 
 def _conversion(field: Field) -> str:
@@ -117,7 +120,9 @@ def _padded(text: Sql, field: Field, align: str) -> Sql:
 
 def _templated(marks: str, syntax: re.Pattern[str], read: Callable[[re.Match[str]], Field]) -> Callable[..., Sql]:
     """A mark is written twice to stand for itself."""
-    piece = re.compile(rf"(?P<mark>[{marks}])(?P=mark)|{syntax.pattern}|(?P<text>[^{marks}]+)|(?P<stray>.{{1,8}})", re.S)
+    piece = re.compile(
+        rf"(?P<mark>[{marks}])(?P=mark)|{syntax.pattern}|(?P<text>[^{marks}]+)|(?P<stray>.{{1,8}})", re.S
+    )
 
     def translate(template: Value, *args: Value) -> Sql:
         parts, places, unused = [], itertools.count(), dict(enumerate(args))
