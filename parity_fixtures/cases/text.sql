@@ -30,7 +30,7 @@ SELECT id, overlay(s PLACING 'XY' FROM n), overlay(s, part, 2, n), strip_accents
 -- graphemes
 SELECT id, reverse(s || '🇨🇭🇺🇸🤦🏼‍♂️' || chr(13) || chr(10)) FROM phrases;
 -- joining-lists
-SELECT id, array_to_string(string_split(s, ','), '|'), array_to_string([s, part, NULL], '') FROM phrases;
+SELECT id, array_to_string(string_split(s, ','), '|'), array_to_string([s, part, NULL], ''), concat_ws('-', part, string_split(s, ','), [n, NULL]) FROM phrases;
 -- printf
 SELECT id, printf('%d|%5d|%-5d|%+05d|%,d|%x|%X|100%%', n, n, n, n, big, big, n), printf('%.2f|%9.1f|%-9f|%+09.2f|%,.2f|%e|%g', x, x, x, x, x, x, x), printf('%2$s %1$.1f', d, flag), printf('unused', n) FROM numbers;
 -- format

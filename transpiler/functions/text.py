@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from transpiler.emit.expressions import apply
 from transpiler.emit.sql import SMALL, Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
 from transpiler.emit.values import Value, constant
+from transpiler.functions.casts import convert
 from transpiler.registry import macros, resolved, scalar
 from transpiler.types import BIGINT, BLOB, INTEGER, INTEGERS, LISTS, TEXT, VARCHAR, Type, list_of
 
@@ -73,9 +74,14 @@ def _concat_lists(*lists: Value, returns: Type) -> Sql:
     return apply("list_concat", lists, returns)
 
 
-@scalar("concat_ws", TEXT, TEXT, rest=TEXT, handles_null=True)
+@scalar("concat_ws", TEXT, TEXT | LISTS, rest=TEXT | LISTS, handles_null=True)
 def _concat_with_separator(separator: Value, *parts: Value) -> Sql:
-    return fn.ARRAY_TO_STRING(array(parts), separator).knowing(nullable=separator.nullable)
+    """A list stands for its elements."""
+    items = array(parts)
+    if any(part.type.id == "LIST" for part in parts):
+        lists = (fn.IFNULL(convert(x, NO_TEXTS.type), NO_TEXTS) if x.type.id == "LIST" else array([x]) for x in parts)
+        items = fn.ARRAY_CONCAT(*lists)
+    return fn.ARRAY_TO_STRING(items, separator).knowing(nullable=separator.nullable)
 
 
 scalar("length char_length character_length", TEXT)(lambda s: fn.LENGTH(s))
@@ -163,10 +169,10 @@ def joined_pieces(each: Elements, piece: Sql, *, backwards: bool = False) -> Sql
     return fn.ARRAY_TO_STRING(each.collect(piece, order=[ordered(each.offset, descending=backwards)]), "")
 
 
-def each_character(s: Sql, convert: Callable[[Sql], Sql]) -> Sql:
+def each_character(s: Sql, change: Callable[[Sql], Sql]) -> Sql:
     """For text that is neither NULL nor empty."""
     each = Elements(fn.SPLIT(s, ""))
-    return joined_pieces(each, convert(each.value))
+    return joined_pieces(each, change(each.value))
 
 
 @scalar("lower lcase", TEXT)

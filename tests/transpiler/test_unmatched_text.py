@@ -1,0 +1,32 @@
+"""Values on which BigQuery cannot give DuckDB's answer raise, and so does text that DuckDB's CAST rejects."""
+
+import pyarrow as pa
+import pytest
+
+import gateway
+from gateway.errors import QueryFailedError
+
+
+@pytest.mark.parametrize(
+    ("expression", "text", "message"),
+    [
+        ("TRY_CAST(s AS INTEGER)", "0b101", "cannot give DuckDB's answer"),
+        ("TRY_CAST(s AS INTEGER)", "5e1.", "cannot give DuckDB's answer"),
+        ("TRY_CAST(s AS DECIMAL(4, 1))", "1.0005e2", "cannot give DuckDB's answer"),
+        ("TRY_CAST(s AS DECIMAL(4, 1))", "1090e-3", "cannot give DuckDB's answer"),
+        ("s::DOUBLE::VARCHAR", "5e-324", "cannot give DuckDB's answer"),
+        ("printf('%f', s::DOUBLE)", "1e100", "cannot give DuckDB's answer"),
+        ("reverse(s)", "हिन्दी", "cannot give DuckDB's answer"),
+        ("regexp_replace(s, '(.)', s)", r"\1", "cannot give DuckDB's answer"),
+        ("s ->> 'a'", '{"a": 1, "b": NaN}', "PARSE_JSON|pars"),
+        ("s::BIGINT", "1,000", 'Could not convert "1,000" to BIGINT'),
+        ("s::DOUBLE", "1__0", 'Could not convert "1__0" to DOUBLE'),
+        ("s::JSON", "{a}", "Could not convert"),
+    ],
+)
+def test_raises(expression, text, message):
+    with (
+        gateway.connect({"t": pa.table({"s": [text]})}, engine="reference", policy="research") as connection,
+        pytest.raises(QueryFailedError, match=message),
+    ):
+        connection.query(f"SELECT {expression} FROM t").to_arrow()
