@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -57,6 +57,9 @@ class File:
         format_ = self.format or format_of(paths[0])
         if format_ not in _FORMAT_OF_SUFFIX.values():
             raise BadInputError(f"{paths[0]}: unknown format. Expected one of {', '.join(_FORMAT_OF_SUFFIX)}.")
+        if format_ == "parquet":
+            # Most writers leave NaN out of a column's minimum and maximum, and DuckDB would skip its rows.
+            return replace(self, options={"can_have_nan": True, **self.options}).call("read_parquet")
         return self.call(f"read_{format_}")
 
     def call(self, function: str) -> str:

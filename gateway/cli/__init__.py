@@ -7,12 +7,10 @@ import gc
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
-from gateway.cli import demo, parity, queries
+from gateway.cli import check_data, check_graph, check_quality, demo, extractors, parity, queries
 from gateway.cli.common import note
 from gateway.cli.failures import report_failure
 
@@ -30,11 +28,10 @@ app.command()(queries.query)
 app.command("parity")(parity.command)
 check = typer.Typer(help="Validate a graph, a dataset or a table.", no_args_is_help=True)
 app.add_typer(check, name="check")
-for _name in ("graph", "data", "quality"):
-    if find_spec(f"gateway.cli.check_{_name}"):
-        check.command(_name)(import_module(f"gateway.cli.check_{_name}").command)
-if find_spec("gateway.cli.extractors"):
-    app.add_typer(import_module("gateway.cli.extractors").app, name="extractors")
+check.command("graph")(check_graph.command)
+check.command("data")(check_data.command)
+check.command("quality")(check_quality.command)
+app.add_typer(extractors.app, name="extractors")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

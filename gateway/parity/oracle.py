@@ -32,10 +32,12 @@ class Oracle:
         if difference := schema_difference(self.answer.table.schema, got.table.schema):
             return Outcome.DIFFERENT, difference
         ending = Ending.of(self.sql)
-        ordered = ordered or ending.is_ordered
         answers = [self.answer]
-        for sql in ending.with_ties_broken(got.table.num_columns):
-            answers += self._another(sql, 0)
+        # An order that comes from inside the query, such as a subquery's, would be overridden by another ORDER BY.
+        if ending.is_ordered or not ordered:
+            for sql in ending.with_ties_broken(got.table.num_columns):
+                answers += self._another(sql, 0)
+        ordered = ordered or ending.is_ordered
         for order in range(1, _USUAL_ORDERS):
             answers += self._another(self.sql, order)
         outcome, detail = judge(answers, got, ordered=ordered)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import shutil
 import tempfile
 import threading
@@ -31,6 +32,7 @@ from gateway.sources import File, brief, chunks, open_duckdb, reading
 from gateway.text import sql_name, sql_text
 from transpiler import Table
 
+_BYTES_A_THREAD = 64 * 10**6
 _STAGING = "duckbq_staging"
 _MISREAD_AS_ARROW = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARIANT")
 
@@ -58,8 +60,7 @@ class EmbeddedEngine(Engine):
 
         spill_folder = tempfile.mkdtemp(prefix="duckbq-")
         self._remove_spill_folder = weakref.finalize(self, shutil.rmtree, spill_folder, ignore_errors=True)
-        limit = {} if settings.memory_limit is None else {"memory_limit": f"{settings.memory_limit}B"}
-        self._connection = open_duckdb(temp_directory=spill_folder, **limit)
+        self._connection = open_duckdb(temp_directory=spill_folder, **_within(settings.memory_limit))
         try:
             self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
         except duckdb.Error as error:
@@ -226,6 +227,14 @@ class EmbeddedEngine(Engine):
             cursor.execute(f"CREATE OR REPLACE TEMP VIEW {sql_name(*name)} AS {select}")
         else:
             cursor.register(name[0], data)
+
+
+def _within(memory_limit: int | None) -> dict[str, Any]:
+    """Each thread needs memory that cannot spill, so a small limit on a large machine needs fewer threads."""
+    if memory_limit is None:
+        return {}
+    threads = max(1, min(os.cpu_count() or 1, memory_limit // _BYTES_A_THREAD))
+    return {"memory_limit": f"{memory_limit}B", "threads": threads}
 
 
 def _define(cursor: duckdb.DuckDBPyConnection, statement: str) -> bool:

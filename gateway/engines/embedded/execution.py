@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,9 @@ from gateway.engines.base import Batches, Execution, Parameters, Statistics
 from gateway.engines.waiting import Waiter
 from gateway.errors import BadInputError, ClosedError, GatewayError, QueryFailedError
 from gateway.sources import BATCH_ROWS, brief
+
+_HANDED_OVER_BYTES = 2**24
+_HANDED_OVER_SECONDS = 0.05
 
 
 class EmbeddedExecution(Execution):
@@ -39,8 +43,8 @@ class EmbeddedExecution(Execution):
             reader = waiter.wait_for(lambda: self._relation(cursor).to_arrow_reader(BATCH_ROWS))
             if self.schema is None:
                 self.schema = reader.schema
-            while (batch := waiter.wait_for(lambda: next(reader, None))) is not None:
-                yield self._conformed(batch)
+            while batches := waiter.wait_for(lambda: _next_few(reader)):
+                yield from map(self._conformed, batches)
 
     def table(self) -> pa.Table:
         with self._cursor() as (cursor, waiter):
@@ -70,3 +74,13 @@ class EmbeddedExecution(Execution):
             message = brief(error)
             unreadable = "CSV Error" in message or "IO Error" in message or "in file" in message
             raise (BadInputError if unreadable else QueryFailedError)(message) from None
+
+
+def _next_few(reader: pa.RecordBatchReader) -> list[pa.RecordBatch]:
+    """Handing batches over one by one would spend a third of a fast scan on switching threads."""
+    batches, size, deadline = [], 0, time.monotonic() + _HANDED_OVER_SECONDS
+    for batch in reader:
+        batches.append(batch)
+        if (size := size + batch.nbytes) >= _HANDED_OVER_BYTES or time.monotonic() > deadline:
+            break
+    return batches

@@ -123,7 +123,7 @@ def imported_by(*arguments):
 
 def test_start_up_imports_only_what_it_needs(market_folder):
     assert not imported_by("--help") & {"duckdb", "pyarrow", "pydantic", "sqlglot"}
-    assert not imported_by("query", "FROM trades", "--on", market_folder) & {"pandas", "pydantic", "rich", "wasmtime"}
+    assert not imported_by("query", "FROM trades", "--on", market_folder) & {"pandas", "rich", "wasmtime"}
 
 
 def test_ctrl_c_stops_a_query_and_leaves_no_file(market_folder, tmp_path):

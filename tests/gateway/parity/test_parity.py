@@ -34,6 +34,7 @@ def emitting(monkeypatch):
         ("SELECT k, sum(x), count(*) FROM t GROUP BY k", "same"),
         ("SELECT id FROM t ORDER BY k", "same"),
         ("SELECT id FROM t WHERE false", "same"),
+        ("SELECT id FROM (FROM t ORDER BY id DESC) LIMIT 2", "same"),
         ("SELECT id FROM t ORDER BY k LIMIT 1", "depends on ties"),
         ("SELECT id, row_number() OVER (ORDER BY k) FROM t", "depends on ties"),
         ("SELECT hash(id) FROM t", "refused"),

@@ -52,6 +52,11 @@ def test_a_folder_of_parts_is_a_table_too(tmp_path):
     assert read(tmp_path / "t", "SELECT count(*) AS n FROM t") == [{"n": 2}]
 
 
+def test_nan_is_seen_though_the_files_statistics_omit_it(tmp_path):
+    write_parquet(tmp_path / "t.parquet", x=[1.0, float("nan")])
+    assert read(tmp_path, "SELECT count(*) AS n FROM t WHERE x > 5") == [{"n": 1}]
+
+
 def test_new_and_changed_files_are_seen(tmp_path):
     gw = gateway.connect(tmp_path)
     write_parquet(tmp_path / "t.parquet", n=[1])
@@ -141,6 +146,7 @@ def test_json_lines_keep_late_keys_and_fractions(tmp_path):
 
 def test_a_large_sort_spills_outside_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
     duckdb.sql("SELECT md5(n::VARCHAR) AS key FROM range(2000000) AS t(n)").to_parquet("t.parquet")
     with gateway.connect(tmp_path, memory_limit="80MB") as gw:
         assert sum(map(len, gw.query("FROM t ORDER BY key"))) == 2_000_000
