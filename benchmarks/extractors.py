@@ -171,7 +171,7 @@ def revalidation_rows(work: Path, sizes: Iterable[int]) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    count, rounds = (20_000, 1) if is_quick(__doc__) else (200_000, 3)
+    count, rounds = (20_000, 1) if is_quick(__doc__) else (200_000, 2)
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         fingerprint = compile_both(work)
@@ -183,7 +183,7 @@ def main() -> None:
         print_markdown(
             "Revalidation, whole process",
             ["Events", "duckbq", "bigquery-agent-analytics", "Speed-up", "duckbq's peak", "Its peak"],
-            revalidation_rows(work, (count, 4 * count)),
+            revalidation_rows(work, (count, 3 * count)),
         )
 
 

@@ -1,4 +1,4 @@
-"""Runs a sync or a publish again and again, killing it one line later each time.
+"""Runs a sync or a publish again and again, killing it one step later each time.
 
     python -m tests.support.kill_each_step sync|publish START BUNDLES OUT
 
@@ -7,7 +7,9 @@ process, which has opened no database, so the imports are paid for once.
 """
 
 import itertools
+import linecache
 import os
+import re
 import shutil
 import signal
 import sys
@@ -29,21 +31,23 @@ def publish(folder, bundles):
     assert not publish_bundles_to_bq(bundle_root=bundles, store=DuckDBBundleStore(folder / "mirror.duckdb")).failures
 
 
-WRITERS = {
-    sync: ("install_bundle", "_swap"),
-    publish: ("TableBundleStore.publish_rows", "merge_statements"),
-}
+def is_step(frame):
+    """Every line of the functions that write, and every statement of the database's transaction."""
+    code = frame.f_code
+    line = linecache.getline(code.co_filename, frame.f_lineno)
+    in_transaction = "merge" in code.co_name and re.search(r"cursor\.(begin|execute|commit)", line)
+    return in_transaction or code.co_name in ("install_bundle", "_swap", "publish_rows")
 
 
-def kill_at(step, functions):
-    lines = itertools.count()
+def kill_at(step):
+    steps = itertools.count()
 
     def on_line(frame, event, argument):
-        if event == "line" and next(lines) == step:
+        if event == "line" and is_step(frame) and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
         return on_line
 
-    sys.settrace(lambda frame, *_: on_line if frame.f_code.co_qualname in functions else None)
+    sys.settrace(lambda frame, *_: on_line if frame.f_globals.get("__name__", "").startswith("gateway.") else None)
 
 
 def main(name, start, bundles, out):
@@ -52,7 +56,7 @@ def main(name, start, bundles, out):
         folder = shutil.copytree(start, Path(out) / f"{step:03}")
         if not (child := os.fork()):
             try:
-                kill_at(step, WRITERS[action])
+                kill_at(step)
                 action(folder, Path(bundles))
             except BaseException:
                 traceback.print_exc()
