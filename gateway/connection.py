@@ -19,7 +19,7 @@ from gateway.errors import ClosedError, GatewayError, StaleSchemaError
 from gateway.explanation import Explanation
 from gateway.googlesql import check_one_select, typed_parameters
 from gateway.names import parse_name
-from gateway.preparing import Preparer
+from gateway.preparing import Preparer, plain
 from gateway.result import Result
 from gateway.settings import Settings, parse_size
 from gateway.writer import Writer
@@ -94,7 +94,7 @@ class Gateway:
         """Runs one GoogleSQL SELECT as it is, under the same cap. Parameters are written `@name`."""
         self.check_open()
         check_one_select(sql)
-        typed = typed_parameters(parameters)
+        typed = typed_parameters(plain(parameters))
         limits = self._limits(max_bytes, timeout)
         return self._run(lambda capped: self._engine.run_native(sql, typed, capped), sql, limits, 0)
 

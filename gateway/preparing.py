@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -91,9 +90,10 @@ class Preparer:
         *,
         encode: bool = True,
     ) -> Request:
+        parameters = plain(parameters)
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
         query = self._transpiler.transpile(sql, parameters, tables=known, policy=policy, encode=encode)
-        return Request(query, deepcopy(parameters), tables)  # the caller may change them before the rows are read
+        return Request(query, parameters, tables)
 
     def resolve(self, name: Name) -> Name:
         """The table that a name stands for. Local data that has the name itself stands in for a remote table."""
@@ -134,6 +134,22 @@ class Preparer:
                     if self.look_up(parse_name(declared), refresh=False).table.path == path:
                         return columns
         return ()
+
+
+def plain(value: Any) -> Any:
+    """A copy in Python's types. Notebooks hold NumPy numbers and Series, and may change them before rows are read."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=repr)
+    if hasattr(value, "to_list"):
+        return plain(value.to_list())
+    # NumPy would turn nanosecond times into integers.
+    if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "") not in ("m", "M"):
+        return plain(value.tolist())
+    return value
 
 
 def _local(name: Name, data: Any) -> TableInfo:

@@ -130,7 +130,10 @@ def to_table(frame: Any) -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
     with reading(f"the {type(frame).__name__}"):
-        if type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns"):
+        library = type(frame).__module__.partition(".")[0]
+        if library == "polars" and hasattr(frame, "lazy"):
+            return frame.lazy().collect().to_arrow()  # its C stream has view types that Arrow cannot compute on
+        if library == "pandas" and hasattr(frame, "columns"):
             # As DuckDB reads it: NaN is NULL, and the index is no column.
             return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
         if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__") or isinstance(frame, pa.RecordBatch):
@@ -145,6 +148,8 @@ def to_rows(data: Any, schema: pa.Schema | None = None) -> pa.Table | pa.RecordB
     if hasattr(data, "shape") or isinstance(data, Mapping | str) or not isinstance(data, Iterable):
         return to_table(data)
     batches = iter(data)
+    if schema is None and isinstance(getattr(data, "schema", None), pa.Schema):
+        schema = data.schema  # type: ignore[attr-defined]
     if schema is None:
         first = next(batches, None)
         if not isinstance(first, pa.RecordBatch):

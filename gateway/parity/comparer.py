@@ -69,7 +69,7 @@ class Comparer:
             with self._lock:
                 held = {name: self._hold(name, info, sample) for name, info in request.tables.items() if info.handle}
                 staged = {name: self._in_bigquery(each) for name, each in held.items() if engine == "bigquery"}
-            sent = Request(request.query, parameters, self._in_order(request, held, 0))
+            sent = Request(request.query, request.parameters, self._in_order(request, held, 0))
             if staged:
                 tables = {name: _moved(info, staged.get(name)) for name, info in request.tables.items()}
                 sent = self._preparer.transpile(sql, parameters, tables, policy)
@@ -81,7 +81,8 @@ class Comparer:
 
         def ask(text: str, order: int) -> Answer:
             tables = self._in_order(request, held, order)
-            return _read(self._duckdb.execute(text, parameters, tables, self._settings.timeout or _LOCAL_TIMEOUT))
+            timeout = self._settings.timeout or _LOCAL_TIMEOUT
+            return _read(self._duckdb.execute(text, request.parameters, tables, timeout))
 
         oracle = Oracle(request.query.duckdb_sql, ask, reads_tables=bool(held))
         try:

@@ -50,6 +50,8 @@ def test_names_and_types_are_duckdbs(connect, condition):
         ("id > $2 AND symbol = $1", ("ES", 1)),
         ("symbol = $s AND ts = $t AND price < $p", {"s": "ES", "t": NOON, "p": Decimal("2")}),
         ("id IN $ids", {"ids": [3, 7]}),
+        ("id IN $ids AND id = $top", {"ids": pd.Series([3, 7]), "top": pd.Series([3]).max()}),
+        ("id IN $ids", {"ids": {3, 7}}),
         ("symbol = $s OR id = 3", {"s": "x' OR true --\\"}),
     ],
 )
@@ -64,7 +66,11 @@ def test_changing_parameters_afterwards_does_not_change_the_result(connect):
     assert rows(result) == [(1,)]
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def categorical(columns):
+    return pl.LazyFrame(columns).cast({"symbol": pl.Categorical})
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, categorical, pa.table])
 def test_frames_as_targets_and_as_local_tables(connect, frame):
     universe = frame({"symbol": ["CL", "GC"], "weight": [0.5, 2.0]})
     sql = "SELECT id, weight FROM trades JOIN universe USING (symbol)"
