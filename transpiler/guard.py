@@ -19,8 +19,6 @@ _SUSPECT = re.compile(r";|\bwith\b", re.I)
 
 def read_only_statement(sql: str) -> str:
     """The single query in `sql`, without a closing semicolon."""
-    if not isinstance(sql, str):
-        raise InvalidQueryError("InvalidQuery", f"A query is text, not {type(sql).__name__}.", "Please pass a str.")
     if len(sql) > limits.QUERY_CHARACTERS:
         raise limits.too_large(f"{limits.QUERY_CHARACTERS:,} characters")
     if unreadable := re.search("[\0\ud800-\udfff]", sql):

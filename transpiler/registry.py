@@ -34,7 +34,7 @@ class Overload:
         if len(types) < self.required or (self.rest is None and len(types) > len(self.parameters)):
             return False
         families = (*self.parameters, *[self.rest or ()] * (len(types) - len(self.parameters)))
-        return all([type_.id in family for type_, family in zip(types, families, strict=False)])
+        return all(type_.id in family for type_, family in zip(types, families, strict=False))
 
 
 @dataclass
@@ -174,6 +174,4 @@ def find_overload(name: str, types: tuple[Type, ...]) -> Overload:
             return overload
     reason = f"For ({', '.join(map(str, types))}) it has no translation that is proven to give DuckDB's answer."
     narrow = any(type_.id == "FLOAT" for type_ in types)
-    raise TranspilationError(
-        name, reason, hint="cast the FLOAT to DOUBLE first" if narrow else None
-    )
+    raise TranspilationError(name, reason, hint="cast the FLOAT to DOUBLE first" if narrow else None)

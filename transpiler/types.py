@@ -73,7 +73,7 @@ LAMBDA = Type("LAMBDA")
 
 INTEGER_RANGES = {
     **{
-        f"{sign}{name}": range(0, 1 << bits) if sign else range(-(1 << bits - 1), 1 << bits - 1)
+        f"{sign}{name}": range(1 << bits) if sign else range(-(1 << bits - 1), 1 << bits - 1)
         for name, bits in (("TINYINT", 8), ("SMALLINT", 16), ("INTEGER", 32), ("BIGINT", 64))
         for sign in ("", "U")
     },

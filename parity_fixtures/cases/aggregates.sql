@@ -47,7 +47,7 @@ SELECT g, list(x ORDER BY place), array_agg(n ORDER BY y DESC, place) FILTER (n 
 SELECT symbol, count(*) FILTER (side = 'B'), sum(qty) FILTER (qty > 0), avg(price) FILTER (side IS NULL), median(qty) FILTER (side = 'S'), sum(100 // qty) FILTER (qty <> 0 AND false) FROM fills WHERE qty <> 0 GROUP BY symbol;
 
 -- no-rows
-SELECT count(*), sum(x), avg(n), min(x), median(x), list(x ORDER BY place), first(x ORDER BY place), corr(x, y), skewness(x), product(x), entropy(x), count_if(x > 0), bool_or(x > 0), sem(x) FROM samples WHERE place < 0;
+SELECT count(*), sum(x), avg(n), min(x), median(x), list(x ORDER BY place), first(x ORDER BY place), corr(x, y), skewness(x), product(x), entropy(x), countif(x > 0), bool_or(x > 0), sem(x) FROM samples WHERE place < 0;
 
 -- order-from-a-subquery
 SELECT g, first(x), list(y), string_agg(g, '') FROM (FROM samples ORDER BY g, place DESC) GROUP BY g;

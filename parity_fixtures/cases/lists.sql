@@ -39,3 +39,6 @@ SELECT day, symbol, generate_subscripts(tags, 1), unnest(tags) FROM days;
 
 -- struct-grown
 SELECT day, symbol, struct_insert(book, mid := open, tags := tags) FROM days;
+
+-- field-named-like-a-column
+SELECT day, symbol, list_transform([{'open': close}], lambda bar: bar.open - open) FROM days;

@@ -22,6 +22,7 @@ _SEALED: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "disable_database_invalidation": True,  # a fault on one query must not fail all that follow
     "threads": 1,
     "pivot_filter_threshold": 1_000_000,  # plans every PIVOT as filtered aggregates
     "memory_limit": "1GB",

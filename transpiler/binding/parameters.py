@@ -17,10 +17,12 @@ def inline(
     sql: str, uses: list[tuple[str, Span]], values: Parameters | None, connection: SealedConnection
 ) -> tuple[str, list[tuple[range, str]]]:
     """The query with literals for its parameters, and the plan locations that each parameter's literal takes."""
+    if not uses:
+        return sql, []
     given = values if isinstance(values, Mapping) else dict(enumerate(values or (), 1))
     by_name = {str(name).lower(): value for name, value in given.items()}
     literals: dict[str, bytes] = {}
-    encoded, result, done = sql.encode(), b"", 0
+    encoded, result, done = sql.encode(), bytearray(), 0
     places: list[tuple[range, str]] = []
     for name, (start, end) in sorted(set(uses), key=lambda use: use[1]):
         if (key := name.lower()) not in by_name:

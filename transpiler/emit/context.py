@@ -15,6 +15,8 @@ class Context:
     scans: list[Scan] = field(default_factory=list)
     variables: int = 0
     subqueries: int = 0
+    unnests_structs: bool = False
+    """A subquery over structs sees their fields by name, which would capture a bare column of the same name."""
 
     def variable(self) -> str:
         """A name that no column has: those that start with an underscore are always qualified."""

@@ -39,7 +39,7 @@ def emit(node: Expression, scope: Scope) -> Value:
     if isinstance(node, Constant):
         return of_constant(node)
     assert isinstance(node, Call)
-    if node.name in ("and", "or") and any([may_raise(arg) for arg in node.args[1:]]):
+    if node.name in ("and", "or") and any(may_raise(arg) for arg in node.args[1:]):
         return _short_circuit(node, scope)
     args = [Closure(arg, scope) if isinstance(arg, Lambda) else emit(arg, scope) for arg in node.args]
     return apply(node.name, args, node.type)
@@ -67,7 +67,7 @@ def apply(name: str, args: Sequence[Any], returns: Type) -> Value:
     """Calls a DuckDB function on emitted values, so that one translation can build on another."""
     overload = find_overload(name, tuple([arg.type for arg in args]))
     storage(returns)
-    if not overload.handles_null and any([arg.literal and arg.literal.value is None for arg in args]):
+    if not overload.handles_null and any(arg.literal and arg.literal.value is None for arg in args):
         return constant(returns, None)
     keywords = {"returns": returns} if overload.wants_type else {}
     try:

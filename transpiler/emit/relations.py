@@ -1,4 +1,4 @@
-"""Emits relations. Each operator joins the SELECT below it where SQL's clause order allows, or else starts a new one."""
+"""Emits relations. Each joins the SELECT below it where SQL's clause order allows, or else starts a new one."""
 
 from __future__ import annotations
 
@@ -92,11 +92,11 @@ class RelationEmitter:
         return sources.derived(source, self._alias(), dict(zip(columns, outputs, strict=True)))
 
     def finish(self, select: Select, outputs: Sequence[tuple[str, Sql]]) -> exp.Expr:
-        untouched = select.whole and select.stage == Stage.SOURCE and not (select.where or select.joins or select.order)
-        if select.whole and untouched and _are_its_columns(outputs, select):
-            if self.ctes and self.ctes[-1].args["this"] is select.whole:
-                self.ctes.pop()
-                return select.whole
+        untouched = select.stage == Stage.SOURCE and not (select.where or select.joins or select.order)
+        is_latest = bool(self.ctes) and self.ctes[-1].args["this"] is select.whole
+        if select.whole and untouched and is_latest and _are_its_columns(outputs, select):
+            self.ctes.pop()
+            return select.whole
         return select.build(outputs)
 
     def _alias(self) -> str:
@@ -370,9 +370,8 @@ def _hashable(condition: Expression, select: Select) -> Expression:
         isinstance(condition, Call)
         and condition.name == NOT_DISTINCT
         and sources.compares_plainly(condition.args[0].type)
-    ):
-        if any(isinstance(arg, Column) and not select.values[arg].nullable for arg in condition.args):
-            return predicate("=", *condition.args)
+    ) and any(isinstance(arg, Column) and not select.values[arg].nullable for arg in condition.args):
+        return predicate("=", *condition.args)
     return condition
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sqlglot import exp
 
 from transpiler import limits
@@ -14,9 +16,9 @@ from transpiler.emit.values import Value
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.rewrites.prune import Usage
-from transpiler.types import HUGEINT, LISTS, contains
+from transpiler.types import HUGEINT, LISTS, Type, contains
 
-_NEEDS_ENCODING = LISTS | {"INTERVAL"}
+_PLAIN_FIELD = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
 def emit_query(root: rel.Root, usage: Usage, context: Context, *, encode: bool) -> str:
@@ -33,7 +35,7 @@ def emit_query(root: rel.Root, usage: Usage, context: Context, *, encode: bool) 
 def _tree(root: rel.Root, usage: Usage, encode: bool) -> exp.Expr:
     tables = [node.path[0] for node in usage.needed if isinstance(node, rel.Read)]
     emitter = RelationEmitter(usage, {*tables, *root.names, *(column.name for column in usage.reads)})
-    encodes = encode and any(contains(column.type, _NEEDS_ENCODING) for column in root.columns)
+    encodes = encode and any(_needs_encoding(column.type) for column in root.columns)
     select = _outermost(root, emitter, encodes)
     scope = Names()
     outputs = [
@@ -81,12 +83,17 @@ def _returned(value: Value, encode: bool) -> Sql:
     return value
 
 
+def _needs_encoding(type_: Type) -> bool:
+    odd_names = not all(map(_PLAIN_FIELD.fullmatch, type_.names))
+    return type_.id in ("LIST", "INTERVAL") or odd_names or any(map(_needs_encoding, type_.children))
+
+
 def _encoded(value: Value) -> Sql:
     """BigQuery returns a NULL array as an empty one, fails on a NULL element, and streams no intervals.
 
     So a list travels as a struct of an array of structs, and an interval as a struct of its three parts.
     """
-    if not contains(value.type, _NEEDS_ENCODING):
+    if not _needs_encoding(value.type):
         return value
     return let(value, lambda named: if_(named.is_null(), None, _encoded_parts(value.standing_for(named))))
 

@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from sqlglot import exp
 
+from transpiler.emit.context import current
 from transpiler.emit.generator import identifier
 from transpiler.emit.ordering import Key, sort_keys
 from transpiler.emit.sql import Sql, and_, fn, sql, word
@@ -69,7 +70,7 @@ class Select:
         self.aggregates: list[Sql] = []
         self.windows: set[Column] = set()
         self.computed_keys: set[Column] = set()
-        """BigQuery may not match a repeated grouping expression, so these are only selected or sorted by as they are."""
+        """BigQuery may not match a repeated grouping expression, so these are only used as they are."""
         self.closed = False
         """Whether it holds a value that must not be written again."""
         self.computes = False
@@ -121,8 +122,8 @@ class Select:
         return exp.Select(**clauses, joins=self.joins)
 
     def _source(self, aliases: set[str]) -> exp.Expr | None:
-        """A lone table's columns need no qualifier, unless a SELECT alias or the table itself would capture the name."""
-        if self.joins or len(self.tables) != 1 or self.tables[0][0] is not self.source:
+        """A lone table's columns need no qualifier, unless an alias or the table would capture the name."""
+        if self.joins or len(self.tables) != 1 or self.tables[0][0] is not self.source or current.get().unnests_structs:
             return self.source
         table, columns = self.tables[0]
         captured = {
@@ -149,7 +150,7 @@ class Select:
             aggregates = any(id(node) in calls for _, value in outputs for node in value.node.walk())
             return {} if aggregates else {"group": exp.Group(expressions=[word("()").node])}
         selected = {id(value.node) for _, value in outputs}
-        sorted_by = {id(self.values[key.expression].node) for key in self.order}  # type: ignore[index]
+        sorted_by = {id(self.values[key.column].node) for key in self.order}
         if not self.aggregates and not self.having and sorted_by <= selected == {id(key.node) for key in self.keys}:
             return {"distinct": exp.Distinct()}
         keys = [key if isinstance(key.node, exp.Column) else aliases.get(id(key.node), key) for key in self.keys]
@@ -158,7 +159,7 @@ class Select:
     def _sort_keys(self, aliases: dict[int, Sql]) -> list[Sql]:
         keys = []
         for key in self.order:
-            value = self.values[key.expression]  # type: ignore[index]
+            value = self.values[key.column]
             alias = aliases.get(id(value.node))
             keys.append(Key(value if alias is None else value.standing_for(alias), key.descending, key.nulls_first))
         return sort_keys(keys)

@@ -11,7 +11,7 @@ from transpiler.emit.sql import Elements, Sql, and_, bind, cast, fn, if_, struct
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import may_be_nan
-from transpiler.registry import aggregate, macros
+from transpiler.registry import aggregate, macros, resolved
 from transpiler.types import (
     ANY,
     BIGINT,
@@ -31,6 +31,7 @@ from transpiler.types import (
 _NARROW = INT64S - {"BIGINT"}
 _VALUES = ANY - LISTS
 
+resolved("count_if countif", __name__)
 macros("wavg weighted_avg geomean geometric_mean", __name__)
 
 
@@ -46,10 +47,8 @@ def _count(rows: Rows, x: Value) -> Sql:
     return rows.call("COUNT", counted, distinct=rows.distinct).knowing(nullable=False)
 
 
-@aggregate("count_if countif", BOOLEAN, strict=True)
 @aggregate("sum", BOOLEAN)
-def _count_if(rows: Rows, x: Value) -> Sql:
-    """NULL when there is nothing to count, as a sum is."""
+def _sum_booleans(rows: Rows, x: Value) -> Sql:
     return widened(rows.call("SUM", cast(x, "INT64")), "BIGNUMERIC")
 
 
@@ -211,9 +210,14 @@ def _list(rows: Rows, x: Value) -> Sql:
     return rows.call("ARRAY_AGG", x, order=rows.order).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
 
 
-@aggregate("string_agg group_concat listagg", VARCHAR, VARCHAR, order="required")
+@aggregate("string_agg group_concat listagg", VARCHAR, VARCHAR, distinct=True, order="required")
 def _string_agg(rows: Rows, x: Value, separator: Value | None = None) -> Sql:
     between = "," if separator is None else separator.constant("The separator")
     if between is None:
         raise Unsupported("The separator is NULL.")
-    return rows.call("STRING_AGG", x, between, order=rows.order)
+    order = (
+        [Key(x.present(), key.descending, not key.descending) for key in rows.order[:1]]
+        if rows.distinct
+        else rows.order
+    )
+    return rows.call("STRING_AGG", x, between, distinct=rows.distinct, order=order)

@@ -1,10 +1,11 @@
-"""Lists. DuckDB counts from one, or from the end if negative; a NULL list stays NULL, where ARRAY(...) would be empty."""
+"""Lists. DuckDB counts from one, or from the end if negative. A NULL list stays NULL."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
+from transpiler.emit.context import current
 from transpiler.emit.expressions import Closure
 from transpiler.emit.ordering import Key, sort_keys
 from transpiler.emit.sql import Elements, Sql, array, fn, if_, sql
@@ -17,8 +18,9 @@ from transpiler.types import ANY, BIGINT, BOOLEAN, INT64S, INTEGERS, LAMBDA, LIS
 _ELEMENTS = ANY - LISTS
 
 macros(
-    "list_append array_append list_prepend array_prepend array_push_back array_push_front array_pop_back array_pop_front"
-    " list_reverse array_reverse array_to_string array_to_string_comma_default generate_subscripts"
+    "list_append array_append list_prepend array_prepend array_push_back array_push_front"
+    " array_pop_back array_pop_front list_reverse array_reverse"
+    " array_to_string array_to_string_comma_default generate_subscripts"
     " list_sum list_avg list_min list_max list_count list_first list_last list_any_value list_bool_and list_bool_or"
     " list_string_agg list_product list_median list_stddev_samp list_stddev_pop list_var_samp list_var_pop",
     __name__,
@@ -31,6 +33,7 @@ class Items(Elements):
     def __init__(self, source: Value) -> None:
         super().__init__(source)
         self._list = source
+        current.get().unnests_structs |= source.type.element.id == "STRUCT"
         self.item = Value(self.value.knowing(sparse=source.sparse), source.type.element)
 
     def unless_null(self, result: Sql, *, sparse: bool | None = None) -> Sql:

@@ -187,7 +187,8 @@ def exponential(x: Sql) -> Sql:
     return if_(x > _LARGEST_EXPONENT, INF, fn.EXP(x))
 
 
-@scalar("pow power ** ^", DOUBLE, DOUBLE, strict=True)
+@scalar("** ^", DOUBLE, DOUBLE, strict=True)
+@scalar("pow power", DOUBLE, DOUBLE)
 def _power(x: Value, y: Value) -> Sql:
     odd = (y / 2).ne(fn.TRUNC(y / 2)) & y.eq(fn.TRUNC(y))
     negative = fn.IEEE_DIVIDE(1, x) < 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
@@ -90,8 +90,8 @@ class Printer:
         self._local_names = local_names
         self._names: dict[Column | rel.Shared, str] = {}
 
-    def query(self, root: rel.Root) -> str:
-        shared = [self._shared(each) for each in reversed(rel.shared_relations(root.relation))]
+    def query(self, root: rel.Root, unused_ctes: list[str]) -> str:
+        shared = unused_ctes + [self._shared(each) for each in reversed(rel.shared_relations(root.relation))]
         items = (f"{self._name(c)} AS {quoted(name)}" for c, name in zip(root.columns, root.names, strict=True))
         body = f"SELECT {', '.join(items)} FROM ({self._relation(root.relation)}){self._order(root.order)}"
         return f"WITH RECURSIVE {', '.join(shared)} {body}" if shared else body
@@ -210,7 +210,7 @@ class Printer:
                 left, right = self._relation(node.left), self._relation(node.right)
                 condition = self.expression(all_of(node.conditions))
                 if node.mark:  # the rewrites leave only an IN that is not correlated
-                    assert isinstance(equality := node.conditions[0], Call)
+                    equality = cast(Call, node.conditions[0])
                     needle, item = map(self.expression, equality.args)
                     return (
                         f"SELECT *, {needle} IN (SELECT {item} FROM ({right})) AS {self._name(node.mark)} FROM ({left})"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from transpiler.types import BIGINT, BOOLEAN, LAMBDA, Type
 
@@ -55,6 +55,11 @@ class SortKey(NamedTuple):
     expression: Expression
     descending: bool = False
     nulls_first: bool = False
+
+    @property
+    def column(self) -> Column:
+        """The order of a relation is always by columns."""
+        return cast(Column, self.expression)
 
 
 @dataclass(eq=False, slots=True)

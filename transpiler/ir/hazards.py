@@ -1,4 +1,4 @@
-"""Expressions that can raise. DuckDB skips one that an earlier condition rules out; GoogleSQL only does so in a CASE."""
+"""Expressions that can raise. DuckDB skips one that an earlier condition rules out; GoogleSQL needs a CASE."""
 
 from __future__ import annotations
 
@@ -18,4 +18,4 @@ def may_raise(node: Expression) -> bool:
     else:
         by_constant = node.name in ("%", "//") and isinstance(node.args[1], Constant)
         raises = FUNCTIONS[node.name].raises and not by_constant
-    return raises or any([may_raise(arg) for arg in node.args])
+    return raises or any(may_raise(arg) for arg in node.args)

@@ -109,7 +109,9 @@ class CallLowering:
             return
         order = measure.order or window_order
         if measure.distinct:  # only the arguments are left to sort by
-            arguments = set(map(fingerprint, measure.args))
+            arguments = {
+                fingerprint(arg) for arg in measure.args if not isinstance(arg, Constant) or arg is measure.args[0]
+            }
             measure.order = tuple(key for key in measure.order if fingerprint(key.expression) in arguments)
             if need == "required" and not measure.order and not source.at_most_one_row:
                 raise no_order(measure.name, f"add ORDER BY inside {measure.name}(DISTINCT ...)")
@@ -165,7 +167,8 @@ class CallLowering:
 
 def _name(node: nodes.AggregateCall | nodes.WindowCall) -> str:
     assert node.qname
-    return node.qname.path[-1].lower()
+    name = node.qname.path[-1].lower()
+    return "sum" if name in ("count_if", "countif") else name  # the binder turns one into the other
 
 
 def _range_offset(boundary: Expression) -> Expression | None:

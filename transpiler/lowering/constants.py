@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from transpiler.binding.connection import SealedConnection
@@ -17,16 +18,23 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.A)
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
-def evaluate(call: Call, connection: SealedConnection, time_zone: str) -> Constant:
-    nodes = list(walk(call))
-    for node in nodes:
+def evaluate(calls: Sequence[Call], connection: SealedConnection, time_zone: str) -> list[Constant]:
+    """The calls have one type."""
+    for node in walk(*calls):
         if node.type.id not in ANY and node.type.id != "LAMBDA":
             storage(node.type)
-    result = connection.evaluate(Printer({}).expression(call))
-    if result.null_count == 0 and result.type != to_arrow(call.type, time_zone):
-        raise TranspilationError(call.name, "DuckDB gives this constant another type when it stands alone.")
-    parameter = next((node.parameter for node in nodes if isinstance(node, Constant) and node.parameter), None)
-    return Constant(call.type, None if result.null_count else from_arrow(result, call.type)[0], parameter)
+    type_, printed = calls[0].type, list(map(Printer({}).expression, calls))
+    result = connection.evaluate(f"[{', '.join(printed)}]").flatten()
+    if result.null_count == len(result):
+        return [Constant(type_, None) for _ in calls]
+    if result.type != to_arrow(type_, time_zone):
+        raise TranspilationError(calls[0].name, "DuckDB gives this constant another type when it stands alone.")
+    values = zip(calls, from_arrow(result, type_), strict=True)
+    return [Constant(type_, value, _parameter_in(call)) for call, value in values]
+
+
+def _parameter_in(call: Call) -> str | None:
+    return next((node.parameter for node in walk(call) if isinstance(node, Constant) and node.parameter), None)
 
 
 def quick_cast(source: Constant, target: Type, time_zone: str) -> Constant | None:

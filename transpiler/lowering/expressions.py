@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 
 from transpiler.binding import nodes
@@ -58,7 +60,7 @@ class ExpressionLowering:
         return self._settled(self._lower(node, scope))
 
     def lower_all(self, children: Sequence[nodes.Expression], scope: Scope) -> tuple[Expression, ...]:
-        return tuple([self.lower(child, scope) for child in children])
+        return self._all_settled([self._lower(child, scope) for child in children])
 
     def sort_keys(self, orders: Sequence[nodes.Order], scope: Scope) -> tuple[SortKey, ...]:
         return tuple(
@@ -70,16 +72,15 @@ class ExpressionLowering:
         type_ = nodes.read_type(node.type)
         return Constant(type_, from_plan(node.value, type_))
 
-    def call(self, name: str, args: Sequence[Expression], type_: Type) -> Expression:
-        return self._settled(self._call(name, args, type_))
-
     def _lower(self, node: nodes.Expression, scope: Scope) -> Expression:
         if isinstance(node, nodes.Ref):
             return scope[node.index]
         if isinstance(node, nodes.Constant):
             constant = self.value(node.value)
             if self._parameters:
-                constant.parameter = next((name for at, name in self._parameters if node.query_location in at), None)
+                after = bisect_right(self._parameters, node.query_location, key=lambda place: place[0].start)
+                place, name = self._parameters[after - 1]
+                constant.parameter = name if node.query_location in place else None
             return constant
         if isinstance(node, nodes.Function):
             return self._function(node, scope)
@@ -152,10 +153,25 @@ class ExpressionLowering:
         if function.folds and all(map(_is_constant, args)):
             self.folded[function.name] = None
             return _Unevaluated(name, tuple(args), type_)
-        return Call(function.name, tuple(map(self._settled, args)), type_)
+        return Call(function.name, self._all_settled(args), type_)
+
+    def _all_settled(self, args: Sequence[Expression]) -> tuple[Expression, ...]:
+        """Constants of one type, as in a long IN list, are evaluated together."""
+        pending: defaultdict[Type, list[Call]] = defaultdict(list)
+        for arg in args:
+            if type(arg) is _Unevaluated:
+                pending[arg.type].append(arg)
+        if not pending:
+            return tuple(args)
+        values = {
+            call: value
+            for calls in pending.values()
+            for call, value in zip(calls, evaluate(calls, self.connection, self.time_zone), strict=True)
+        }
+        return tuple(values[arg] if type(arg) is _Unevaluated else arg for arg in args)
 
     def _settled(self, node: Expression) -> Expression:
-        return evaluate(node, self.connection, self.time_zone) if type(node) is _Unevaluated else node
+        return evaluate([node], self.connection, self.time_zone)[0] if type(node) is _Unevaluated else node
 
 
 def _is_constant(node: Expression) -> bool:

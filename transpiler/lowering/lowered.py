@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import cast
 
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Column, Expression, SortKey
@@ -41,8 +40,7 @@ class Lowered:
 
 
 def key_columns(keys: Iterable[SortKey]) -> list[Column]:
-    """The order of a relation is always by columns."""
-    return [cast(Column, key.expression) for key in keys]
+    return [key.column for key in keys]
 
 
 def then_by(first: tuple[SortKey, ...], rest: tuple[SortKey, ...]) -> tuple[SortKey, ...]:

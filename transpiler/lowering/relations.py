@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from transpiler.binding import nodes
 from transpiler.binding.values import from_arrow
+from transpiler.catalog import Catalog, Entry
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
@@ -24,11 +25,7 @@ from transpiler.lowering import joins, recursion, series, sets
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import ExpressionLowering
 from transpiler.lowering.lowered import Lowered, key_columns, no_order, then_by
-from transpiler.tables import Table
 from transpiler.types import BIGINT, VARCHAR, list_of
-
-Catalog = Mapping[tuple[str, ...], tuple[tuple[str, ...], Table]]
-"""By DuckDB's full name in lower case: the name as it was declared, and the table."""
 
 
 class RelationLowering:
@@ -37,7 +34,7 @@ class RelationLowering:
         self._names_rowid = names_rowid
         self._expressions = expressions
         self.calls = CallLowering(expressions)
-        self.tables_read: dict[tuple[str, ...], tuple[tuple[str, ...], Table]] = {}
+        self.tables_read: dict[tuple[str, ...], Entry] = {}
         """By the path that is emitted."""
         self._shared: dict[int, tuple[rel.Shared, Lowered]] = {}
 
@@ -67,7 +64,7 @@ class RelationLowering:
         }
         if table.rows is None:
             path = tuple(table.path.split(".")) if table.path else name
-            self.tables_read[path] = name, table
+            self.tables_read[path] = Entry(name, table)
             relation: rel.Relation = rel.Read(path, list(columns.values()))
         else:
             cells = [

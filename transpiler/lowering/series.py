@@ -75,7 +75,7 @@ def series(name: str, args: list[Constant], type_: Type, expressions: Expression
         return _numbers(name, start, stop, step)
     start, stop, (months, days, micros) = (arg.value for arg in args)
     if months or days * micros < 0 or (days and type_.id == "TIMESTAMPTZ" and expressions.time_zone != "UTC"):
-        listed = evaluate(Call(name, tuple(args), list_of(type_)), expressions.connection, expressions.time_zone)
+        (listed,) = evaluate([Call(name, tuple(args), list_of(type_))], expressions.connection, expressions.time_zone)
         return unnest(nothing(), listed)[:2]
     result, number = _numbers(name, start, stop, days * 86_400_000_000 + micros)
     maker = "make_timestamp" if type_.id == "TIMESTAMP" else "make_timestamptz"

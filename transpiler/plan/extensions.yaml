@@ -26,6 +26,9 @@ scalar_functions:
 - name: multiply
   impls:
   - *id001
+- name: '**'
+  impls:
+  - *id001
 - name: add
   impls:
   - *id001
@@ -107,6 +110,9 @@ scalar_functions:
 - name: atanh
   impls:
   - *id001
+- name: bin
+  impls:
+  - *id001
 - name: bit_count
   impls:
   - *id001
@@ -153,6 +159,9 @@ scalar_functions:
   impls:
   - *id001
 - name: date_diff
+  impls:
+  - *id001
+- name: date_part
   impls:
   - *id001
 - name: date_sub
@@ -218,6 +227,9 @@ scalar_functions:
 - name: fmod
   impls:
   - *id001
+- name: format
+  impls:
+  - *id001
 - name: from_base64
   impls:
   - *id001
@@ -225,6 +237,9 @@ scalar_functions:
   impls:
   - *id001
 - name: greatest
+  impls:
+  - *id001
+- name: hamming
   impls:
   - *id001
 - name: hex
@@ -263,6 +278,36 @@ scalar_functions:
 - name: isoyear
   impls:
   - *id001
+- name: json_array
+  impls:
+  - *id001
+- name: json_array_length
+  impls:
+  - *id001
+- name: json_exists
+  impls:
+  - *id001
+- name: json_extract
+  impls:
+  - *id001
+- name: json_extract_string
+  impls:
+  - *id001
+- name: json_keys
+  impls:
+  - *id001
+- name: json_object
+  impls:
+  - *id001
+- name: json_type
+  impls:
+  - *id001
+- name: json_valid
+  impls:
+  - *id001
+- name: json_value
+  impls:
+  - *id001
 - name: julian
   impls:
   - *id001
@@ -276,6 +321,9 @@ scalar_functions:
   impls:
   - *id001
 - name: length
+  impls:
+  - *id001
+- name: levenshtein
   impls:
   - *id001
 - name: like_escape
@@ -398,7 +446,13 @@ scalar_functions:
 - name: or
   impls:
   - *id001
+- name: overlay
+  impls:
+  - *id001
 - name: pow
+  impls:
+  - *id001
+- name: printf
   impls:
   - *id001
 - name: quarter
@@ -443,6 +497,9 @@ scalar_functions:
 - name: round
   impls:
   - *id001
+- name: round_even
+  impls:
+  - *id001
 - name: row
   impls:
   - *id001
@@ -479,10 +536,16 @@ scalar_functions:
 - name: starts_with
   impls:
   - *id001
+- name: strftime
+  impls:
+  - *id001
 - name: string_split
   impls:
   - *id001
 - name: string_split_regex
+  impls:
+  - *id001
+- name: strip_accents
   impls:
   - *id001
 - name: strlen
@@ -491,10 +554,16 @@ scalar_functions:
 - name: strpos
   impls:
   - *id001
+- name: strptime
+  impls:
+  - *id001
 - name: struct_extract
   impls:
   - *id001
 - name: struct_extract_at
+  impls:
+  - *id001
+- name: struct_insert
   impls:
   - *id001
 - name: struct_pack
@@ -521,6 +590,9 @@ scalar_functions:
 - name: timezone_minute
   impls:
   - *id001
+- name: to_base
+  impls:
+  - *id001
 - name: to_base64
   impls:
   - *id001
@@ -534,6 +606,9 @@ scalar_functions:
   impls:
   - *id001
 - name: to_hours
+  impls:
+  - *id001
+- name: to_json
   impls:
   - *id001
 - name: to_microseconds
@@ -578,6 +653,9 @@ scalar_functions:
 - name: try_cast
   impls:
   - *id001
+- name: try_strptime
+  impls:
+  - *id001
 - name: unhex
   impls:
   - *id001
@@ -588,6 +666,12 @@ scalar_functions:
   impls:
   - *id001
 - name: upper
+  impls:
+  - *id001
+- name: url_decode
+  impls:
+  - *id001
+- name: url_encode
   impls:
   - *id001
 - name: week
@@ -661,9 +745,6 @@ aggregate_functions:
   impls:
   - *id001
 - name: count
-  impls:
-  - *id001
-- name: count_if
   impls:
   - *id001
 - name: covar_pop

@@ -128,7 +128,7 @@ class ExpressionReader:
 
     def _bound(self, message: algebra.Expression.WindowFunction.Bound, end: Literal["preceding", "following"]) -> Bound:
         kind = message.WhichOneof("kind")
-        if kind == "preceding" or kind == "following":  # noqa: SIM109
+        if kind == "preceding" or kind == "following":
             side = getattr(message, kind)
             offset = Constant(*read_literal(side.offset_expr.literal)) if side.HasField("offset_expr") else None
             return Bound(kind, offset or integer(side.offset))

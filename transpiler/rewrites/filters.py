@@ -218,9 +218,8 @@ def _implied(join: rel.Join, known: Conditions, target: set[Column]) -> Conditio
                 isinstance(condition, Call)
                 and condition.name in carried
                 and condition.args[0 - (condition.name == "in_list")] is source
-            ):
-                if all(arg is source or isinstance(arg, Constant) for arg in condition.args):
-                    implied.append(substitute(condition, {source: column}))
+            ) and all(arg is source or isinstance(arg, Constant) for arg in condition.args):
+                implied.append(substitute(condition, {source: column}))
     return implied
 
 
