@@ -18,7 +18,7 @@ _Cell = str | int | bool | None
 # An id is `session:entity:name=value,name=value`. With fewer than two colons it has neither entity nor keys.
 _ID_REST = "substr(node_id, strpos(node_id, ':') + 1)"
 ID_KEYS = f"',' || substr({_ID_REST}, nullif(strpos({_ID_REST}, ':'), 0) + 1)"
-_ID_ENTITY = "CASE WHEN id_keys IS NOT NULL THEN split_part(node_id, ':', 2) END"
+_ID_ENTITY = "CASE WHEN id_keys IS NOT NULL THEN string_split(node_id, ':')[2] END"
 
 
 def id_marker(name: str) -> str | None:
@@ -27,8 +27,11 @@ def id_marker(name: str) -> str | None:
 
 
 def key_tail(id_keys: str = "id_keys", marker: str = "marker") -> str:
-    """SQL for what follows a key's last marker."""
-    return f"CASE WHEN contains({id_keys}, {marker}) THEN split_part({id_keys}, {marker}, -1) END"
+    """SQL for a key's value and the pieces after it. Of a repeated key, the last counts."""
+    # Once every comma is followed by `_`, only the marker can be `,!`, which a constant pattern finds.
+    flagged = f"replace(replace({id_keys}, ',', ',_'), replace({marker}, ',', ',_'), ',!')"
+    return f"""CASE WHEN contains(substr({id_keys}, strpos({id_keys}, {marker}) + 1), {marker})
+        THEN regexp_extract({flagged}, '(?s).*,!(.*)', 1) ELSE string_split({id_keys}, {marker})[2] END"""
 
 
 _IDENTIFIED = """
@@ -76,7 +79,7 @@ FROM (
         WHEN id_text <> last_text THEN 'id_holds_other_key' END AS rule
     FROM (
         SELECT n.graph, n.ordinal, node_id, entity_name, c.slot, key_column, last_text, conflicting,
-            CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE split_part({key_tail()}, ',', 1) END AS id_text
+            CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE string_split({key_tail()}, ',')[1] END AS id_text
         FROM (SELECT *, {ID_KEYS} AS id_keys FROM nodes) n
         LEFT JOIN {_values("c", "entity TEXT, slot INT, key_column TEXT, marker TEXT", checks)}
             ON c.entity = n.entity_name
@@ -131,7 +134,7 @@ FROM (
         WHEN coalesce(text, '') = '' THEN 'missing_endpoint_key'{external_key} END AS rule
     FROM (
         SELECT e.*, slot, entity, edge_column, value_type,
-            {key_tail()} AS key_tail, split_part(key_tail, ',', 1) AS text
+            {key_tail()} AS key_tail, string_split(key_tail, ',')[1] AS text
         FROM (
             SELECT graph, ordinal, edge_id, relationship_name, endpoint, side, node_id,
                 i.entity_name AS found_entity, {ID_KEYS} AS id_keys

@@ -83,7 +83,7 @@ def _sources(spec: ResolvedGraph, element: ResolvedElement, session_id: str | No
             id_keys = ID_KEYS.replace("node_id", f"{endpoint.side}_node_id")
             for key in endpoint.keys:
                 tail = key_tail(f"({id_keys})", sql_text(id_marker(key.id_name) or ""))
-                sources.setdefault(key.edge_column, []).append(f"split_part({tail}, ',', 1)")
+                sources.setdefault(key.edge_column, []).append(f"string_split({tail}, ',')[1]")
     if session_id is not None:
         sessions.append(sql_text(session_id))
     sessions += (f"nullif(regexp_extract({each}, '^([^:]*):[^:]*:', 1), '')" for each in ids)

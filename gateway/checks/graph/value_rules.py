@@ -27,13 +27,20 @@ _IS_TIMESTAMP_TEXT = f"regexp_full_match(text, '{_TIMESTAMP}')"
 _IS_AWARE_DATETIME = r"regexp_full_match(text, '.{19}(?:\.\d{6})?[+-].*')"
 
 
+def _minutes(hours: str, minutes: str) -> str:
+    """From two digits each, by their place in a list: far less GoogleSQL than a cast."""
+    numbers = " ".join(f"{number:02}" for number in range(60))
+    return f"(strpos('{numbers}', {hours}) // 3 * 60 + strpos('{numbers}', {minutes}) // 3)"
+
+
 def _is_timestamp(well_formed: str) -> str:
-    """An offset must not push the instant out of years 1 to 9999. As HHMM numbers, a sum of 2360 is midnight."""
-    clock = "CAST(substr(text, 12, 2) || substr(text, 15, 2) AS INT)"
-    offset = r"CAST(replace(regexp_extract(substr(text, 20), '[+-]\d\d:?\d\d'), ':', '') AS INT)"
-    return rf"""CASE WHEN NOT {well_formed} THEN false
+    """An offset must not push the instant out of years 1 to 9999."""
+    offset = [f"regexp_extract(text, '[T ].*[+-](..):?(..)', {group})" for group in (1, 2)]
+    return f"""CASE WHEN NOT {well_formed} THEN false
     WHEN text > '0002' AND text < '9999' THEN true
-    WHEN regexp_full_match(text, '0001-01-01.*\+.*|9999-12-31.*-.*') THEN {clock} - {offset} BETWEEN 0 AND 2359
+    WHEN regexp_full_match(text, '0001-01-01.*[+].*|9999-12-31.*-.*')
+    THEN {_minutes("substr(text, 12, 2)", "substr(text, 15, 2)")}
+        + CASE WHEN text < '0002' THEN -1 ELSE 1 END * {_minutes(*offset)} BETWEEN 0 AND 1439
     ELSE text >= '0001' END"""
 
 
