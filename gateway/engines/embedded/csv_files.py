@@ -24,6 +24,7 @@ from gateway.text import sql_name, sql_text
 _READ_WHOLE_BYTES = 2**21
 _LAYOUT_BYTES = 2**16
 _DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
+_TOTAL = re.compile(rb'"?(?:grand )?totals?:?"?', re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"^(%[dm])([/-])(%[dm])")
 
 
@@ -65,7 +66,11 @@ def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     reader = replace(file, options=options | dict(file.options)).reader
     casts = ", ".join(_whole_number(name, first) for name in guarded)
     select = f"SELECT * {_unused(cursor, reader, layout, list(types))} {casts and f'REPLACE ({casts})'} FROM {reader}"
-    if len(types) > 1 and any(_has_empty_rows(path, layout.delimiter) for path in file.paths):
+    delimiter, has_empty_rows = layout.delimiter.encode(), False
+    for path in file.paths:
+        _check_no_total(path, text := _ends(path), delimiter)
+        has_empty_rows |= re.search(rb"\n%s+(?:[\r\n]|\Z)" % re.escape(delimiter), text) is not None
+    if has_empty_rows:  # of separators only, as spreadsheets leave them
         return f"FROM ({select} WHERE {' OR '.join(f'{sql_name(name)} IS NOT NULL' for name in types)})"
     return select
 
@@ -155,10 +160,18 @@ def _unused(cursor: duckdb.DuckDBPyConnection, reader: str, layout: _Layout, nam
     return "" if cursor.sql(f"FROM {reader} WHERE {last} IS NOT NULL LIMIT 1").fetchall() else f"EXCLUDE ({last})"
 
 
-def _has_empty_rows(path: Path, delimiter: str) -> bool:
-    """Rows of separators only, which spreadsheets leave. Of a large file, only the two ends are searched."""
+def _ends(path: Path) -> bytes:
+    """A small file whole, and of a large one its start and its end."""
     with pa.input_stream(path) as stream:
-        text = stream.read(_READ_WHOLE_BYTES)
+        text: bytes = stream.read(_READ_WHOLE_BYTES)
         if stream.seekable() and stream.size() > _READ_WHOLE_BYTES:
             text += b"..." + stream.read_at(_LAYOUT_BYTES, stream.size() - _LAYOUT_BYTES)
-    return re.search(rb"\n%s+(?:[\r\n]|\Z)" % re.escape(delimiter.encode()), text) is not None
+    return text
+
+
+def _check_no_total(path: Path, text: bytes, delimiter: bytes) -> None:
+    """It would double every sum. A row with no gaps is data: TOTAL is a company too."""
+    cells = text.rstrip(b"\r\n" + delimiter).rpartition(b"\n")[2].split(delimiter)
+    ends_in_gap = text.rstrip(b"\r\n").endswith(delimiter)
+    if _TOTAL.fullmatch(cells[0]) and (b"" in cells or ends_in_gap) and b"\n" in text.strip():
+        raise BadInputError(f"{path}: the last row is a total, not data. Delete it, or read it as a gateway.File.")

@@ -126,6 +126,7 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("t.csv", b"a,day\n1,01/02/2026\n", "day first and month first"),
         ("t.csv", b"a,,,b\nc,d,e,f\n1,2,3,4\n", "line 1.*no name"),
         ("t.csv", b"a,b\n" + b"1,some text\n" * 200_000 + b"2.5,x\n", "later has 2.5"),
+        ("t.csv", CLEAN.encode() + b"Total,,3.5\n", "last row is a total"),
         ("t.csv.gz", b"not compressed", r"t\.csv\.gz"),
         ("t.jsonl", b'{"a": 1}\n{"a"\n', r"t\.jsonl.*line"),
         ("t.parquet", b"", r"t\.parquet"),
