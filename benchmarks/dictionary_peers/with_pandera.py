@@ -1,4 +1,4 @@
-"""The example dictionary's rules in pandera, on Polars. It does not trim, ignore case or survive a mistyped cell."""
+"""The example dictionary's rules in pandera, on Polars. It does not trim, ignore case or report a mistyped cell."""
 
 import sys
 

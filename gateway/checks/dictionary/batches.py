@@ -92,7 +92,9 @@ class BatchChecker:
             tally.show(places.locate(finding, batch.places[row].as_py(), record))
         rows = keys["row_index"]
         records = pa.nulls(len(rows), pa.string()) if batch.records is None else batch.records.take(rows)
-        return pa.table({"place": batch.places.take(rows), "record": records} | {key: keys[key] for key in self._keys})
+        # Copies, as a column of DuckDB's keeps all the others of its result alive.
+        copies = {name: pa.concat_arrays(keys[name].chunks) for name in self._keys}
+        return pa.table({"place": batch.places.take(rows), "record": records, **copies})
 
     def _ask(self, prepared: Prepared, engine: Gateway) -> tuple[dict[FieldRules, pa.Table], pa.Table]:
         """The rows and verdicts of each field that fails, and the keys of all rows."""

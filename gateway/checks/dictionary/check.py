@@ -31,7 +31,7 @@ PathLike = str | os.PathLike[str]
 _Ready = tuple[str, str, Prepared | Problem | LoneRecord]
 """A schema, the name of its source, and a piece of that."""
 _PIECES_AT_ONCE = 10_000
-_RUNS_AHEAD = 3
+_RUNS_AHEAD = 5
 
 
 def check_data(

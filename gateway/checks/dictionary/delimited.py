@@ -22,7 +22,7 @@ from gateway.text import count_of
 
 MAX_TITLE_LINES = 20
 _SEPARATORS = "\t,;|"
-_PARSED_AT_ONCE = 2**20
+_PARSED_AT_ONCE = 2**19
 _LINES_AT_ONCE = 2000
 _Part = tuple[pa.Table, pa.Array]
 """Records, and the place of each."""

@@ -20,7 +20,7 @@ from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile
 from gateway.errors import BadInputError
 
 Piece = Batch | Problem | LoneRecord
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 1_000_000
 _ROWS_A_THREAD = 32_768
 _DELIMITED, _JSON_LINES, _PARQUET = (".tsv", ".csv", ".tab", ".txt"), (".jsonl", ".ndjson"), (".parquet", ".pq")
 _FOUND_IN_FOLDERS = (".tsv", ".csv", *_JSON_LINES, *_PARQUET)

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from gateway.checks.dictionary.findings import Finding, Reason, line_finding
 from gateway.errors import BadInputError
 
-BLOCK_CHARACTERS = 8 * 2**20
+BLOCK_CHARACTERS = 4 * 2**20
 MAX_LINE_CHARACTERS = 16 * 2**20
 
 

@@ -21,7 +21,7 @@ from gateway.checks.dictionary.rules import SchemaRules
 from gateway.checks.dictionary.values import key_text, key_writer
 from gateway.errors import BadInputError
 
-MEMORY_LIMIT = "200MB"
+MEMORY_LIMIT = "160MB"
 """DuckDB's share of the memory. Past it, grouping and sorting spill to disk."""
 
 
