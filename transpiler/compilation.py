@@ -69,9 +69,7 @@ class Compilation:
         self._declare(parsed)
         bound, spans = inline(parsed.text, statement.parameters, parameters, self.connection)
         described = self._described(parsed.text, bound, parameters) if spans or parameters else None
-        reads_clock = statement.names_clock or any(
-            n in FUNCTIONS and FUNCTIONS[n].reads_clock for n in parsed.functions
-        )
+        reads_clock = statement.names_clock or not _CLOCKS.isdisjoint(parsed.functions)
         expressions = ExpressionLowering(self.connection, self.time_zone, spans)
         lowering = RelationLowering(self.catalog, expressions, names_rowid=statement.names_rowid)
         with self.connection.one_instant() if reads_clock else nullcontext():

@@ -65,4 +65,7 @@ class Query:
         if pa.types.is_interval(wanted) and self.encoded:
             parts = array.to_pylist()
             return pa.array([part and (part["months"], part["days"], part["micros"] * 1000) for part in parts], wanted)
+        # Arrow's division of 256-bit decimals fails on some exact values unless the divisor is small.
+        while pa.types.is_decimal256(array.type) and array.type.scale > (scale := getattr(wanted, "scale", 0)):
+            array = array.cast(pa.decimal256(76, max(scale, array.type.scale - 9)))
         return array if array.type == wanted else array.cast(wanted)

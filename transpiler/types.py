@@ -97,6 +97,8 @@ STRUCTS: Family = frozenset({"STRUCT"})
 NESTED = LISTS | STRUCTS
 SCALARS = NUMBERS | TEXT | TEMPORAL | {"NULL", "BOOLEAN", "BLOB", "INTERVAL"}
 ANY = SCALARS | NESTED
+COMPARED_ALIKE = SCALARS - FLOATS
+"""Where GoogleSQL's plain = is DuckDB's."""
 
 _STORAGE = {
     **dict.fromkeys(INT64S | {"NULL"}, "INT64"),

@@ -90,3 +90,9 @@ SELECT id, step FROM numbers, range(n % 4) r(step);
 
 -- lateral-values
 SELECT id, v.* FROM numbers, LATERAL (VALUES ('n', n), ('big', big)) v(name, value);
+
+-- filters-guard-what-a-join-evaluates
+SELECT a.id, b.id, step FROM (SELECT id, x, x::BIGINT AS whole FROM numbers WHERE isfinite(x)) a JOIN (FROM numbers WHERE n <> 0) b ON a.whole = 100 // b.n, unnest([a.x::BIGINT]) u(step);
+
+-- filter-guards-an-unnest
+SELECT unnest([x::BIGINT, 100 // n]) FROM numbers WHERE isfinite(x) AND n <> 0;

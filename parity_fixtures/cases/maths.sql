@@ -63,3 +63,6 @@ SELECT a.id, b.id, a.f + b.f, a.f - b.f, a.f * b.f * 1e30::FLOAT, a.f / b.f, (a.
 
 -- rounding-to-even
 SELECT id, round_even(x, 0), round_even(x / 4, 2), round_even(x, 2), round_even(d, 0), round_even(d, 2), roundbankers(d, -1), d::BOOLEAN FROM numbers;
+
+-- results-near-powers-of-two
+SELECT id + 18446744073709551614, id + 79228162514264337593543950334 FROM numbers;

@@ -108,3 +108,6 @@
 
 -- year-past-bigquerys-calendar
 /* Literal */ SELECT day < DATE 'infinity' FROM days;
+
+-- one-key-twice-in-grouping-sets
+/* GroupingSets */ SELECT symbol FROM fills GROUP BY GROUPING SETS ((1), (symbol));

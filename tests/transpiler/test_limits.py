@@ -54,11 +54,12 @@ def test_output_grows_linearly_with_nesting(research, fixtures, template):
         nested("abs({})", 300),
         nested("abs({})", 5000),
         nested("nullif({}, 1)", 40),
+        nested("split_part({}, ',', 1)", 30, "'a'"),
         nested("({} BETWEEN 0 AND 1)::INTEGER", 40),
         "SELECT id AS a0, " + ", ".join(f"a{i} + a{i} AS a{i + 1}" for i in range(40)) + " FROM fills",
         "FROM range(1000000000000)",
     ],
-    ids=["text", "nesting", "deep-nesting", "macros", "between", "aliases", "series"],
+    ids=["text", "nesting", "deep-nesting", "nullif", "macros", "between", "aliases", "series"],
 )
 def test_past_a_limit_the_refusal_says_so(research, sql):
     with pytest.raises(TranspilationError, match="QueryTooLarge"):

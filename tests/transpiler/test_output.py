@@ -5,6 +5,7 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
+import gateway
 import parity_fixtures
 from transpiler import Table, TranspilationError, Transpiler
 
@@ -128,3 +129,9 @@ def test_an_unsupported_column_blocks_only_the_queries_that_read_it():
     for column, named in [("area", "GEOGRAPHY"), ("lookup", "MAP")]:
         with pytest.raises(TranspilationError, match=named):
             transpiler.transpile(f"SELECT id FROM places WHERE {column} IS NULL")
+
+
+@pytest.mark.parametrize("name", ["ticks", "a b", "t1", "step1"])
+def test_a_column_can_have_its_tables_name(name):
+    with gateway.connect({name: pa.table({name: [1, 2]})}, policy="research") as connection:
+        assert connection.parity(f'SELECT "{name}" + 1 FROM (SELECT "{name}" FROM "{name}" LIMIT 5)').outcome == "same"

@@ -9,6 +9,7 @@ from typing import Any
 
 from transpiler import limits
 from transpiler.errors import TranspilationError
+from transpiler.functions import FUNCTIONS
 
 Span = tuple[int, int]
 """Byte offsets into the query."""
@@ -34,6 +35,7 @@ _NAME_THE_FILES = (
     "and write FROM trades; on BigQuery, names={'trades': 'project.dataset.table'} maps that name"
 )
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
+_MACROS = {"nullif", *(name for name, function in FUNCTIONS.items() if function.macro)}
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 # Fields that hold no expressions, queries or tables.
 _LEAVES = {"qualified_name", "literal", "column_names", "group_sets", "cte_map", "select_list"}
@@ -86,7 +88,7 @@ class _Reader:
         if "cte_map" in node:
             return self._query(node, ctes, depth)
         size += self._children(node, ctes, depth)
-        if kind in ("BETWEEN", "LAMBDA") or node.get("function_name") == "nullif":
+        if kind in ("BETWEEN", "LAMBDA") or (name := node.get("function_name")) in _MACROS or name in self._macros:
             size *= 2
         if size > limits.EXPRESSIONS:
             raise limits.too_large(f"{limits.EXPRESSIONS:,} expressions once DuckDB has expanded it")

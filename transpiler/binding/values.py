@@ -46,11 +46,10 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type_: Type) -> list[Any]:
         array = array.dictionary_decode()
     if type_.id == "LIST":
         return [tuple(from_arrow(item.values, type_.element)) if item.is_valid else None for item in array]
-    if type_.id == "STRUCT":
+    if type_.id == "STRUCT" and type_.children:
         fields = [from_arrow(array.field(index), child) for index, child in enumerate(type_.children)]
         return [row if item.is_valid else None for item, row in zip(array, zip(*fields, strict=True), strict=True)]
-    if type_.id not in ANY:
-        storage(type_)
+    storage(type_)  # refuses the types that BigQuery cannot hold
     return [_scalar(item, type_) if item.is_valid else None for item in array]
 
 

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
 from typing import TypeVar, cast
 
 from sqlglot import exp
 
 from transpiler.emit import sources
 from transpiler.emit.aggregates import emit_measure
+from transpiler.emit.conditions import add_guarded, hashable
 from transpiler.emit.context import current
 from transpiler.emit.expressions import emit
 from transpiler.emit.generator import identifier
 from transpiler.emit.select import Names, Select, Stage
-from transpiler.emit.sql import Sql, and_, fn, if_, sql, subquery, word, words
+from transpiler.emit.sql import Sql, and_, fn, sql, subquery, word, words
 from transpiler.emit.values import Value
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
-    NOT_DISTINCT,
     Call,
     Column,
     Constant,
@@ -26,7 +25,6 @@ from transpiler.ir.expressions import (
     SortKey,
     columns_in,
     never_null,
-    predicate,
 )
 from transpiler.ir.hazards import may_raise
 from transpiler.rewrites.prune import Usage
@@ -138,6 +136,8 @@ class RelationEmitter:
             node.items.values(),
             lambda select: {column: emit(item, select.values) for column, item in node.items.items()},
         )
+        # A later condition or join must not evaluate it on rows that the WHERE clause drops.
+        select.closed |= bool(select.where) and any(map(may_raise, node.items.values()))
         select.computes |= not all(isinstance(item, Column) for item in node.items.values())
         return self._add(select, values)
 
@@ -149,7 +149,7 @@ class RelationEmitter:
             select, node.input, node.conditions, lambda select: [emit(each, select.values) for each in node.conditions]
         )
         clause = (select.where, select.having, select.qualify)[select.stage]
-        _add_guarded(clause, node.conditions, conditions)
+        add_guarded(clause, node.conditions, conditions)
         if isinstance(node.input, rel.Read):
             sources.note_filters(node.conditions)
         for column in never_null(node.conditions):
@@ -190,17 +190,21 @@ class RelationEmitter:
         select.closed = current.get().subqueries > subqueries or any(self._usage.reads[column] > 1 for column in values)
         return self._add(select, values)
 
-    def _joinable(self, node: rel.Relation, *, padded: bool, alone: bool) -> Select:
+    def _joinable(self, node: rel.Relation, *, padded: bool, alone: bool, risky: bool) -> Select:
         select = self._input(node, Stage.SOURCE)
-        if select.source is None or (alone and select.joins) or (padded and (select.where or select.computes)):
+        if (
+            select.source is None
+            or (alone and select.joins)
+            or (padded and select.computes)
+            or (select.where and (padded or risky))
+        ):
             select = self.wrap(select, node)
         return select
 
     def _join(self, node: rel.Join) -> Select:
-        if node.kind == "full":
-            self._give_an_equality(node)
-        left = self._joinable(node.left, padded=node.kind in ("right", "full"), alone=False)
-        right = self._joinable(node.right, padded=node.kind in ("left", "full"), alone=True)
+        risky = any(map(may_raise, node.conditions))
+        left = self._joinable(node.left, padded=node.kind in ("right", "full"), alone=False, risky=risky)
+        right = self._joinable(node.right, padded=node.kind in ("left", "full"), alone=True, risky=risky)
         padded = [
             *(left.values if node.kind in ("right", "full") else ()),
             *(right.values if node.kind in ("left", "full") else ()),
@@ -213,36 +217,12 @@ class RelationEmitter:
             left.joins.append(exp.Join(this=right.source, kind="CROSS"))
         else:
             clause: list[Sql] = []
-            _add_guarded(
-                clause, node.conditions, [emit(_hashable(each, left), left.values) for each in node.conditions]
-            )
+            add_guarded(clause, node.conditions, [emit(hashable(each, left), left.values) for each in node.conditions])
             condition = and_(clause or [sql(True)])
             side = None if node.kind == "inner" else node.kind.upper()
             left.joins.append(exp.Join(this=right.source, side=side, on=condition.node))
         left.values |= {column: _padded(left.values[column]) for column in padded}
         return left
-
-    def _give_an_equality(self, node: rel.Join) -> None:
-        """BigQuery runs no FULL JOIN without one between its sides."""
-        left, right = set(rel.outputs(node.left)), set(rel.outputs(node.right))
-        for condition in node.conditions:
-            if (
-                isinstance(condition, Call)
-                and condition.name == "="
-                and sources.compares_plainly(condition.args[0].type)
-            ):
-                first, second = (set(columns_in([arg])) for arg in condition.args)
-                if first and second and ((first <= left and second <= right) or (first <= right and second <= left)):
-                    return
-        ones = Column("one", BIGINT), Column("one", BIGINT)
-        sides = [
-            rel.Extend(side, {one: Constant(BIGINT, 1)})
-            for side, one in zip((node.left, node.right), ones, strict=True)
-        ]
-        for side, one in zip(sides, ones, strict=True):
-            self._usage.needed[side] = self._usage.needed[side.input] | {one}
-        node.left, node.right = sides
-        node.conditions = [predicate("=", *ones), *node.conditions]
 
     def _native_in(self, node: rel.Join) -> Select:
         needle, item = cast(Call, node.conditions[0]).args
@@ -257,7 +237,9 @@ class RelationEmitter:
 
     def _unnest(self, node: rel.Unnest) -> Select:
         select = self._input(node.input, Stage.SOURCE)
-        if select.source is None and (node.keep_empty or select.where):
+        if (select.source is None and node.keep_empty) or (
+            select.where and (not select.source or may_raise(node.source))
+        ):
             select = self.wrap(select, node.input)
         source = emit(node.source, select.values)
         element = word(current.get().variable())
@@ -352,27 +334,6 @@ def _groups_in_place(key: Value) -> bool:
     nodes = list(key.node.walk())
     nested = any(isinstance(node, exp.Anonymous) and node.args["this"] in ("WITH", "UNNEST") for node in nodes)
     return not nested and any(isinstance(node, exp.Column) for node in nodes)
-
-
-def _add_guarded(clause: list[Sql], conditions: Sequence[Expression], emitted: Sequence[Sql]) -> None:
-    """Conditions that may raise run last, in their order, and only on the rows that all others keep."""
-    risky: list[Sql] = []
-    for condition, value in zip(conditions, emitted, strict=True):
-        (risky if may_raise(condition) else clause).append(value)
-    if risky:
-        guards = ([and_(clause)] if clause else []) + risky[:-1]
-        clause.append(reduce(lambda inner, guard: if_(guard, inner, False), reversed(guards), risky[-1]))
-
-
-def _hashable(condition: Expression, select: Select) -> Expression:
-    """In a join NULL is as good as false, so a key that is never NULL can use the equality that BigQuery plans best."""
-    if (
-        isinstance(condition, Call)
-        and condition.name == NOT_DISTINCT
-        and sources.compares_plainly(condition.args[0].type)
-    ) and any(isinstance(arg, Column) and not select.values[arg].nullable for arg in condition.args):
-        return predicate("=", *condition.args)
-    return condition
 
 
 def _padded(value: Value) -> Value:

@@ -109,11 +109,7 @@ class Select:
         if self.offset:
             clauses["offset"] = exp.Offset(expression=sql(self.offset).node)
         source = self._source(
-            {
-                identifier(name).lower()
-                for (name, _), item in zip(outputs, items, strict=True)
-                if isinstance(item, exp.Alias)
-            }
+            {name.lower() for (name, _), item in zip(outputs, items, strict=True) if isinstance(item, exp.Alias)}
         )
         if source is None and (self.stage > Stage.SOURCE or self.where):
             source = fn.UNNEST(word("[1]")).node
@@ -135,7 +131,7 @@ class Select:
         qualified = False
         for column in columns:
             name = column.args["this"]
-            if name.lower() in captured or name[0] == "_":
+            if name.strip("`").lower() in captured or name[0] == "_":
                 qualified = True
             else:
                 column.args["table"] = None

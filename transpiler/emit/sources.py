@@ -17,7 +17,7 @@ from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import MIRRORED, Call, Column, Constant, Expression
 from transpiler.query import Scan
-from transpiler.types import FLOATS, JSON, NESTED, SCALARS, WIDE_INTEGERS, Type, contains, storage
+from transpiler.types import JSON, NESTED, WIDE_INTEGERS, Type, contains, storage
 
 
 def table(node: rel.Read, alias: str) -> Select:
@@ -94,7 +94,3 @@ def values(node: rel.Values, alias: str) -> Select:
         for each in zip(*rows, strict=True)
     ]
     return derived(source.node, alias, dict(zip(node.columns, zip(names, facts, strict=True), strict=True)))
-
-
-def compares_plainly(type_: Type) -> bool:
-    return type_.id in SCALARS - FLOATS

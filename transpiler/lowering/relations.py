@@ -19,6 +19,7 @@ from transpiler.ir.expressions import (
     SortKey,
     WindowCall,
     conjuncts,
+    fingerprint,
     integer,
 )
 from transpiler.lowering import joins, recursion, series, sets
@@ -154,6 +155,8 @@ class RelationLowering:
         calls = [self.calls.aggregate(call, source) for call in node.expressions]
         measures = {Column("", call.type): call for call in calls}
         plain = len(node.grouping_sets) <= 1 and all(len(each) == len(keys) for each in node.grouping_sets)
+        if not plain and len(set(map(fingerprint, keys))) < len(keys):
+            raise TranspilationError("GroupingSets", "One key is written in two ways.", hint="write it one way")
         relation = rel.Aggregate(source.relation, groups, measures, None if plain else node.grouping_sets)
         result = Lowered(
             relation, [*groups, *measures], fixed=plain and not keys, tiebreak=sets.by_groups(source, list(groups))

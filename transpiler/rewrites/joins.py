@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from transpiler.errors import TranspilationError
@@ -21,7 +22,7 @@ from transpiler.ir.expressions import (
     predicate,
     substitute,
 )
-from transpiler.types import BIGINT, BOOLEAN, FLOATS, NESTED, SCALARS, VARCHAR
+from transpiler.types import BIGINT, BOOLEAN, COMPARED_ALIKE, NESTED, VARCHAR
 
 
 class _Key(NamedTuple):
@@ -72,7 +73,23 @@ def is_native_in(join: rel.Join) -> bool:
     keys = _keys(join) if join.kind == "mark" and len(join.conditions) == 1 else None
     if not keys or not isinstance(condition := join.conditions[0], Call):
         return False
-    return keys[0].operator == "=" and keys[0].left is condition.args[0] and keys[0].left.type.id in SCALARS - FLOATS
+    return keys[0].operator == "=" and keys[0].left is condition.args[0] and keys[0].left.type.id in COMPARED_ALIKE
+
+
+def give_an_equality(join: rel.Join) -> None:
+    """BigQuery runs no FULL JOIN without a plain equality between its sides."""
+    for condition in join.conditions:
+        for key in _keys(replace(join, conditions=[condition])) or ():
+            if (
+                key.operator == "="
+                and key.left.type.id in COMPARED_ALIKE
+                and columns_in([key.left])
+                and columns_in([key.right])
+            ):
+                return
+    ones = Column("one", BIGINT), Column("one", BIGINT)
+    join.left, join.right = rel.Extend(join.left, {ones[0]: integer(1)}), rel.Extend(join.right, {ones[1]: integer(1)})
+    join.conditions = [predicate("=", *ones), *join.conditions]
 
 
 def expand(join: rel.Join, needed: set[Column]) -> rel.Relation:

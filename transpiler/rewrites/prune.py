@@ -110,6 +110,8 @@ class _Pruner:
             return self.prune(asof.expand(node, needed), needed)
         if node.kind in ("semi", "anti", "single", "mark") and not (node.mark in needed and joins.is_native_in(node)):
             return self.prune(joins.expand(node, needed), needed)
+        if node.kind == "full":
+            joins.give_an_equality(node)
         needed = self.reading(needed, node.conditions)
         node.left, node.right = self.prune(node.left, needed), self.prune(node.right, needed)
         return node
