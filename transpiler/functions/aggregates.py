@@ -187,7 +187,7 @@ def _by_key(name: str, aliases: str, descending: bool) -> None:
     def extreme_struct(rows: Rows, x: Value) -> Sql:
         return _first_of(rows, x, [Key(x, descending)], x.not_null())
 
-    @aggregate(name.removeprefix("arg_"), SCALARS, BIGINT)
+    @aggregate(name.removeprefix("arg_"), SCALARS - {"INTERVAL"}, BIGINT)
     def extreme_values(rows: Rows, x: Value, count: Value) -> Sql:
         found = rows.call(
             "ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending)], limit=_how_many(count)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from transpiler.emit.sql import Sql, array, cast, fn, if_, let, word
+from transpiler.emit.sql import Sql, array, cast, fn, if_, let, sql, word
 from transpiler.emit.values import Value
 from transpiler.functions.intervals import extracted
 from transpiler.functions.time_parts import nearest
@@ -94,5 +94,5 @@ def _interval_to_text(x: Value, target: Type, safe: bool) -> Sql:
         text = _without_zero_fraction(fn.FORMAT("%s%02d:%02d:%02d.%06d", if_(micros < 0, "-", ""), *fields))
         return if_(micros.ne(0), text)
 
-    pieces = array([counted("YEAR"), counted("MONTH"), counted("DAY"), let(extracted(x).micros, clock)])
+    pieces = array([counted("YEAR"), counted("MONTH"), counted("DAY"), let(sql(extracted(x).micros), clock)])
     return if_(x.is_null(), None, fn.IFNULL(fn.NULLIF(fn.ARRAY_TO_STRING(pieces, " "), ""), "00:00:00"))

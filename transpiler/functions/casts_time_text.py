@@ -5,7 +5,7 @@ from __future__ import annotations
 import string
 
 from transpiler.emit.sql import Operand, Sql, call, case, cast, fn, if_
-from transpiler.emit.values import Value
+from transpiler.emit.values import Value, null
 from transpiler.functions.casts_time import in_precision
 from transpiler.functions.intervals import Parts, assemble, total
 from transpiler.functions.time_zones import (
@@ -56,8 +56,7 @@ def beyond_bigquery(text: Sql) -> Sql:
 
 def or_unreadable(value: Sql, text: Sql, target: Type) -> Sql:
     return fn.COALESCE(
-        value,
-        if_(text.is_null(), None, fn.ERROR(fn.CONCAT(f"Cannot read as {target}: ", text))),
+        value, if_(text.is_null(), null(target), fn.ERROR(fn.CONCAT(f"Cannot read as {target}: ", text)))
     )
 
 

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from transpiler.emit.context import current
-from transpiler.emit.sql import Sql, bind, cast, fn, let, sql, word, words
+from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, let, ordered, sql, word, words
 from transpiler.emit.values import Value
 from transpiler.functions.casts import round_half_even
 from transpiler.functions.time_zones import DAY, MICROSECONDS, SECOND, Count, extract, floor_mod, span
@@ -104,7 +104,7 @@ def _normalized(x: Value) -> Sql:
 
 scalar("+", INTERVAL, INTERVAL, strict=True)(lambda a, b: a + b)
 scalar("-", INTERVAL, INTERVAL, strict=True)(lambda a, b: a - b)
-scalar("-", INTERVAL, strict=True)(lambda x: -x)
+scalar("-", INTERVAL, strict=True)(lambda x: x * -1)
 
 
 @scalar("*", INTERVAL, BIGINT, strict=True)
@@ -141,3 +141,18 @@ def _scaled(x: Value, scale: Callable[[Sql], Sql]) -> Sql:
 scalar("*", INTERVAL, DOUBLE, strict=True)(lambda x, factor: _scaled(x, lambda part: part * factor))
 scalar("*", DOUBLE, INTERVAL, strict=True)(lambda factor, x: _scaled(x, lambda part: part * factor))
 scalar("/", INTERVAL, DOUBLE, strict=True)(lambda x, divisor: _scaled(x, lambda part: part / divisor))
+
+
+def _extreme(descending: bool) -> Callable[..., Sql]:
+    """Unlike its comparisons, DuckDB's greatest and least go by the months first, then the days."""
+
+    def pick(*options: Value) -> Sql:
+        each = Elements(array(options))
+        order = [ordered(sql(part), descending=descending) for part in extracted(each.value)]
+        return each.select(each.value, where=each.value.not_null(), order=order, limit=1)
+
+    return pick
+
+
+scalar("greatest", rest=INTERVAL, handles_null=True)(_extreme(descending=True))
+scalar("least", rest=INTERVAL, handles_null=True)(_extreme(descending=False))

@@ -163,6 +163,8 @@ def _reverse_sort(items: Value, nulls: Value | None = None) -> Sql:
 
 @scalar("list_unique array_unique", LISTS)
 def _unique(items: Value, *, returns: Type) -> Sql:
+    if items.type.element.id == "INTERVAL":
+        raise Unsupported("Here DuckDB tells equal intervals apart by how they are written.")
     return convert(Value(_aggregated("count", items, BIGINT, distinct=True), BIGINT), returns)
 
 

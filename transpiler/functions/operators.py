@@ -170,12 +170,12 @@ def _skipping_nulls(name: str, values: Sequence[Sql]) -> Sql:
     return call(name, *filled).knowing(nullable=not sure)
 
 
-@scalar("greatest", rest=SCALARS, handles_null=True)
+@scalar("greatest", rest=SCALARS - {"INTERVAL"}, handles_null=True)
 def _greatest(*values: Value) -> Sql:
     return _skipping_nulls("GREATEST", values)
 
 
-@scalar("least", rest=SCALARS, handles_null=True)
+@scalar("least", rest=SCALARS - {"INTERVAL"}, handles_null=True)
 def _least(*values: Value) -> Sql:
     doubtful = [value for value in values if may_be_nan(value)]
     if not doubtful:

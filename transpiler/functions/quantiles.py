@@ -54,9 +54,9 @@ def _between(type_: Type, low: Sql, high: Sql, share: Sql) -> Sql:
         return _between_decimals(type_, low, high, share)
     if type_.id in NUMBERS:
         return cast(low, "FLOAT64") * (1 - share) + cast(high, "FLOAT64") * share
-    first, last = (fn.UNIX_MICROS(x if type_.id == "TIMESTAMPTZ" else fn.TIMESTAMP(x)) for x in (low, high))
+    first, last = (fn.UNIX_MICROS(x if type_.id == "TIMESTAMPTZ" else fn.TIMESTAMP(x, "UTC")) for x in (low, high))
     moment = fn.TIMESTAMP_MICROS(cast(first * (1 - share) + last * share, "INT64"))
-    return moment if type_.id == "TIMESTAMPTZ" else fn.DATETIME(moment)
+    return moment if type_.id == "TIMESTAMPTZ" else fn.DATETIME(moment, "UTC")
 
 
 def _between_decimals(type_: Type, low: Sql, high: Sql, share: Sql) -> Sql:

@@ -149,6 +149,8 @@ def _julian(x: Value) -> Sql:
 @scalar("epoch", _TIMED)
 def _epoch(x: Value) -> Sql:
     """Here, and only here, an interval's year has 365.25 days."""
+    if x.type == TIMESTAMPTZ:  # DuckDB adds two quotients, which shows in the last digit
+        return fn.UNIX_MILLIS(x) / 1000 + fn.MOD(extract("MICROSECOND", x), 1000) / SECOND
     if x.type != INTERVAL:
         return epoch_microseconds(x) / SECOND
     months, days, micros = parts_of(x)

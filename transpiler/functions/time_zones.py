@@ -91,7 +91,7 @@ def extract(part: str, x: Sql) -> Sql:
     return fn.EXTRACT(words(f"{part} FROM ", x))
 
 
-def floor_mod(x: Sql, by: int) -> Sql:
+def floor_mod(x: Sql, by: Count) -> Sql:
     return fn.MOD(fn.MOD(x, by) + by, by)
 
 

@@ -1,0 +1,28 @@
+-- among-types
+SELECT
+    id, moment::DATE, moment::TIMESTAMP, clock::DATE, clock::TIME, clock::TIMESTAMPTZ, clock::TIMESTAMP_S,
+    clock::TIMESTAMP_MS, day::TIMESTAMP, day::TIMESTAMPTZ, nanos::DATE, nanos::TIME, nanos::TIMESTAMP,
+    nanos::TIMESTAMP_MS, nanos::TIMESTAMPTZ, TRY_CAST(clock AS TIMESTAMP_NS)
+FROM moments;
+
+-- to-text
+SELECT
+    id, moment::VARCHAR, clock::VARCHAR, day::VARCHAR, time::VARCHAR, nanos::VARCHAR, gap::VARCHAR
+FROM moments;
+
+-- back-from-text
+SELECT
+    id, moment::VARCHAR::TIMESTAMPTZ, clock::VARCHAR::TIMESTAMP, day::VARCHAR::DATE, time::VARCHAR::TIME,
+    gap::VARCHAR::INTERVAL
+FROM moments;
+
+-- lenient
+SELECT
+    text, TRY_CAST(text AS DATE), TRY_CAST(text AS TIME), TRY_CAST(text AS TIMESTAMP), TRY_CAST(text AS TIMESTAMP_S),
+    TRY_CAST(text AS TIMESTAMP_MS), TRY_CAST(text AS TIMESTAMPTZ)
+FROM written_times;
+
+-- intervals-from-text
+SELECT
+    id, (n || ' Days')::INTERVAL, (n || 'w 3 h 5ms')::INTERVAL, TRY_CAST(left(zone, 3) AS INTERVAL)
+FROM moments;
