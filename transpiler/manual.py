@@ -26,9 +26,10 @@ def _functions() -> list[Function]:
     return sorted({each.name: each for each in FUNCTIONS.values()}.values(), key=lambda each: each.name)
 
 
-def _heading(function: Function) -> str:
-    family = function.family.partition("_")[0]
-    return _HEADINGS.get(family, family.capitalize())
+def _headings(function: Function) -> set[str]:
+    modules = {overload.translate.__module__.rpartition(".")[2] for overload in function.overloads} or {function.family}
+    families = (module.partition("_")[0] for module in modules)
+    return {_HEADINGS.get(family, family.capitalize()) for family in families}
 
 
 def _code(names: list[str]) -> str:
@@ -38,9 +39,9 @@ def _code(names: list[str]) -> str:
 def function_tables() -> str:
     shown = [each for each in _functions() if each.name not in _INTERNAL]
     lines = ["| Family | Under `strict` | Also under `research` |", "|---|---|---|"]
-    for heading, family in groupby(sorted(shown, key=_heading), _heading):
+    for heading in sorted(set().union(*map(_headings, shown))):
         names: dict[bool, list[str]] = defaultdict(list)
-        for each in family:
+        for each in (each for each in shown if heading in _headings(each)):
             names[each.strict] += [each.name, *each.aliases]
         lines.append(f"| {heading} | {_code(names[True])} | {_code(names[False])} |")
     lines += ["", "These can never give DuckDB's answer:", "", "| Functions | Why | Instead |", "|---|---|---|"]

@@ -84,3 +84,6 @@ SELECT day FROM days WHERE (day >= TIMESTAMP '2026-01-28 00:00:01' AND day < TIM
 
 -- moments-against-dates
 SELECT seq FROM quotes WHERE ts::DATE = '2026-03-08' AND NOT ts::DATE <= DATE '2026-03-07' AND ts::DATE IN ('2026-03-08', '2026-03-10') AND ts::DATE <> '2026-03-09';
+
+-- computed-key-selected-twice
+SELECT id % 3, id % 3, count(*) FROM fills GROUP BY id % 3 ORDER BY 2;

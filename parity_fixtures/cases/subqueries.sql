@@ -129,3 +129,6 @@ SELECT symbol, side, count(*), grouping(symbol, side) FROM fills WHERE id < 0 GR
 
 -- wide-pivot
 PIVOT fills ON id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24) USING count(*), sum(qty), min(side) GROUP BY symbol;
+
+-- limit-of-one-row-read-twice
+WITH top AS (SELECT max(qty) AS most FROM fills LIMIT 5), none AS (FROM top OFFSET 1) FROM top a, top b LEFT JOIN none c ON true LEFT JOIN none d ON true;

@@ -92,7 +92,7 @@ class Select:
         aliases = {id(value.node): word(identifier(name)) for name, value in reversed(outputs)}
         clauses: dict[str, object] = {"expressions": items}
         if self.grouped:
-            clauses |= self._grouping(outputs, aliases)
+            clauses |= self._grouping(outputs)
         if keys := self._sort_keys(aliases):
             clauses["order"] = exp.Order(expressions=[key.node for key in keys])
         for name, kind, conditions in (
@@ -137,7 +137,7 @@ class Select:
                 column.args["table"] = None
         return table if qualified else table.args["this"]  # type: ignore[no-any-return]
 
-    def _grouping(self, outputs: Sequence[tuple[str, Sql]], aliases: dict[int, Sql]) -> dict[str, object]:
+    def _grouping(self, outputs: Sequence[tuple[str, Sql]]) -> dict[str, object]:
         if self.sets is not None:
             sets = [exp.Tuple(expressions=[self.keys[index].node for index in each]) for each in self.sets]
             return {"group": exp.Group(expressions=[exp.Anonymous(this="GROUPING SETS ", expressions=sets)])}
@@ -149,7 +149,10 @@ class Select:
         sorted_by = {id(self.values[key.column].node) for key in self.order}
         if not self.aggregates and not self.having and sorted_by <= selected == {id(key.node) for key in self.keys}:
             return {"distinct": exp.Distinct()}
-        keys = [key if isinstance(key.node, exp.Column) else aliases.get(id(key.node), key) for key in self.keys]
+        keys: list[Sql] = []
+        for key in self.keys:
+            named = [word(identifier(name)) for name, value in outputs if value.node is key.node]
+            keys += [key] if isinstance(key.node, exp.Column) or not named else named
         return {"group": exp.Group(expressions=[key.node for key in keys])}
 
     def _sort_keys(self, aliases: dict[int, Sql]) -> list[Sql]:

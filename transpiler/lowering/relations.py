@@ -208,8 +208,9 @@ class RelationLowering:
             raise TranspilationError("Limit", "BigQuery's LIMIT and OFFSET are constant numbers of rows.")
         count = node.limit_val.constant_integer if node.limit_val.type != "UNSET" else None
         count = None if count is None or count >= 2**62 else count
-        if count is None and not node.offset_val.constant_integer:
+        if not node.offset_val.constant_integer and (count is None or (count and source.at_most_one_row)):
             return source
+        count = 0 if source.at_most_one_row else count
         return source.over(rel.Fetch(source.relation, source.order, count, node.offset_val.constant_integer))
 
     def _cross_product(self, node: nodes.CrossProduct) -> Lowered:
