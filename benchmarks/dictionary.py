@@ -12,12 +12,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from benchmarks.dictionary_cases import random_case
+from benchmarks.dictionary_support.cases import random_case
 from benchmarks.harness import DUCKBQ, ROOT, best_seconds, duration, is_quick, print_markdown, ratio, run_process
 from gateway.checks.dictionary import DictionaryValidator, Finding, check_data, generate_data
 
 EXAMPLE = ROOT / "examples/dictionary/dictionary.json"
-PEERS = Path(__file__).with_name("dictionary_peers")
+PEERS = Path(__file__).with_name("dictionary_support")
 LECTERN_HOME, PANDERA_HOME = ROOT / ".venvs/lectern", ROOT / ".venvs/pandera"
 NODE = {"NODE_PATH": str(LECTERN_HOME / "node_modules"), "NODE_OPTIONS": "--max-old-space-size=8192"}
 PARENTS = 50_000

@@ -50,9 +50,7 @@ def check_data(
     no other data. The report keeps `samples` findings of each kind, and `on_finding` is called with every one.
     """
     loaded = load_dictionary(dictionary)
-    given: list[Any] = (
-        [data] if isinstance(data, str | os.PathLike) else [*(data.items() if isinstance(data, Mapping) else data)]
-    )
+    given = _as_sources(data)
     with ExitStack() as stack:
         if isinstance(on, str | os.PathLike):
             if Path(on).exists() and Path(on).suffix.lower() not in (".duckdb", ".db"):
@@ -84,8 +82,7 @@ class _Run:
         self._seen: set[tuple[str | None, Path]] = set()
 
     def check(self, given: list[Any], encoding: str) -> Report:
-        for each in given:
-            schema, source = each if isinstance(each, tuple) else (None, each)
+        for schema, source in given:
             self._add(schema, source, encoding)
         if self._on and not self._tables:
             self._add_tables_of(self._on)
@@ -116,12 +113,10 @@ class _Run:
                     self._seen.add((name, path.resolve()))
                     pieces = files.read_file(path, self._dictionary.schema(name), places.add(str(path)), encoding)
                     self._local.append((name, str(path), pieces))
-        elif schema is None:
-            raise BadInputError("A frame has no name: pass a mapping from each schema's name to its frame.")
         elif isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source):
             for each in source:
                 self._add(schema, each, encoding)
-        elif self._is_known(schema, None):
+        elif schema is not None and self._is_known(schema, None):
             self._local.append((schema, schema, files.read_frame(source, places.add(None))))
 
     def _is_known(self, schema: str, source: str | None) -> bool:
@@ -198,6 +193,16 @@ class _Run:
             return validation.settle(relations, self._tally)
 
 
+def _as_sources(data: Any) -> list[tuple[str | None, Any]]:
+    """Each source, after its schema if that is given."""
+    is_single = isinstance(data, str | os.PathLike) or hasattr(data, "shape")
+    items = data.items() if isinstance(data, Mapping) else [data] if is_single else data
+    sources = [each if isinstance(each, tuple) else (None, each) for each in items]
+    if any(schema is None and not isinstance(source, str | os.PathLike) for schema, source in sources):
+        raise BadInputError("A frame has no name: pass a mapping from each schema's name to its frame.")
+    return sources
+
+
 def _looks_like_a_file(name: str) -> bool:
     return Path(name).is_file() or os.sep in name or files.is_data_file(Path(name))
 
@@ -206,16 +211,17 @@ def _in_folder(folder: Path, given: list[Any], dictionary: Dictionary) -> list[A
     """Takes a local target's files for its tables."""
     paths, names = files.data_files(folder), [schema.name for schema in dictionary.schemas]
     sources, served, named = [], set(), False
-    for each in given:
-        schema, source = each if isinstance(each, tuple) else (None, each)
+    for schema, source in given:
         if isinstance(source, str) and not Path(source).exists():
             found = [path for path in paths if source in (path.name, files.stem(path), path.parent.name)]
             sources += [(schema, path) for path in found or [folder / source]]
             named = True
         else:
-            sources.append(each)
+            sources.append((schema, source))
             served |= {schema} if schema else {files.schema_of_file(path, names) for path in files.data_files(source)}
-    return sources + [path for path in paths if not named and files.schema_of_file(path, names) not in {None, *served}]
+    return sources + [
+        (None, path) for path in paths if not named and files.schema_of_file(path, names) not in {None, *served}
+    ]
 
 
 def _read_ahead(items: Iterator[_Ready], meanwhile: Callable[[], object]) -> Generator[_Ready, None, None]:

@@ -153,7 +153,7 @@ def key_writer(field: Field) -> Callable[[Any], Any]:
 
 def _key_texts(value: Any) -> list[str | None] | None:
     items = ([value] if value.text else None) if type(value) is Invalid else value
-    return items and list(map(key_text, items))
+    return None if items is None else list(map(key_text, items))
 
 
 def key_text(value: Any) -> str | None:

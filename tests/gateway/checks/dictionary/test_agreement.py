@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gateway
-from benchmarks.dictionary_cases import random_case
+from benchmarks.dictionary_support.cases import random_case
 from gateway.checks.dictionary import check_data, generate_data, row_sql
 from gateway.checks.dictionary.patterns import WHITE_SPACE
 from gateway.checks.dictionary.values import CONVERTERS, CONVERTERS_SQL, fold, fold_sql, key_text, key_text_sql

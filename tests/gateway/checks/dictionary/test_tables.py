@@ -34,6 +34,11 @@ def test_a_target_with_no_such_tables_is_no_pass():
             check_data(TRADING, ["trade"], on=tables)
 
 
+def test_a_frame_needs_its_schemas_name():
+    with pytest.raises(gateway.BadInputError, match="A frame has no name"):
+        check_data(TRADING, TRADES.to_pandas())
+
+
 def test_bigquery_checks_tables_where_they_lie(bigquery_proxy):
     document = dictionary(schema("t", field("x", "string", {"regex": "[ab]"}, unique=True)))
     with bigquery_proxy.connect(bigquery_proxy.create_dataset({"t": pa.table({"x": ["a", "a", "c"]})})) as tables:
