@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tempfile
 import time
@@ -125,22 +126,31 @@ class _Upload:
             self.columns_with_nulls.add(column.name)
         try:
             stored = values.cast(column.type)
-            _check_lists(stored)
+            _check_values(stored)
         except (pa.ArrowException, UnsupportedError) as error:
             self.unsupported.setdefault(column.name, f"BigQuery cannot hold one of its values: {error}")
             return pa.nulls(len(values), column.type)
         return stored
 
 
-def _check_lists(values: pa.Array) -> None:
+def _check_values(values: pa.Array) -> None:
     if pa.types.is_list(values.type):
         items = values.flatten()
         if values.null_count or items.null_count:
             raise UnsupportedError("it stores no NULL list, and no NULL in a list.")
-        _check_lists(items)
+        _check_values(items)
     elif pa.types.is_struct(values.type):
         for member in values.drop_null().flatten():
-            _check_lists(member)
+            _check_values(member)
+    elif isinstance(values.type, pa.JsonType) and not all(map(_is_compact_json, values.drop_null().to_pylist())):
+        raise UnsupportedError("it would respell the JSON, with sorted keys and no white space. Stage it as text.")
+
+
+def _is_compact_json(text: str) -> bool:
+    try:
+        return json.dumps(json.loads(text), sort_keys=True, separators=(",", ":"), ensure_ascii=False) == text
+    except (ValueError, RecursionError):
+        return False
 
 
 def _load(jobs: Jobs, file: IO[bytes], scratch: Scratch) -> None:

@@ -82,9 +82,9 @@ def test_an_idle_reader_holds_up_the_download(connect, monkeypatch):
 
 def test_the_readers_own_time_is_no_timeout(connect):
     rows = 0
-    for index, batch in enumerate(connect(timeout=2, streams=1).query(BIG)):
+    for index, batch in enumerate(connect(timeout=3, streams=1).query(BIG)):
         rows += batch.num_rows
-        time.sleep(2.1 if index == 0 else 0)
+        time.sleep(3.1 if index == 0 else 0)
     assert rows == 250_000
 
 
@@ -177,7 +177,7 @@ class TestBrokenStreams:
     def test_resuming_ends_at_the_deadline(self, connect, proxy, download_threads, fault):
         proxy.inject("ReadRows", abort(UNAVAILABLE, after=1), fault, always=True)
         with pytest.raises(UnavailableError, match="retry_deadline"):
-            connect(retry_deadline=1.5, streams=1).query(BIG).to_arrow()
+            connect(retry_deadline=2, streams=1).query("SELECT id FROM big LIMIT 40000").to_arrow()
         assert not download_threads()
 
     def test_the_timeout_ends_a_stalled_download(self, gw, proxy, download_threads):

@@ -53,6 +53,7 @@ class TestStaging:
                 "kind": pa.array(["x", "x"]).dictionary_encode(),
                 "naive": pa.array([moment, None], pa.timestamp("ms")),
                 "instant": pa.array([moment, None], pa.timestamp("us", "Asia/Tokyo")),
+                "doc": pa.array(['{"a":[1,"x"]}', None], pa.json_()),
                 "tags": [["a"], []],
                 "pair": [{"x": 1, "l": [1]}, None],
             }
@@ -70,6 +71,7 @@ class TestStaging:
             ("odd", [[[1]], [[2]]]),
             ("odd", pa.array([1, 2], pa.timestamp("ns"))),
             ("odd", pa.array([2**63, 0], pa.uint64())),
+            ("odd", pa.array(['{"b": 1, "a": 2}', "{}"], pa.json_())),
             ("price ($)", [1, 2]),
         ],
     )
