@@ -47,9 +47,18 @@ def read_graph(source: FilePath | GraphFiles) -> Iterator[Elements]:
     if not isinstance(source, GraphFiles) and Path(source).is_dir():
         source = GraphFiles.in_folder(Path(source))
     files = {"nodes": source.nodes, "edges": source.edges} if isinstance(source, GraphFiles) else {None: source}
-    for section, path in files.items():
-        if path is not None:
-            yield from _read_file(Path(path), section)
+    paths = {section: Path(path) for section, path in files.items() if path is not None}
+    is_empty = not any(_is_document(path, section) for section, path in paths.items())
+    for section, path in paths.items():
+        for run in _read_file(path, section):
+            is_empty = False
+            yield run
+    if is_empty:  # what a failed export leaves; only a document can say that a graph is empty
+        raise GraphInputError(f"{' and '.join(map(str, paths.values()))}: there are no nodes or edges")
+
+
+def _is_document(path: Path, section: str | None) -> bool:
+    return not (section or _LINES.search(path.name) or _PARQUET.search(path.name))
 
 
 def _read_file(path: Path, section: str | None) -> Iterator[Elements]:
@@ -60,11 +69,11 @@ def _read_file(path: Path, section: str | None) -> Iterator[Elements]:
             yield from read_parquet(path, section)
             return
         opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
-            if section or _LINES.search(path.name):
-                yield from read_lines(file, str(path), section)
-            else:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            if _is_document(path, section):
                 yield from read_document(file, str(path))
+            else:
+                yield from read_lines(file, str(path), section)
     except UnicodeDecodeError:
         raise GraphInputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:

@@ -88,7 +88,8 @@ def read_lines(file: TextIO, origin: str, section: str | None) -> Iterator[Eleme
 def _read_line(line: str, place: str, section: str | None) -> tuple[str, Any]:
     try:
         value = json.loads(line)
-        section = section or ("edges" if isinstance(value, dict) and "relationship_name" in value else "nodes")
+        is_edge = isinstance(value, dict) and value.get("relationship_name") is not None
+        section = section or ("edges" if is_edge else "nodes")
         return section, _record(value, section)
     except json.JSONDecodeError as error:
         raise GraphInputError(f"{place}, column {error.colno}: {error.msg}") from None

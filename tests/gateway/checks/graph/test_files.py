@@ -19,7 +19,7 @@ _DECOY = {"node_id": "x", "entity_name": "y"}
 _VALUES = [1e16, 1.0, 2**70, None, True, "é☃\u2028", '}, {"node_id"', "]}", [_DECOY, _DECOY], "x" * 300, -1.5e-7]
 GRAPH = graph(
     *(trade(seq, price=value) for seq, value in enumerate(_VALUES * 3)),
-    {"node_id": "bare", "entity_name": "Instrument", "extra": [1]},
+    {"node_id": "bare", "entity_name": "Instrument", "extra": [1], "relationship_name": None},
     instrument("A", relationship_name="decoy", lot_size=float("nan")),
     *(trade_of(seq, "A", quantity=seq) for seq in range(20)),
 )
@@ -143,6 +143,7 @@ _NODE = '{"node_id": "a", "entity_name": "T"}'
         ("g.json", '{"name": "g", "nodes": [{"node_id": "\\ud800", "entity_name": "T"}]}', "nodes[0]"),
         ("g.jsonl", f"{_NODE}\n\n{{oops\n", "line 3, column 2"),
         ("g.jsonl", f'{_NODE}\n{{"node_id": "a"}}', "line 2: Object missing required field `entity_name`"),
+        ("g.jsonl", "\n", "there are no nodes or edges"),
         ("g.json.gz", "{}", "Not a gzipped file"),
         ("g.parquet", "{}", "Parquet"),
     ],
