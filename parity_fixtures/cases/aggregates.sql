@@ -17,7 +17,7 @@ SELECT g, min(x), max(x), min(n), max(d), min(g), max(x > 1), min((n, x)), max({
 SELECT g, bool_and(x > 0), bool_or(x > 5), bit_and(n), bit_or(n), bit_xor(n) FROM samples GROUP BY g;
 
 -- dispersion
-SELECT g, stddev(x), stddev_pop(x), variance(x), var_pop(x), sem(x), stddev_samp(n), var_samp(d), entropy(x), product(x), mad(x) FROM samples GROUP BY g;
+SELECT g, stddev(x), stddev_pop(x), variance(x), var_pop(x), sem(x), stddev_samp(n), var_samp(d), entropy(x), product(x), mad(x), mad(d), mad(d::DECIMAL(38, 2)) FROM samples GROUP BY g;
 
 -- moments
 SELECT g, skewness(x), kurtosis(x), kurtosis_pop(x), skewness(n) FROM samples WHERE isfinite(x) GROUP BY g;
@@ -56,7 +56,7 @@ SELECT g, first(x), list(y), string_agg(g, '') FROM (FROM samples ORDER BY g, pl
 SELECT g, place, count(*) OVER w, count(x) OVER w, count(DISTINCT x) OVER w, sum(x) OVER w, sum(n) OVER w, avg(d) OVER w, min(x) OVER w, max(x) OVER w, bool_or(x > 2) OVER w, bit_or(n) OVER w, count_if(x > 1) OVER w, product(x) OVER w, entropy(n) OVER w FROM samples WINDOW w AS (PARTITION BY g ORDER BY place ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING);
 
 -- statistics-over-frames
-SELECT g, place, stddev(x) OVER w, var_pop(x) OVER w, corr(y, x) OVER w, covar_samp(y, n) OVER w, regr_slope(y, x) OVER w, regr_intercept(y, x) OVER w, regr_r2(y, x) OVER w, median(x) OVER w, quantile_disc(n, 0.75) OVER w, mad(x) OVER w, skewness(n % 100) OVER w, kurtosis(n % 100) OVER w FROM samples WINDOW w AS (PARTITION BY g ORDER BY place ROWS 3 PRECEDING);
+SELECT g, place, stddev(x) OVER w, var_pop(x) OVER w, corr(y, x) OVER w, covar_samp(y, x) OVER w, covar_pop(x, y) OVER w, regr_sxy(y, x) OVER w, regr_slope(y, x) OVER w, regr_intercept(y, x) OVER w, regr_r2(y, x) OVER w, median(x) OVER w, quantile_disc(n, 0.75) OVER w, mad(x) OVER w, skewness(n % 100) OVER w, kurtosis(n % 100) OVER w FROM samples WINDOW w AS (PARTITION BY g ORDER BY place ROWS 3 PRECEDING);
 
 -- ordered-over-frames
 SELECT g, place, list(x) OVER w, string_agg(g, '+') OVER w, first(x) OVER w, last(x) OVER w, any_value(y) OVER w, arg_max(x, place) OVER w, first(x ORDER BY y, place) OVER w, any_value(x) FILTER (y > 1) OVER w, list(DISTINCT n ORDER BY n DESC) OVER w FROM samples WINDOW w AS (PARTITION BY g ORDER BY place ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING);

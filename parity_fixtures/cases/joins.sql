@@ -96,3 +96,12 @@ SELECT a.id, b.id, step FROM (SELECT id, x, x::BIGINT AS whole FROM numbers WHER
 
 -- filter-guards-an-unnest
 SELECT unnest([x::BIGINT, 100 // n]) FROM numbers WHERE isfinite(x) AND n <> 0;
+
+-- asof-right
+SELECT f.id, f.symbol, q.seq, q.symbol FROM fills f ASOF RIGHT JOIN quotes q ON f.symbol = q.symbol AND f.ts >= q.ts WHERE q.bid_size > 20;
+
+-- asof-full
+SELECT a.id, b.id, b.x FROM numbers a ASOF FULL JOIN (FROM numbers WHERE id <> 3) b ON a.flag = b.flag AND a.x < b.x;
+
+-- asof-with-conditions-on-one-side
+SELECT f.id, q.seq FROM fills f ASOF LEFT JOIN quotes q ON f.symbol = q.symbol AND f.ts >= q.ts AND f.side = 'B' AND q.bid_size > 20;

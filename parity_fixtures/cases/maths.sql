@@ -66,3 +66,6 @@ SELECT id, round_even(x, 0), round_even(x / 4, 2), round_even(x, 2), round_even(
 
 -- results-near-powers-of-two
 SELECT id + 18446744073709551614, id + 79228162514264337593543950334 FROM numbers;
+
+-- decimals-to-single-precision
+SELECT a.id, b.id, (a.d * b.d)::FLOAT::DOUBLE::VARCHAR, (a.d + b.n)::DECIMAL(38, 9)::FLOAT::DOUBLE::VARCHAR, round(a.f / b.f, 2)::DOUBLE::VARCHAR FROM numbers a, numbers b WHERE isfinite(a.f / b.f);

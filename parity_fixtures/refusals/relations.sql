@@ -86,7 +86,7 @@
 /* AsOfJoin */ SELECT f.id FROM fills f ASOF JOIN quotes q ON f.ts >= q.ts AND f.qty <> q.bid_size;
 
 -- frame-of-months
-/* sum */ SELECT sum(qty) OVER (ORDER BY ts RANGE INTERVAL 1 MONTH PRECEDING) FROM fills;
+/* nth_value */ SELECT nth_value(qty, 2) OVER (ORDER BY ts RANGE INTERVAL 1 MONTH PRECEDING) FROM fills;
 
 -- frame-that-varies
 /* WindowFrame */ SELECT sum(qty) OVER (ORDER BY id ROWS id PRECEDING) FROM fills;

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from transpiler.emit.context import current
-from transpiler.emit.expressions import Scope, emit
+from transpiler.emit.expressions import Scope, apply, emit
 from transpiler.emit.frames import Over
 from transpiler.emit.ordering import Key, identity_text, sort_keys
 from transpiler.emit.sql import Elements, Operand, Part, Sql, and_, bind, fn, if_, listed, sql, struct, word, words
-from transpiler.emit.values import Unsupported, Value
+from transpiler.emit.values import Unsupported, Value, of_constant
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Measure, SortKey, WindowCall, conjuncts, never_null
 from transpiler.registry import Overload, find, find_overload
-from transpiler.types import BIGINT, NESTED, storage
+from transpiler.types import BIGINT, NESTED, row_of, storage
 
 
 class _NotAnalytic(Exception):
@@ -72,17 +73,20 @@ def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: Windo
     keep = emit(measure.filter, scope) if measure.filter else None
     rows = Rows(measure.distinct, keys_of(measure.order, scope), keep, over, calls)
     try:
+        exclusions = _exclusions(window, over, scope) if window and over else []
         if over and find(measure.name).kind == "window":
+            if exclusions:
+                raise Unsupported(
+                    "Months, and days across a clock change, have no fixed length.", "give the frame in hours"
+                )
             result = overload.translate(over, *args)
-        elif window and window.exclude:
-            result = _over_array(overload, measure, rows, args, _exclusion(window, scope))
-        elif measure.distinct and not overload.distinct:
-            result = _over_array(overload, measure, rows, args, None)
+        elif exclusions or (measure.distinct and not overload.distinct):
+            result = _over_array(overload, measure, rows, args, exclusions)
         else:
             try:
                 result = _translate(overload, measure, rows, args)
             except _NotAnalytic:
-                result = _over_array(overload, measure, rows, args, None)
+                result = _over_array(overload, measure, rows, args, [])
     except Unsupported as error:
         raise TranspilationError(measure.name, error.reason, hint=error.hint) from None
     return Value(result, measure.type)
@@ -95,22 +99,37 @@ def _translate(overload: Overload, measure: Measure, rows: Rows, args: list[Valu
     return overload.translate(rows, *args, **({"returns": measure.type} if overload.wants_type else {}))
 
 
-_Exclusion = tuple[list[Value], Callable[[list[Value]], Sql]]
+_Exclusion = tuple[Value, Callable[[Value], Sql]]
+"""A value, and whether a row of the frame that has it stays in."""
 
 
-def _exclusion(window: WindowCall, scope: Scope) -> _Exclusion:
-    row, group = (scope[column] for column in window.identity)
+def _exclusions(window: WindowCall, over: Over, scope: Scope) -> list[_Exclusion]:
+    exclusions: list[_Exclusion] = []
+    if window.exclude:
+        row, group = (scope[column] for column in window.identity)
+        if window.exclude == "TIES":
+            both = apply("row", [row, group], row_of(BIGINT, BIGINT))
+            exclusions.append((both, lambda other: other.member(0).eq(row) | other.member(1).ne(group)))
+        else:
+            own = row if window.exclude == "CURRENT_ROW" else group
+            exclusions.append((own, own.ne))
+    if over.has_uneven_bounds:
+        key, descending, _ = over.order[0]
+        for bound, is_start in ((window.frame.start, True), (window.frame.end, False)):
+            if bound.offset:
+                operator = "-" if (bound.side == "preceding") != descending else "+"
+                edge = apply(operator, [key, of_constant(bound.offset)], key.type)
+                exclusions.append((key, partial(_is_within, edge, is_start != descending)))
+    return exclusions
 
-    def stays(other: list[Value]) -> Sql:
-        if window.exclude == "CURRENT_ROW":
-            return other[0].ne(row)
-        return other[1].ne(group) if window.exclude == "GROUP" else other[1].ne(group) | other[0].eq(row)
 
-    return [row, group], stays
+def _is_within(edge: Sql, is_lowest: bool, other: Value) -> Sql:
+    """The wider frame has already decided about NULL keys."""
+    return fn.IFNULL(other >= edge if is_lowest else other <= edge, True)
 
 
 def _over_array(
-    overload: Overload, measure: Measure, rows: Rows, args: list[Value], exclusion: _Exclusion | None
+    overload: Overload, measure: Measure, rows: Rows, args: list[Value], exclusions: list[_Exclusion]
 ) -> Sql:
     """Gathers what the aggregate reads of each row into an array, and aggregates that in a subquery."""
     gathered: list[Sql] = []
@@ -130,8 +149,7 @@ def _over_array(
     inner_args = [gather(arg) for arg in args]
     inner_order = [key._replace(value=gather(key.value)) for key in rows.order]
     conditions: list[Sql] = [gather(Value(rows.keep, BIGINT), raw.value)] if rows.keep is not None else []
-    if exclusion:
-        conditions.append(exclusion[1]([gather(value, raw.value) for value in exclusion[0]]))
+    conditions += [stays(gather(value, raw.value)) for value, stays in exclusions]
     where = and_(conditions) if conditions else None
     fields = struct((f"f{index}", value) for index, value in enumerate(gathered or [sql(1)]))
     variables = [(array, rows.call("ARRAY_AGG", fields))]

@@ -14,7 +14,9 @@ _DAY = 86_400_000_000
 
 class Over:
     def __init__(self, call: WindowCall, partition: list[Value], order: list[Key]) -> None:
-        self.frame = call.frame
+        self.has_uneven_bounds = any(_is_uneven(bound, order) for bound in (call.frame.start, call.frame.end))
+        """Months, and days in a zone with clock changes, have no fixed length. `frame` is then wide enough for any."""
+        self.frame = _widened(call.frame) if self.has_uneven_bounds else call.frame
         self.ignore_nulls = call.ignore_nulls
         self.order = order
         self._partition = [key for value in partition if value.literal is None for key in partition_keys(value)]
@@ -43,6 +45,27 @@ class Over:
         partition: list[Part] = ["PARTITION BY ", listed(self._partition)] if self._partition else []
         order: list[Part] = [" " * bool(partition) + "ORDER BY ", listed(keys)] if keys else []
         return words(function, " OVER (", *partition, *order, *frame, ")")
+
+
+def _is_uneven(bound: Bound, order: list[Key]) -> bool:
+    if bound.offset is None or bound.offset.type.id != "INTERVAL":
+        return False
+    months, days, _ = bound.offset.value
+    return bool(months or (days and order[0].value.type.id == "TIMESTAMPTZ" and current.get().time_zone != "UTC"))
+
+
+def _widened(frame: Frame) -> Frame:
+    def widened(bound: Bound, outwards: bool) -> Bound:
+        if bound.offset is None:
+            return bound
+        months, days, micros = bound.offset.value
+        lengths = [(months * length + days + slack) * _DAY + micros for length in (28, 31) for slack in (-2, 2)]
+        return bound._replace(
+            offset=Constant(bound.offset.type, (0, 0, max(lengths) if outwards else max(0, min(lengths))))
+        )
+
+    start, end = frame.start, frame.end
+    return frame._replace(start=widened(start, start.side == "preceding"), end=widened(end, end.side == "following"))
 
 
 def _no_order() -> Sql:
@@ -78,9 +101,6 @@ def _as_number(value: Value, offsets: list[Constant]) -> Sql:
         return fn.UNIX_DATE(value)
     if by_interval != {True} or kind not in NAIVE_TIMESTAMPS | {"DATE", "TIMESTAMPTZ"}:
         raise Unsupported(f"BigQuery has no such RANGE offset over {value.type}.")
-    zoned = kind == "TIMESTAMPTZ" and current.get().time_zone != "UTC"
-    if any(offset.value[0] or (zoned and offset.value[1]) for offset in offsets):
-        raise Unsupported("Months, and days across a clock change, have no fixed length.", "give the frame in hours")
     return fn.UNIX_MICROS(value if kind == "TIMESTAMPTZ" else fn.TIMESTAMP(value))
 
 

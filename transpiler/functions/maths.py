@@ -101,8 +101,6 @@ def _rounding(name: str) -> Callable[..., Sql]:
     def translate(x: Value, digits: Value | None = None, *, returns: Type) -> Sql:
         held_as = storage(x.type)
         if x.type.id in FLOATS:
-            if digits is not None and x.type != DOUBLE:
-                raise Unsupported("BigQuery has no 32-bit floats.", "cast to DOUBLE first")
             return call(name, x) if digits is None else _to_digits(name, x, digits)
         if x.type.id in INTEGERS and (digits is None or (digits.literal and digits.known >= 0)):
             return x
@@ -129,8 +127,8 @@ def _to_digits(name: str, x: Value, digits: Value) -> Sql:
     return fn.IFNULL(fn.TRUNC(fn.SAFE_MULTIPLY(x, scale)) / scale, x) if places >= 0 else fn.TRUNC(x / scale) * scale
 
 
-scalar("round", NUMBERS, INTEGER, strict=True)(_rounding("ROUND"))
-scalar("trunc", NUMBERS, INTEGER)(_rounding("TRUNC"))
+scalar("round", _ARITHMETIC, INTEGER, strict=True)(_rounding("ROUND"))
+scalar("trunc", _ARITHMETIC, INTEGER)(_rounding("TRUNC"))
 scalar("floor", DECIMALS | FLOATS)(_rounding("FLOOR"))
 scalar("ceil ceiling", DECIMALS | FLOATS)(_rounding("CEIL"))
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from transpiler.emit.sql import Sql, case, cast, fn, let
+from transpiler.emit.expressions import apply
+from transpiler.emit.sql import Sql, case, cast, fn, if_, let
 from transpiler.emit.values import Value
 from transpiler.functions.maths import INF
 from transpiler.registry import casts, scalar
-from transpiler.types import DOUBLE, FLOAT, INT64S, Type
+from transpiler.types import DECIMALS, DOUBLE, FLOAT, INT64S, INTEGER, Type
 
 _OVERFLOWS_FROM = (2 - 2.0**-24) * 2.0**127
 
@@ -40,9 +41,19 @@ def _integer_to_float(x: Value, target: Type, safe: bool) -> Sql:
     if x.type.id != "BIGINT":
         return _rounded(cast(x, "FLOAT64"))
     coarse = fn.DIV(x, 4096) * 4096 + fn.SIGN(fn.MOD(x, 4096)) * 2048
-    return _rounded(cast(fn.IF(x.between(-(2**53), 2**53), x, coarse), "FLOAT64"))
+    return _rounded(cast(if_(x.between(-(2**53), 2**53), x, coarse), "FLOAT64"))
 
 
 @casts(DOUBLE, FLOAT)
 def _double_to_float(x: Value, target: Type, safe: bool) -> Sql:
-    return fn.IF(fn.IS_INF(x) | ~(fn.ABS(x) >= _OVERFLOWS_FROM), _rounded(x), None) if safe else _rounded(x)
+    return if_(fn.IS_INF(x) | ~(fn.ABS(x) >= _OVERFLOWS_FROM), _rounded(x), None) if safe else _rounded(x)
+
+
+@casts(DECIMALS, FLOAT)
+def _decimal_to_float(x: Value, target: Type, safe: bool) -> Sql:
+    return _rounded(cast(x, "FLOAT64"))
+
+
+@scalar("round", FLOAT, INTEGER)
+def _round(x: Value, digits: Value | None = None) -> Sql:
+    return fn.ROUND(x) if digits is None else _rounded(apply("round", [Value(x, DOUBLE), digits], DOUBLE))

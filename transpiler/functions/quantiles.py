@@ -91,13 +91,13 @@ aggregate("median", _INTERPOLATED)(lambda rows, x: _quantile_cont(rows, x, const
 aggregate("median", TEXT | {"BOOLEAN", "NULL"})(lambda rows, x: _quantile_disc(rows, x, constant(*_HALF)))
 
 
-@aggregate("mad", DOUBLE)
+@aggregate("mad", DECIMALS | {"DOUBLE"})
 def _median_absolute_deviation(rows: Rows, x: Value) -> Sql:
-    median = _continuous(DOUBLE)
+    median = _continuous(x.type)
 
     def around(values: Sql, centre: Sql) -> Sql:
         each = Elements(values)
-        distance = Value(fn.ABS(each.value - centre), DOUBLE).present()
+        distance = Value(fn.ABS(each.value - centre), x.type).present()
         return named(each.collect(distance, order=sort_keys([Key(distance)])), lambda sorted_: median(sorted_, *_HALF))
 
     ordered = rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present())])

@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, words
+from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, struct, words
 from transpiler.emit.values import Value
 from transpiler.functions.aggregates import average, named
 from transpiler.functions.maths import exponential, ln
+from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate
 from transpiler.types import DOUBLE, SCALARS
 
@@ -25,8 +26,6 @@ aggregate("stddev_pop", DOUBLE)(_of_population("STDDEV_POP"))
 aggregate("var_samp variance", DOUBLE)(lambda rows, x: rows.call("VAR_SAMP", x))
 aggregate("stddev_samp stddev", DOUBLE)(lambda rows, x: rows.call("STDDEV_SAMP", x))
 aggregate("sem", DOUBLE)(lambda rows, x: rows.call("STDDEV_POP", x) / fn.SQRT(rows.call("COUNT", x)))
-aggregate("covar_pop", DOUBLE, DOUBLE)(lambda rows, y, x: rows.call("COVAR_POP", y, x))
-aggregate("covar_samp", DOUBLE, DOUBLE)(lambda rows, y, x: rows.call("COVAR_SAMP", y, x))
 
 
 def _paired(x: Value, other: Value) -> Value:
@@ -37,6 +36,26 @@ def _paired(x: Value, other: Value) -> Value:
 @aggregate("regr_count", DOUBLE, DOUBLE)
 def _pairs(rows: Rows, y: Value, x: Value) -> Sql:
     return rows.call("COUNT", _paired(y, x))
+
+
+def _covariance(name: str) -> Callable[[Rows, Value, Value], Sql]:
+    def translate(rows: Rows, y: Value, x: Value) -> Sql:
+        """DuckDB's running update leaves an infinity, not NaN, if the frame's only infinite value is its last x."""
+        covariance = rows.call(name, y, x)
+        if rows.over is None or not rows.over.order or not may_be_nan(x):
+            return covariance
+        complete = if_(x.not_null() & y.not_null(), struct([("x", x), ("y", y)]))
+        last = rows.over.framed(words("LAST_VALUE(", complete, " IGNORE NULLS)"), order=rows.over.order)
+        spoilt = rows.call("COUNTIF", fn.IS_NAN(x * 0 + y * 0)).eq(1)
+        mean = average(rows, _paired(y, x))
+        infinite = spoilt & fn.IS_INF(last.field("x")) & covariance.not_null()
+        return if_(infinite, last.field("x") * (last.field("y") - mean), covariance)
+
+    return translate
+
+
+aggregate("covar_pop", DOUBLE, DOUBLE)(_covariance("COVAR_POP"))
+aggregate("covar_samp", DOUBLE, DOUBLE)(_covariance("COVAR_SAMP"))
 
 
 @aggregate("corr", DOUBLE, DOUBLE)
@@ -66,7 +85,7 @@ aggregate("regr_avgx", DOUBLE, DOUBLE)(lambda rows, y, x: average(rows, _paired(
 aggregate("regr_avgy", DOUBLE, DOUBLE)(lambda rows, y, x: average(rows, _paired(y, x)))
 aggregate("regr_sxx", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _variance(rows, _paired(x, y)))
 aggregate("regr_syy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _variance(rows, _paired(y, x)))
-aggregate("regr_sxy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * rows.call("COVAR_POP", y, x))
+aggregate("regr_sxy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _covariance("COVAR_POP")(rows, y, x))
 
 
 def _from_moments(highest: int, formula: Callable[[Sql, Sql, Sql], Sql]) -> Callable[[Rows, Value], Sql]:

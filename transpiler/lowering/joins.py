@@ -6,7 +6,18 @@ from typing import cast
 
 from transpiler.binding import nodes
 from transpiler.errors import TranspilationError
-from transpiler.ir.expressions import NOT_DISTINCT, Call, Column, Expression, SortKey, conjuncts, predicate
+from transpiler.ir.expressions import (
+    NOT_DISTINCT,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    SortKey,
+    all_of,
+    columns_in,
+    conjuncts,
+    predicate,
+)
 from transpiler.ir.relations import Aggregate, Extend, Filter, Join, JoinKind, Reference, Relation, Unnest, filtered
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import COMPARISONS, ExpressionLowering
@@ -29,16 +40,16 @@ def join(
     relation = Join(kind, left.relation, right.relation, _conditions(node, left, right, expressions))
     columns = _picked(left, node.left_projection_map)
     if isinstance(node, nodes.AsOfJoin):
-        _make_asof(relation, node, calls.total((), right))
+        _make_asof(relation, node, left, calls.total((), right))
     if kind == "mark":
         relation.mark = Column("", BOOLEAN)
         columns.append(relation.mark)
     elif kind not in ("semi", "anti"):
         columns += _picked(right, node.right_projection_map)
-    if kind in ("mark", "semi", "anti", "single") or relation.asof is not None:
+    if kind in ("mark", "semi", "anti", "single") or (relation.asof is not None and kind in ("inner", "left")):
         return Lowered(relation, columns, left.order, left.at_most_one_row, left.tiebreak)
     result = _joined(relation, left, right, columns)
-    if lateral := _lateral_unnest(relation):
+    if relation.asof is None and (lateral := _lateral_unnest(relation)):
         result.relation, offsets = lateral
         result.order += offsets * bool(left.order or left.fixed)
         result.tiebreak += offsets * bool(left.tiebreak)
@@ -72,15 +83,20 @@ def _conditions(node: JoinNode, left: Lowered, right: Lowered, expressions: Expr
     return conditions
 
 
-def _make_asof(relation: Join, node: nodes.AsOfJoin, ties: tuple[SortKey, ...]) -> None:
-    keys = [c for c in relation.conditions if isinstance(c, Call) and c.name in ("=", NOT_DISTINCT)]
-    others = [condition for condition in relation.conditions if condition not in keys]
-    if len(others) != 1 or any(condition.right is None for condition in node.conditions):
+def _make_asof(relation: Join, node: nodes.AsOfJoin, left: Lowered, ties: tuple[SortKey, ...]) -> None:
+    """Puts the inequality last. A left row that fails a condition of its own gets no moment, and so no match."""
+    between_sides = sum(condition.right is not None for condition in node.conditions)
+    own = [c for c in relation.conditions if set(left.columns).issuperset(columns_in([c])) and columns_in([c])]
+    links = [c for c in relation.conditions if isinstance(c, Call) and c not in own]
+    keys = [link for link in links if link.name in ("=", NOT_DISTINCT)]
+    if not len(keys) + 1 == len(links) == between_sides == len(relation.conditions) - len(own):
         reason = "It is translated with equalities and one inequality between its sides."
-        raise TranspilationError("AsOfJoin", reason, hint="filter each side in a subquery")
-    if relation.kind not in ("inner", "left", "semi", "anti"):
-        raise TranspilationError("AsOfJoin", "A RIGHT or FULL ASOF join is not translated.")
-    relation.conditions, relation.asof = [*keys, *others], ties
+        raise TranspilationError("AsOfJoin", reason, hint="put other conditions in WHERE, or in a subquery")
+    (inequality,) = (link for link in links if link not in keys)
+    if own:
+        moment, other = inequality.args
+        inequality.args = Call("case", (all_of(own), moment, Constant(moment.type, None)), moment.type), other
+    relation.conditions, relation.asof = [*keys, inequality], ties
 
 
 def _lateral_unnest(relation: Join) -> tuple[Relation, tuple[SortKey, ...]] | None:

@@ -84,7 +84,9 @@ class RelationLowering:
         name, type_ = node.qname.path[-1], nodes.read_type(node.returned_types[0])
         source = self._input(node) if node.children else series.nothing()
         constants = list(map(self._expressions.value, node.parameters))
-        args = source.columns[: len(node.input_table_types)] if node.children else constants
+        computed = source.relation.items if isinstance(source.relation, rel.Extend) else {}
+        given = source.columns[: len(node.input_table_types)]
+        args = [computed[c] if isinstance(computed.get(c), Constant) else c for c in given] or constants
         if name not in ("unnest", "range", "generate_series") or (name == "unnest" and len(args) != 1):
             raise TranspilationError(name, "BigQuery has no such table function.")
         if name != "unnest" and not node.children:

@@ -6,6 +6,9 @@ from typing import cast
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
+    FALSE,
+    NOT_DISTINCT,
+    TRUE,
     UP_TO_HERE,
     Call,
     Column,
@@ -14,63 +17,83 @@ from transpiler.ir.expressions import (
     Measure,
     SortKey,
     WindowCall,
+    all_of,
+    conjuncts,
     integer,
     predicate,
 )
-from transpiler.types import BIGINT, BOOLEAN, Type
+from transpiler.types import BOOLEAN, Type
+
+
+class _BothSides:
+    """The rows of both sides in one relation, each column NULL on the side that lacks it."""
+
+    def __init__(self) -> None:
+        self._columns: dict[Column, tuple[Expression | None, Expression | None]] = {}
+
+    def column(self, name: str, left: Expression | None, right: Expression | None) -> Column:
+        column = Column(name, cast(Expression, left or right).type)
+        self._columns[column] = left, right
+        return column
+
+    def union(self, *sides: rel.Relation) -> rel.SetOperation:
+        branches = []
+        for index, side in enumerate(sides):
+            items = {rel.copy_of(c): pair[index] or Constant(c.type, None) for c, pair in self._columns.items()}
+            branches.append(rel.Branch(rel.Extend(side, items), list(items)))
+        return rel.SetOperation("union", False, branches, list(self._columns))
 
 
 def expand(join: rel.Join, needed: set[Column]) -> rel.Relation:
-    conditions, ties = cast(list[Call], join.conditions), join.asof or ()
+    conditions = cast(list[Call], join.conditions)
     forward, strict = "<" in conditions[-1].name, "=" not in conditions[-1].name
-    kept = [column for column in rel.outputs(join.left) if column in needed]
-    wanted = (
-        [column for column in rel.outputs(join.right) if column in needed] if join.kind in ("inner", "left") else []
-    )
-    # One struct, so that every column comes from the same row and a NULL in it is carried too.
-    fields: list[Expression] = [*wanted] or [integer(1)]
-    names = [column.name for column in wanted]
-    plain = wanted and all(name.isidentifier() for name in names) and len({n.lower() for n in names}) == len(names)
-    row_type = Type("STRUCT", children=tuple(field.type for field in fields), names=tuple(names) if plain else ())
+    keeps_right = join.kind in ("right", "full")
+    wanted = [column for column in rel.outputs(join.right) if column in needed]
 
-    union: list[tuple[Column, Expression | None, Expression | None]] = []
-
-    def column(name: str, left: Expression | None, right: Expression | None) -> Column:
-        type_ = cast(Expression, left or right).type
-        union.append((made := Column(name, type_), left, right))
-        return made
-
-    *keys, moment = (
-        column(getattr(c.args[0], "name", "") * isinstance(c.args[0], Column), *c.args) for c in conditions
-    )
-    is_left = column("is_left", Constant(BOOLEAN, True), Constant(BOOLEAN, False))
-    row = column("right_row", None, Call("struct_pack" if plain else "row", tuple(fields), row_type))
-    tie_keys = [key._replace(expression=column("", None, key.expression)) for key in ties]
-    as_key = {left: made for made, left, _ in union}
-    restored: dict[Column, Expression] = {each: as_key.get(each) or column(each.name, each, None) for each in kept}
-
-    matchable: list[Expression] = [
-        predicate("is_not_null", c.args[1]) for c in conditions if c.name != "IS NOT DISTINCT FROM"
-    ]
-    sides = (
-        _branch(join.left, [(c, left) for c, left, _ in union]),
-        _branch(rel.Filter(join.right, matchable), [(c, right) for c, _, right in union]),
-    )
-    both = rel.SetOperation("union", False, list(sides), [made for made, _, _ in union])
-
+    both = _BothSides()
+    compared = [both.column(c.args[0].name if isinstance(c.args[0], Column) else "", *c.args) for c in conditions]
+    *keys, moment = compared
+    is_left = both.column("is_left", TRUE, FALSE)
+    row = both.column("right_row", None, _as_struct(wanted))
+    reusable = {} if keeps_right else {c.args[0]: column for c, column in zip(conditions, compared, strict=True)}
+    restored: dict[Column, Expression] = {
+        each: reusable.get(each) or both.column(each.name, each, None)
+        for each in rel.outputs(join.left)
+        if each in needed
+    }
     # NULL moments sort first, before any right row. At equal moments a strict match must not see the right row.
-    order = SortKey(moment, forward, nulls_first=True), SortKey(is_left, strict, nulls_first=not strict)
-    if forward:
-        tie_keys = [SortKey(key.expression, not key.descending, not key.nulls_first) for key in tie_keys]
-    match = Column("match", row_type)
-    carry = WindowCall(Measure("last_value", (row,), row_type), tuple(keys), (*order, *tie_keys), UP_TO_HERE, True)
-    test = {"left": [], "anti": [predicate("is_null", match)]}.get(join.kind, [predicate("is_not_null", match)])
-    matched = rel.Filter(rel.Window(both, {match: carry}), [is_left, *test])
+    order = [SortKey(moment, forward, nulls_first=True), SortKey(is_left, strict, nulls_first=not strict)]
+    for tie in join.asof or ():
+        order.append(
+            SortKey(both.column("", None, tie.expression), tie.descending != forward, tie.nulls_first != forward)
+        )
+
+    def over(name: str, value: Expression) -> WindowCall:
+        return WindowCall(Measure(name, (value,), value.type), tuple(keys), tuple(order), UP_TO_HERE, name != "lead")
+
+    matchable = all_of([predicate("is_not_null", c.args[1]) for c in conditions if c.name != NOT_DISTINCT])
+    match = Column("match", row.type)
+    tests = {"left": [], "full": [], "anti": [predicate("is_null", match)]}
+    kept: list[Expression] = [is_left, *tests.get(join.kind, [predicate("is_not_null", match)])]
+    found: Expression = match
+    if keeps_right:  # a right row is matched exactly when a left row follows it
+        usable, taken = both.column("usable", FALSE, matchable), Column("taken", BOOLEAN)
+        carried = Call("case", (usable, row, Constant(row.type, None)), row.type)
+        windows = {match: over("last_value", carried), taken: over("lead", is_left)}
+        unmatched = predicate("IS DISTINCT FROM", predicate("and", usable, taken), TRUE)
+        kept = [predicate("case", is_left, all_of(kept[1:]), unmatched)]
+        found, right = Call("case", (is_left, match, row), row.type), join.right
+    else:
+        windows, right = {match: over("last_value", row)}, rel.Filter(join.right, conjuncts(matchable))
     for index, each in enumerate(wanted):
-        restored[each] = Call("struct_extract_at", (match, Constant(BIGINT, index + 1)), each.type)
-    return rel.Extend(matched, restored)
+        restored[each] = Call("struct_extract_at", (found, integer(index + 1)), each.type)
+    return rel.Extend(rel.Filter(rel.Window(both.union(join.left, right), windows), kept), restored)
 
 
-def _branch(relation: rel.Relation, values: list[tuple[Column, Expression | None]]) -> rel.Branch:
-    items = {rel.copy_of(column): value or Constant(column.type, None) for column, value in values}
-    return rel.Branch(rel.Extend(relation, items), list(items))
+def _as_struct(columns: list[Column]) -> Call:
+    """One value, so that every column comes from the same row and a NULL in it is carried too."""
+    fields: tuple[Expression, ...] = tuple(columns) or (integer(1),)
+    names = tuple(column.name for column in columns)
+    plain = len({name.lower() for name in names if name.isidentifier()}) == len(fields)
+    type_ = Type("STRUCT", children=tuple(field.type for field in fields), names=names if plain else ())
+    return Call("struct_pack" if plain else "row", fields, type_)

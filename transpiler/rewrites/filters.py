@@ -154,9 +154,9 @@ class _Pusher:
             stay, moving = _split(conditions, may_raise)
             node.conditions += [part for condition in moving for part in _factored(condition)]
             conditions = stay
-        elif node.kind == "right":
+        elif node.kind == "right" and node.asof is None:
             to_right, conditions = _split(conditions, of_right)
-        elif node.kind != "full":
+        elif node.kind not in ("right", "full"):
             to_left, conditions = _split(conditions, of_left)
         if node.asof is None and node.kind in ("inner", "right", "semi"):
             moving, node.conditions = _split(node.conditions, of_left)
