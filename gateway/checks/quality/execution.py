@@ -7,10 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from gateway import Gateway, OverCapError, QueryFailedError, QueryTimeoutError, TranspilationError
+from gateway import Gateway, OverCapError, QueryFailedError, QueryTimeoutError, TranspilationError, UnsupportedError
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.metrics import Metric
-from gateway.checks.quality.plan import POLICY, QueryGroup, describe_refusal, sample_sql
+from gateway.checks.quality.plan import QueryGroup, describe_refusal, sample_sql
+from gateway.checks.quality.tables import POLICY
 from gateway.display import cell_value, shown_rows
 from gateway.text import format_bytes
 
@@ -57,7 +58,7 @@ class Execution:
             spent = self._gateway.settings.max_bytes - self._bytes_left
             earlier = f"This run has used {format_bytes(spent)} of its cap. " if spent else ""
             raise CheckError(f"{earlier}{error}") from error
-        except (QueryFailedError, QueryTimeoutError) as error:
+        except (QueryFailedError, QueryTimeoutError, UnsupportedError) as error:
             raise CheckError(str(error)) from error
 
 

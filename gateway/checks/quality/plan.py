@@ -11,11 +11,9 @@ from gateway import Gateway, TableNotFoundError, TranspilationError
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import has_window
 from gateway.checks.quality.metrics import Metric
-from gateway.checks.quality.tables import CheckedTable
+from gateway.checks.quality.tables import POLICY, CheckedTable
 from gateway.names import parse_name
 from gateway.text import sql_name
-
-POLICY = "research"
 
 
 @dataclass(frozen=True)
@@ -101,4 +99,4 @@ def _source(table: CheckedTable, windows: list[str], joins: list[str]) -> str:
 
 
 def _columns(table: CheckedTable) -> str:
-    return ", ".join(sql_name(column.name) for column in table.columns)
+    return ", ".join(sql_name(column.name) for column in table.portable_columns)

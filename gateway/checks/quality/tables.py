@@ -3,29 +3,47 @@
 from __future__ import annotations
 
 import difflib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import pyarrow as pa
 
-from gateway import Gateway
+from gateway import Gateway, TranspilationError
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import enclosed
 from gateway.checks.quality.suite import Suite, table_key
 from gateway.names import folded, parse_name
 from gateway.text import sql_name
 
+POLICY = "research"
+
 
 @dataclass(frozen=True, eq=False)
 class CheckedTable:
+    gateway: Gateway = field(repr=False)
     name: str
     columns: tuple[pa.Field, ...]
-    """Those that a query may read."""
     filter: str | None = None
     """An enclosed condition."""
 
     @property
     def sql(self) -> str:
         return sql_name(*parse_name(self.name))
+
+    @cached_property
+    def portable_columns(self) -> tuple[pa.Field, ...]:
+        """Without those of a type that the transpiler refuses, such as a MAP."""
+        if self._can_select(*self.columns):
+            return self.columns
+        return tuple(filter(self._can_select, self.columns))
+
+    def _can_select(self, *columns: pa.Field) -> bool:
+        names = ", ".join(sql_name(column.name) for column in columns)
+        try:
+            self.gateway.prepare(f"SELECT {names} FROM {self.sql}", policy=POLICY)
+        except TranspilationError:
+            return False
+        return True
 
     def column(self, name: str) -> pa.Field:
         by_name = {folded(column.name): column for column in self.columns}
@@ -48,5 +66,5 @@ class Tables(dict[str, CheckedTable]):
             table = self._gateway.describe(name).table
             columns = tuple(column for column in table.schema if column.name not in table.unsupported)
             condition = self._filters.get(key)
-            self[key] = CheckedTable(name, columns, condition and enclosed(condition))
+            self[key] = CheckedTable(self._gateway, name, columns, condition and enclosed(condition))
         return self[key]

@@ -3,6 +3,7 @@
 from datetime import date
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -69,6 +70,15 @@ def test_samples_are_capped_and_fetched_only_on_request(gw, queries):
     assert len(queries) == 3
     with pytest.raises(SuiteError, match="samples"):
         run(gw, *checks, samples=10**6)
+
+
+def test_a_file_with_nan_beside_its_statistics_and_a_column_that_bigquery_lacks():
+    tags = pa.array([[("a", 1)]] * 2, pa.map_(pa.string(), pa.int8()))
+    pq.write_table(pa.table({"id": [1, 2], "price": [1.0, float("nan")], "tags": tags}), "trades.parquet")
+    checks = [{"range": {"column": "price", "max": 5}}, {"name": "first", "condition": "id = min(id) OVER ()"}]
+    with gateway.connect("trades.parquet") as gw:
+        report = run(gw, *checks, samples=5)
+    assert [(check.value, [row["id"] for row in check.sample]) for check in report.checks] == [(1, [2]), (1, [2])]
 
 
 def test_spellings_of_one_table_share_its_query(gw, queries):
