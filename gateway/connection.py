@@ -23,7 +23,7 @@ from gateway.preparing import Preparer, plain
 from gateway.result import Result
 from gateway.settings import Settings, parse_size
 from gateway.writer import Writer
-from transpiler import Policy, Query
+from transpiler import Policy, Query, Transpiler
 
 if TYPE_CHECKING:
     from gateway.parity import Verdict
@@ -35,11 +35,11 @@ _log = logging.getLogger("duckbq")
 class Gateway:
     """Made by `connect`. Safe to share between threads."""
 
-    def __init__(self, engine: Engine, settings: Settings, policy: str | Policy, definitions: Definitions) -> None:
+    def __init__(self, engine: Engine, transpiler: Transpiler, settings: Settings, definitions: Definitions) -> None:
         self.settings = settings
         self.writer = Writer(self, engine, self._merge)
         self._engine = engine
-        self._preparer = Preparer(engine, settings, policy, definitions, self.writer.staged)
+        self._preparer = Preparer(engine, transpiler, settings, definitions, self.writer.staged)
         self._budget = Budget(settings.budget)
         self._results: weakref.WeakValueDictionary[int, Result] = weakref.WeakValueDictionary()
         self._closed = False

@@ -33,8 +33,8 @@ class Preparer:
     def __init__(
         self,
         engine: Engine,
+        transpiler: Transpiler,
         settings: Settings,
-        policy: str | Policy,
         definitions: Definitions,
         staged: Mapping[str, Staged],
     ) -> None:
@@ -42,9 +42,7 @@ class Preparer:
         self._engine = engine
         self._is_remote = engine.name == "bigquery"
         self._staged = staged
-        self._transpiler = Transpiler(
-            {}, policy=policy, time_zone=settings.time_zone, definitions=tuple(definitions.values())
-        )
+        self._transpiler = transpiler
         self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
         self._tiebreaks = settings.tiebreak
 

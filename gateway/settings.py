@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -76,6 +75,8 @@ def _from_file() -> dict[str, Any]:
     path = next((folder / FILE_NAME for folder in (here, *here.parents) if (folder / FILE_NAME).is_file()), None)
     if path is None:
         return {}
+    import tomllib
+
     try:
         values = _checked(tomllib.loads(read_text(path)), str(path))
     except tomllib.TOMLDecodeError as error:

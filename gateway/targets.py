@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from gateway.connection import Gateway
-from gateway.definitions import definitions_of
+from gateway.definitions import Definitions, definitions_of
 from gateway.engines.base import Engine
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.errors import BadInputError, needs_extra
-from gateway.settings import load_settings
-from transpiler import Policy
+from gateway.settings import Settings, load_settings
+from transpiler import Policy, Transpiler
 
 
 def connect(
@@ -39,23 +40,35 @@ def connect(
     if target is None:
         raise BadInputError("No target. Give one (--on, on the command line), or set it in duckbq.toml.")
     definitions = {} if like is None else definitions_of(like)
-    engine: Engine
-    if isinstance(target, str) and target.startswith("bigquery://"):
-        if settings.engine not in (None, "bigquery"):
-            raise BadInputError(f"engine={settings.engine!r} runs on local data, not on {target}.")
-        with needs_extra("bigquery"):
-            from gateway.engines.bigquery import open_engine
+    chosen = policy if isinstance(policy, Policy) else settings.policy
+    transpiler = Transpiler({}, chosen, time_zone=settings.time_zone, definitions=definitions.values())
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(transpiler.table_names, "SELECT 1")  # starts its DuckDB while the engine starts
+        if isinstance(target, str) and target.startswith("bigquery://"):
+            engine = _remote_engine(target, settings, client, storage_client)
+        else:
+            engine = _local_engine(_local(target, filesystem), settings, definitions, create)
+    return Gateway(engine, transpiler, settings, definitions)
 
-            engine = open_engine(target, settings, client=client, storage_client=storage_client)
-    elif settings.engine == "bigquery":
+
+def _remote_engine(target: str, settings: Settings, client: Any, storage_client: Any) -> Engine:
+    if settings.engine not in (None, "bigquery"):
+        raise BadInputError(f"engine={settings.engine!r} runs on local data, not on {target}.")
+    with needs_extra("bigquery"):
+        from gateway.engines.bigquery import open_engine
+
+        return open_engine(target, settings, client=client, storage_client=storage_client)
+
+
+def _local_engine(data: Path | Mapping[str, Any], settings: Settings, definitions: Definitions, create: bool) -> Engine:
+    if settings.engine == "bigquery":
         raise BadInputError("engine='bigquery' needs a target such as bigquery://project/dataset.")
-    else:
-        engine = EmbeddedEngine(_local(target, filesystem), settings, definitions, create=create)
-        if settings.engine == "reference":
-            with needs_extra("reference"):
-                from gateway.engines.reference import ReferenceEngine
-            engine = ReferenceEngine(engine)
-    return Gateway(engine, settings, policy if isinstance(policy, Policy) else settings.policy, definitions)
+    embedded = EmbeddedEngine(data, settings, definitions, create=create)
+    if settings.engine != "reference":
+        return embedded
+    with needs_extra("reference"):
+        from gateway.engines.reference import ReferenceEngine
+    return ReferenceEngine(embedded)
 
 
 def _local(target: object, filesystem: Any) -> Path | Mapping[str, Any]:

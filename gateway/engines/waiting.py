@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Self, TypeVar
 
 from gateway.errors import ClosedError, QueryTimeoutError
 
@@ -24,30 +23,28 @@ class Waiter:
         self._timeout = timeout
         self._is_closed = is_closed
         self._waited = 0.0
+        # One thread for all the work: a new one for each batch makes a scan a fifth slower.
+        self._worker = ThreadPoolExecutor(1, "duckbq-local")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.shutdown(wait=False)
 
     def wait_for(self, work: Callable[[], _Value]) -> _Value:
         """Whatever ends the wait, the work has stopped by the time this returns."""
-        outcome: Future[_Value] = Future()
-        finished = threading.Event()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-            finished.set()
-
         started = time.monotonic()
-        threading.Thread(target=run, name="duckbq-local", daemon=True).start()
+        outcome = self._worker.submit(work)
         try:
-            while not finished.wait(_POLL_SECONDS):
+            while wait([outcome], _POLL_SECONDS).not_done:
                 if self._is_closed():
                     raise ClosedError("The result was closed while it was being read.")
                 self._check_time(time.monotonic() - started)
         finally:
-            while not finished.is_set():  # an interrupt that comes before the work has begun is lost
+            while not outcome.done():  # an interrupt that comes before the work has begun is lost
                 self._interrupt()
-                finished.wait(_POLL_SECONDS)
+                wait([outcome], _POLL_SECONDS)
         self._waited += time.monotonic() - started
         self._check_time(0)
         return outcome.result()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,9 +13,6 @@ from gateway.engines.base import Batches, Execution, Parameters, Statistics
 from gateway.engines.waiting import Waiter
 from gateway.errors import BadInputError, ClosedError, GatewayError, QueryFailedError
 from gateway.sources import BATCH_ROWS, brief
-
-_HANDED_OVER_BYTES = 2**24
-_HANDED_OVER_SECONDS = 0.05
 
 
 class EmbeddedExecution(Execution):
@@ -43,8 +39,8 @@ class EmbeddedExecution(Execution):
             reader = waiter.wait_for(lambda: self._relation(cursor).to_arrow_reader(BATCH_ROWS))
             if self.schema is None:
                 self.schema = reader.schema
-            while batches := waiter.wait_for(lambda: _next_few(reader)):
-                yield from map(self._conformed, batches)
+            while (batch := waiter.wait_for(lambda: next(reader, None))) is not None:
+                yield self._conformed(batch)
 
     def table(self) -> pa.Table:
         with self._cursor() as (cursor, waiter):
@@ -64,8 +60,8 @@ class EmbeddedExecution(Execution):
     @contextmanager
     def _cursor(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, Waiter]]:
         try:
-            with self._open_cursor() as cursor:
-                yield cursor, Waiter(cursor.interrupt, self._timeout, lambda: self._closed)
+            with self._open_cursor() as cursor, Waiter(cursor.interrupt, self._timeout, lambda: self._closed) as waiter:
+                yield cursor, waiter
         except GatewayError:
             raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
@@ -74,13 +70,3 @@ class EmbeddedExecution(Execution):
             message = brief(error)
             unreadable = "CSV Error" in message or "IO Error" in message or "in file" in message
             raise (BadInputError if unreadable else QueryFailedError)(message) from None
-
-
-def _next_few(reader: pa.RecordBatchReader) -> list[pa.RecordBatch]:
-    """Handing batches over one by one would spend a third of a fast scan on switching threads."""
-    batches, size, deadline = [], 0, time.monotonic() + _HANDED_OVER_SECONDS
-    for batch in reader:
-        batches.append(batch)
-        if (size := size + batch.nbytes) >= _HANDED_OVER_BYTES or time.monotonic() > deadline:
-            break
-    return batches

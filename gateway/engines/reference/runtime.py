@@ -44,7 +44,8 @@ class Runtime:
 
     def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
         try:
-            return Waiter(self._engine.increment_epoch, timeout).wait_for(lambda: self._exchange(method, request))
+            with Waiter(self._engine.increment_epoch, timeout) as waiter:
+                return waiter.wait_for(lambda: self._exchange(method, request))
         except (QueryFailedError, UnsupportedError):
             raise
         except BaseException as error:
