@@ -135,7 +135,7 @@ class Select:
                 qualified = True
             else:
                 column.args["table"] = None
-        return table if qualified else table.args["this"]  # type: ignore[no-any-return]
+        return table if qualified else table.args["this"]
 
     def _grouping(self, outputs: Sequence[tuple[str, Sql]]) -> dict[str, object]:
         if self.sets is not None:
