@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
 from transpiler.emit.sql import Sql, cast, fn, if_, let, sql, widened
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.registry import CASTS, casts, scalar
@@ -95,6 +97,8 @@ def _float_to_double(x: Value, target: Type, safe: bool) -> Sql:
 
 
 def round_half_even(x: Sql) -> Sql:
+    if isinstance(x.node, exp.Anonymous) and x.node.this in ("TRUNC", "FLOOR", "CEIL") and len(x.node.expressions) == 1:
+        return x
     return if_(fn.ABS(x - fn.TRUNC(x)).eq(0.5), 2 * fn.ROUND(x / 2), fn.ROUND(x))
 
 
