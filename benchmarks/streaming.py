@@ -26,7 +26,14 @@ SELECT n AS id, TIMESTAMP_MICROS(1700000000000000 + n * 1009) AS ts,
 FROM (SELECT a * 1000 + b AS n
   FROM UNNEST(GENERATE_ARRAY(0, {thousands} - 1)) AS a, UNNEST(GENERATE_ARRAY(0, 999)) AS b)
 """
-READ_ALL = "import gateway, sys; print(sum(map(len, gateway.connect(sys.argv[1]).query(sys.argv[2]))))"
+READ_ALL = """
+import gateway, sys, time
+rows = 0
+for batch in gateway.connect(sys.argv[1]).query(sys.argv[2]):
+    rows += len(batch)
+    time.sleep(0.02)  # a reader slower than the server is what fills buffers
+print(rows)
+"""
 
 
 def bare(server: LocalBigQuery, sql: str) -> int:
@@ -86,7 +93,7 @@ def report_memory(server: LocalBigQuery, dataset: str, sizes: dict[str, int]) ->
         expect(rows, partial(int, run.output))
         peaks[rows] = run.peak_mb
     print_markdown(
-        "Peak memory of a process that streams a result",
+        "Peak memory of a process that streams a result to a slow reader",
         ["Rows", "Peak", "Against the first"],
         [[f"{rows:,}", f"{peak:.0f} MB", ratio(peak, peaks[min(peaks)])] for rows, peak in peaks.items()],
     )

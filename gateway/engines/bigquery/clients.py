@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import grpc
 from google.auth.credentials import AnonymousCredentials
@@ -17,6 +19,8 @@ from gateway.errors import BadInputError
 from gateway.settings import Settings
 
 _LOOPBACK = r"(?:localhost|127\.0\.0\.1|\[::1\]):\d{1,5}"
+# Left alone, gRPC keeps widening its window, and so buffers more and more ahead of a slow reader.
+_FIXED_WINDOW = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 4 * 2**20)]
 
 
 def make_client(project: str, settings: Settings) -> bigquery.Client:
@@ -36,7 +40,14 @@ def make_storage_client(client: bigquery.Client, settings: Settings) -> BigQuery
         return loopback_storage_client(settings.storage_endpoint)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the reader says so, if a result is large enough for it to matter
-        return client._ensure_bqstorage_client()
+        return client._ensure_bqstorage_client(transport=bounded_transport)
+
+
+def bounded_transport(**arguments: Any) -> BigQueryReadGrpcTransport:
+    def channel(host: str, *, options: Sequence[tuple[str, Any]], **rest: Any) -> grpc.Channel:
+        return BigQueryReadGrpcTransport.create_channel(host, options=[*options, *_FIXED_WINDOW], **rest)
+
+    return BigQueryReadGrpcTransport(channel=channel, **arguments)
 
 
 def loopback_client(project: str, endpoint: str) -> bigquery.Client:
@@ -46,7 +57,7 @@ def loopback_client(project: str, endpoint: str) -> bigquery.Client:
 
 def loopback_storage_client(endpoint: str) -> BigQueryReadClient:
     _check_loopback("storage_endpoint", endpoint, "")
-    options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+    options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0), *_FIXED_WINDOW]
     channel = grpc.insecure_channel(endpoint.rstrip("/"), options)
     return BigQueryReadClient(transport=BigQueryReadGrpcTransport(channel=channel))
 

@@ -1,10 +1,12 @@
 import json
 
 import google.auth
+import grpc
 import pytest
 from google.auth.exceptions import DefaultCredentialsError
 
 import gateway
+from gateway.engines.bigquery.clients import bounded_transport
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +65,18 @@ def test_jobs_and_read_sessions_belong_to_the_billing_project(connect, proxy):
 def test_the_users_own_clients_stay_open(connect):
     connect().close()
     assert connect().query("SELECT id FROM medium").to_arrow().num_rows == 25_000
+
+
+def test_the_transport_meant_for_google_has_a_fixed_window(connect, proxy, monkeypatch):
+    seen = {}
+
+    def without_tls(target, credentials, *, options, **rest):
+        seen.update(options, target=target)
+        return grpc.insecure_channel(proxy.storage_endpoint, options)
+
+    monkeypatch.setattr(grpc, "secure_channel", without_tls)
+    local = {"api_endpoint": proxy.storage_endpoint}
+    storage_client = proxy.client._ensure_bqstorage_client(client_options=local, transport=bounded_transport)
+    result = connect(storage_client=storage_client).query("SELECT id FROM medium")
+    assert (result.to_arrow().num_rows, result.statistics.transport) == (25_000, "storage")
+    assert (seen["grpc.http2.bdp_probe"], seen["grpc.max_receive_message_length"]) == (0, -1)
