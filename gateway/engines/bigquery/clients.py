@@ -20,7 +20,7 @@ from gateway.settings import Settings
 
 _LOOPBACK = r"(?:localhost|127\.0\.0\.1|\[::1\]):\d{1,5}"
 # Left alone, gRPC keeps widening its window, and so buffers more and more ahead of a slow reader.
-_FIXED_WINDOW = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 4 * 2**20)]
+_FIXED_WINDOW = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 2 * 2**20)]
 
 
 def make_client(project: str, settings: Settings) -> bigquery.Client:
