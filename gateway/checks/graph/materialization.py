@@ -23,6 +23,9 @@ from gateway.names import folded
 from gateway.text import sql_text
 
 MAX_REPORTED_FAILURES = 10_000
+_WIDE_DECIMAL = pa.decimal128(38, 18)
+"""For a BIGNUMERIC that is wider than DuckDB's decimals."""
+_ELEMENT_NAMES = "SELECT entity_name FROM nodes UNION SELECT relationship_name FROM edges"
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,17 @@ def materialize(
         with closing(iter_failures(spec, staged, allow_external_endpoints=allow_external_endpoints)) as found:
             if failures := tuple(itertools.islice(found, MAX_REPORTED_FAILURES)):
                 raise InvalidGraphError(ValidationReport(failures))
+        present = {name for (name,) in staged.query(_ELEMENT_NAMES).rows()}
         merges, counts = [], {}
         for element in spec.elements:
             table = _Table(spec, element, on, per_session)
-            rows = scratch.enter_context(on.writer.stage(table.rows(staged, session_id, now), schema=table.schema))
+            if table.exists and element.name not in present:
+                continue
+            batches = table.rows(staged, session_id, now) if element.name in present else ()
+            rows = scratch.enter_context(on.writer.stage(batches, schema=table.schema))
+            merges.append(gateway.Merge(table.name, rows, table.key, keep_on_null=True, repeats=table.is_keyless))
             if table.row_count:
                 counts[element.name] = table.row_count
-            if table.row_count or not table.exists:
-                merges.append(gateway.Merge(table.name, rows, table.key, keep_on_null=True, repeats=table.is_keyless))
         on.writer.merge(merges)
     return MaterializationResult(counts)
 
@@ -139,7 +145,3 @@ def _arrow_type(live: LiveTable | None, name: str, value_type: str) -> pa.DataTy
             stored = live.fields[folded(name)].type
             return stored if pa.types.is_decimal(stored) else _WIDE_DECIMAL
     return ARROW_TYPES[expected]
-
-
-_WIDE_DECIMAL = pa.decimal128(38, 18)
-"""For a BIGNUMERIC that is wider than DuckDB's decimals."""

@@ -1,4 +1,4 @@
-"""The validation rules: one DuckDB query over the staged tables `nodes`, `edges` and `properties`.
+"""The validation rules: one DuckDB query over the staged tables `nodes`, `edges`, `properties` and `spec`.
 
 Each part gives rows of: graph, stage, ordinal, step, slot (together the report's order), the rule that is broken,
 the element's id, two words for the path and the message, and what was observed and expected.
@@ -6,24 +6,18 @@ the element's id, two words for the path and the message, and what was observed 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from gateway.checks.graph.resolved import ResolvedGraph, properties_by_name
+from gateway.checks.graph.resolved import ResolvedGraph
 from gateway.checks.graph.value_rules import key_text_fits, value_fits
 from gateway.text import sql_text
 
 REPORT_ORDER = ("graph", "stage", "ordinal", "step", "slot")
-_Cell = str | int | bool | None
 
 # An id is `session:entity:name=value,name=value`. With fewer than two colons it has neither entity nor keys.
 _ID_REST = "substr(node_id, strpos(node_id, ':') + 1)"
 ID_KEYS = f"',' || substr({_ID_REST}, nullif(strpos({_ID_REST}, ':'), 0) + 1)"
 _ID_ENTITY = "CASE WHEN id_keys IS NOT NULL THEN string_split(node_id, ':')[2] END"
-
-
-def id_marker(name: str) -> str | None:
-    """What precedes a key's value in an id, which cannot hold a name with a comma or an equals sign."""
-    return None if "," in name or "=" in name else f",{name}="
 
 
 def key_tail(id_keys: str = "id_keys", marker: str = "marker") -> str:
@@ -48,21 +42,12 @@ GROUP BY n.graph, n.node_id"""
 
 def rules_sql(spec: ResolvedGraph, allow_external_endpoints: bool) -> str:
     """One row for each failure, to be sorted by `REPORT_ORDER`."""
-    parts = (_DUPLICATES, _node_rules(spec), _edge_rules(spec, allow_external_endpoints), _property_rules(spec))
+    parts = (_DUPLICATES, _node_rules(), _edge_rules(spec, allow_external_endpoints), _property_rules(spec))
     findings = "\nUNION ALL".join(parts)
     return f"WITH identified AS ({_IDENTIFIED}){findings}"
 
 
-def _node_rules(spec: ResolvedGraph) -> str:
-    """A node meets one check of its id, in slot 0, then one for each key."""
-    checks: list[Sequence[_Cell]] = []
-    key_names: list[Sequence[_Cell]] = []
-    for entity in spec.entities:
-        checks.append((entity.name, 0, None, None))
-        for slot, column in enumerate(entity.key_columns, 1):
-            checks.append((entity.name, slot, column, id_marker(column)))
-            names = (name for name, prop in properties_by_name(entity).items() if prop.column == column)
-            key_names += ((entity.name, name, slot) for name in names)
+def _node_rules() -> str:
     return f"""
 SELECT graph, 1, ordinal, 0, coalesce(slot, 0), rule, node_id, key_column, '',
     CASE rule WHEN 'unknown_entity' THEN entity_name WHEN 'conflicting_key' THEN last_text
@@ -81,12 +66,12 @@ FROM (
         SELECT n.graph, n.ordinal, node_id, entity_name, c.slot, key_column, last_text, conflicting,
             CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE string_split({key_tail()}, ',')[1] END AS id_text
         FROM (SELECT *, {ID_KEYS} AS id_keys FROM nodes) n
-        LEFT JOIN {_values("c", "entity TEXT, slot INT, key_column TEXT, marker TEXT", checks)}
+        LEFT JOIN {_spec("node_check", "element AS entity, slot, name AS key_column, marker")} c
             ON c.entity = n.entity_name
         LEFT JOIN (
             SELECT graph, ordinal, key_slot, min(text) <> max(text) AS conflicting,
                 arg_max(CASE kind WHEN 'null' THEN '' ELSE text END, slot) AS last_text
-            FROM properties p JOIN {_values("d", "entity TEXT, name TEXT, key_slot INT", key_names)}
+            FROM properties p JOIN {_spec("key_name", "element AS entity, name, slot AS key_slot")} d
                 ON d.entity = p.element AND d.name = p.name
             WHERE NOT of_edge GROUP BY graph, ordinal, key_slot
         ) k ON k.graph = n.graph AND k.ordinal = n.ordinal AND k.key_slot = c.slot
@@ -95,20 +80,9 @@ FROM (
 
 
 def _edge_rules(spec: ResolvedGraph, allow_external_endpoints: bool) -> str:
-    """Each side of an edge meets one check of its node, which has no column, then one for each key."""
-    sides: list[Sequence[_Cell]] = []
-    checks: list[Sequence[_Cell]] = []
-    value_types = set()
-    for edge in spec.relationships:
-        for endpoint in spec.endpoints(edge):
-            checks.append((len(sides), len(checks), endpoint.entity, None, None, None))
-            for key in endpoint.keys:
-                value_type = key.declared.value_type if key.declared else None
-                value_types.add(value_type)
-                checks.append((len(sides), len(checks), None, key.edge_column, value_type, id_marker(key.id_name)))
-            sides.append((edge.name, len(sides), f"{endpoint.side}_node_id"))
-    columns = "endpoint INT, slot INT, entity TEXT, edge_column TEXT, value_type TEXT, marker TEXT"
     if allow_external_endpoints:
+        keys = (key for edge in spec.relationships for endpoint in spec.endpoints(edge) for key in endpoint.keys)
+        value_types = {key.declared.value_type for key in keys if key.declared}
         entity = f"coalesce(found_entity, {_ID_ENTITY})"
         absent = ""
         # The keys of a node in the graph are checked against its properties. An external id stands alone.
@@ -140,22 +114,17 @@ FROM (
                 i.entity_name AS found_entity, {ID_KEYS} AS id_keys
             FROM (
                 SELECT *, CASE side WHEN 'from_node_id' THEN from_node_id ELSE to_node_id END AS node_id
-                FROM edges LEFT JOIN {_values("s", "relationship TEXT, endpoint INT, side TEXT", sides)}
+                FROM edges LEFT JOIN {_spec("side", "element AS relationship, endpoint, name AS side")}
                     ON relationship = relationship_name
             ) LEFT JOIN identified i USING (graph, node_id)
-        ) e LEFT JOIN {_values("c", columns, checks)} ON c.endpoint = e.endpoint
+        ) e LEFT JOIN {_spec("endpoint_check", "endpoint, slot, entity, name AS edge_column, value_type, marker")} c
+            ON c.endpoint = e.endpoint
     )
 ) WHERE rule IS NOT NULL"""
 
 
 def _property_rules(spec: ResolvedGraph) -> str:
-    declared = [
-        (of_edge, element.name, name, prop.sdk_type, prop.value_type)
-        for of_edge, elements in ((False, spec.entities), (True, spec.relationships))
-        for element in elements
-        for name, prop in properties_by_name(element).items()
-    ]
-    columns = "of_edge BOOLEAN, element TEXT, name TEXT, sdk_type TEXT, value_type TEXT"
+    value_types = {prop.value_type for element in spec.elements for prop in element.properties}
     return f"""
 SELECT f.graph, CASE WHEN f.of_edge THEN 2 ELSE 1 END, f.ordinal, 1, slot, rule, element_id, name, left(text, 80),
     CASE rule WHEN 'unknown_property' THEN name ELSE type_name END, sdk_type
@@ -166,8 +135,8 @@ FROM (
                 OR p.of_edge AND {_is_one_of("p.element", (edge.name for edge in spec.relationships))}
             THEN 'unknown_property' END
         WHEN kind = 'composite' THEN 'composite_value'
-        WHEN NOT {value_fits({row[-1] for row in declared})} THEN 'value_of_other_type' END AS rule
-    FROM properties p LEFT JOIN {_values("d", columns, declared)}
+        WHEN NOT {value_fits(value_types)} THEN 'value_of_other_type' END AS rule
+    FROM properties p LEFT JOIN {_spec("property", "of_edge, element, name, sdk_type, value_type")} d
         ON d.of_edge = p.of_edge AND d.element = p.element AND d.name = p.name
 ) f JOIN (
     SELECT graph, false AS of_edge, ordinal, node_id AS element_id FROM nodes
@@ -181,13 +150,5 @@ def _is_one_of(text: str, names: Iterable[str]) -> str:
     return f"{text} IN ({listed})" if listed else "false"
 
 
-def _values(alias: str, columns: str, rows: Sequence[Sequence[_Cell]]) -> str:
-    """Part of the spec as a table. Its first row, all NULL, joins nothing: it is there to fix the types."""
-    names, types = zip(*map(str.split, columns.split(", ")), strict=True)
-    cells = [[f"CAST(NULL AS {type_})" for type_ in types], *(map(_literal, row) for row in rows)]
-    values = ", ".join(f"({', '.join(row)})" for row in cells)
-    return f"(VALUES {values}) {alias}({', '.join(names)})"
-
-
-def _literal(value: _Cell) -> str:
-    return "NULL" if value is None else sql_text(value) if isinstance(value, str) else str(value)
+def _spec(part: str, columns: str) -> str:
+    return f"(SELECT {columns} FROM spec WHERE part = '{part}')"

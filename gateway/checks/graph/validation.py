@@ -19,6 +19,7 @@ from gateway.checks.graph.records import GraphLike
 from gateway.checks.graph.report import ValidationFailure, ValidationReport
 from gateway.checks.graph.resolved import ResolvedGraph, resolve
 from gateway.checks.graph.rules import REPORT_ORDER, rules_sql
+from gateway.checks.graph.spec_table import spec_table
 from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
 
 _ROWS_AT_A_TIME = 4096
@@ -31,8 +32,8 @@ class StagedGraph:
     connection: gateway.Gateway
     tables: Mapping[str, gateway.Staged]
 
-    def query(self, sql: str) -> gateway.Result:
-        return self.connection.query(sql, tables=self.tables, policy="research")
+    def query(self, sql: str, **more: gateway.Staged) -> gateway.Result:
+        return self.connection.query(sql, tables={**self.tables, **more}, policy="research")
 
 
 GraphSource = GraphLike | Mapping[str, Any] | FilePath | GraphFiles | StagedGraph
@@ -112,6 +113,9 @@ def _staged(tables: Mapping[str, Any], on: gateway.Gateway | None) -> Iterator[S
 
 
 def _findings(spec: ResolvedGraph, graph: StagedGraph, allow_external_endpoints: bool) -> Iterator[tuple[Any, ...]]:
-    for batch in sorted_batches(graph.query(rules_sql(spec, allow_external_endpoints)), REPORT_ORDER):
-        for start in range(0, len(batch), _ROWS_AT_A_TIME):
-            yield from zip(*(column.to_pylist() for column in batch.slice(start, _ROWS_AT_A_TIME).columns), strict=True)
+    with graph.connection.writer.stage(spec_table(spec)) as staged_spec:
+        found = graph.query(rules_sql(spec, allow_external_endpoints), spec=staged_spec)
+        for batch in sorted_batches(found, REPORT_ORDER):
+            for start in range(0, len(batch), _ROWS_AT_A_TIME):
+                columns = batch.slice(start, _ROWS_AT_A_TIME).columns
+                yield from zip(*(column.to_pylist() for column in columns), strict=True)
