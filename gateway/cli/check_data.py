@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway.cli.common import EngineName, Json, On, finish, print_json, print_table, say
+from gateway.cli.reports import print_report
 from gateway.errors import BadInputError
-from gateway.text import count_of, shorten
-
-if TYPE_CHECKING:
-    from gateway.checks.dictionary import Finding, Report
+from gateway.text import count_of
 
 _GENERATING = "Generating data"
-_MAX_PRINTED_SAMPLES = 50
-_VALUE_WIDTH = 60
 
 
 def command(
@@ -71,7 +67,9 @@ def command(
     if as_json:
         print_json(report.to_dict())
     else:
-        _print(report, errors)
+        print_report(report.parts())
+        if not report.ok:
+            say(f"All are in {errors}." if errors else "--errors FILE writes them all.")
     finish(report.ok)
 
 
@@ -86,37 +84,3 @@ def _protect_inputs(errors: Path, inputs: list[Path | str]) -> None:
     among_inputs = any(errors.resolve().is_relative_to(Path(each).expanduser().resolve()) for each in inputs)
     if among_inputs and errors.is_file() and not is_error_file(errors):
         raise BadInputError(f"--errors would overwrite {errors}, which is among the inputs. Name another file.")
-
-
-def _print(report: Report, errors: Path | None) -> None:
-    from gateway.checks.dictionary.error_files import as_text
-
-    total, checked = sum(report.counts.values()), count_of(sum(report.records.values()), "record")
-    found = count_of(total, "finding") if total else "No findings"
-    say(f"{found} in {checked} of {count_of(len(report.records), 'schema')}.")
-    if report.ok:
-        return
-    say()
-    print_table(
-        ("count", "reason", "schema", "field", "rule"),
-        [(count, reason, schema, field or "", rule) for (reason, schema, field, rule), count in report.kinds.items()],
-    )
-    if shown := report.samples[:_MAX_PRINTED_SAMPLES]:
-        say()
-        print_table(
-            ("where", "field", "value", "rule", "problem"),
-            [(_where(f), f.field or "", shorten(as_text(f.value), _VALUE_WIDTH), f.rule, _problem(f)) for f in shown],
-        )
-    if errors:
-        say(f"\nAll are in {errors}.")
-    elif len(shown) < total:
-        say(f"\nShowing {len(shown):,} of {total:,}. --errors FILE writes them all.")
-
-
-def _where(finding: Finding) -> str:
-    source = finding.file or finding.schema
-    return f"{source}:{finding.line}" if finding.line else f"{source} {finding.record or ''}".rstrip()
-
-
-def _problem(finding: Finding) -> str:
-    return finding.message + (f" (items {finding.invalid_items}, from 0)" if finding.invalid_items else "")

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gateway.cli.common import EngineName, Json, On, finish, note, print_json, print_table, say
+from gateway.cli.common import EngineName, Json, On, finish, note, print_json
+from gateway.cli.reports import print_report
 from gateway.errors import BadInputError
-from gateway.progress import progress
-
-if TYPE_CHECKING:
-    from gateway.checks.quality import Report
 
 
 def command(
@@ -38,7 +35,7 @@ def command(
 
     if junit and (as_json or dry_run):
         raise BadInputError("--junit goes with neither --json nor --dry-run.")
-    with connect(on, engine=engine, max_bytes=max_bytes) as gateway, progress("Checking"):
+    with connect(on, engine=engine, max_bytes=max_bytes) as gateway:
         report = check_quality(
             gateway, suite, filter=filter, model=model, plans=plans, samples=samples, dry_run=dry_run
         )
@@ -47,23 +44,7 @@ def command(
     elif junit:
         print(report.to_junit())
     else:
-        _print_report(report)
+        print_report(report.parts())
+        if report.plan.location:
+            note(f"Plan: {report.plan.location}")
     finish(report.ok)
-
-
-def _print_report(report: Report) -> None:
-    from gateway.checks.quality.report import HEADERS
-
-    if report.dry_run:
-        say(report.plan_text.rstrip() + "\n")
-    if report.checks:
-        print_table(HEADERS, report.table_rows)
-    for text in report.error_texts:
-        say(f"\n{text}")
-    for check in report.checks:
-        if check.sample:
-            say()
-            print_table(*check.sample_table, title=f"{check.name}:")
-    say(f"\n{report.summary}")
-    if report.plan.location:
-        note(f"Plan: {report.plan.location}")

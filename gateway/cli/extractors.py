@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 import gateway
-from gateway.cli.common import Json, On, finish, note, print_json, print_table, say
+from gateway.cli.common import Json, On, finish, note, print_json, say
+from gateway.cli.reports import print_report
 from gateway.errors import BadInputError
 from gateway.files import read_text, replacing
 from gateway.progress import progress
 
 if TYPE_CHECKING:
-    from gateway.extractors import PlanExtractor, PublishResult, RevalidationReport, SyncResult
+    from gateway.extractors import PlanExtractor, PublishResult, SyncResult
     from gateway.extractors.events import EventSource
 
 app = typer.Typer(help="Compile, publish, sync and revalidate extractors.", no_args_is_help=True)
@@ -156,7 +157,9 @@ def revalidate(
     if as_json:
         print_json({"ok": check.ok, **document})
     else:
-        _print_report(report, check.violations)
+        print_report(report.parts())
+        for violation in check.violations:
+            note(f"Failed: {violation}")
     finish(check.ok)
 
 
@@ -208,13 +211,3 @@ def _query(target: str | None, location: str | None, file: Path | None, table: s
             yield result
         except (gateway.TranspilationError, gateway.OverCapError) as error:  # their exit 1 would read as a threshold
             raise BadInputError(f"{file or table}: {error}") from None
-
-
-def _print_report(report: RevalidationReport, violations: Sequence[str]) -> None:
-    headers = ["event type", "events", "unchanged", "filtered", "fallback", "faults", "match", "diverge", "unchecked"]
-    print_table(headers, [list(asdict(counts).values()) for counts in report.counts_by_event_type.values()])
-    say(f"{report.total_events:,} events checked, {report.skipped_events:,} skipped.")
-    for sample in (*report.sample_decision_divergences, *report.sample_parity_divergences):
-        say(sample)
-    for violation in violations:
-        note(f"Failed: {violation}")

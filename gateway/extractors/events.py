@@ -1,34 +1,39 @@
-"""Events as a stream of dicts, from a list, a JSON Lines file, a frame or a table."""
+"""Events as a stream of dicts, from a list, a file, a frame or a table."""
 
 from __future__ import annotations
 
-import codecs
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Python's json writes
 
 import gateway
+from gateway.checks.inputs import is_pandas, open_text, reading
 from gateway.errors import BadInputError
 from gateway.extractors.results import Event
 from gateway.names import parse_name
+from gateway.sources import to_table
 from gateway.text import sql_name, sql_text
 
 BATCH_SIZE = 20_000
-MAX_LINE_BYTES = 64 * 2**20
+MAX_LINE_CHARACTERS = 64 * 2**20
 EventSource = Any
-"""An iterable of dicts, the path of a JSON Lines file, a frame or a query's `Result`."""
+"""An iterable of dicts, the path of a JSON Lines or Parquet file, a frame or a query's `Result`."""
 
 
 def read_events(source: EventSource) -> Iterator[Event]:
     """Stream the events of any source. Bad input raises `BadInputError`, naming the line or row."""
     if isinstance(source, str | PathLike):
-        return _from_json_lines(source)
+        path = Path(source)
+        return _from_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _from_json_lines(path)
+    if is_pandas(source):
+        return _from_pandas(source)
     if isinstance(source, gateway.Result):
         return _from_result(source)
     if hasattr(source, "__arrow_c_stream__"):
@@ -65,23 +70,38 @@ def _from_objects(events: Iterable[object]) -> Iterator[Event]:
         yield event
 
 
-def _from_json_lines(path: str | PathLike[str]) -> Iterator[Event]:
-    try:
-        with open(path, "rb") as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
-                if len(line) == MAX_LINE_BYTES:
-                    raise BadInputError(f"{path}, line {number}: a line is limited to {MAX_LINE_BYTES >> 20} MiB.")
-                line = line.removeprefix(codecs.BOM_UTF8)
-                if not line or line.isspace():
-                    continue
-                try:
-                    event = _decode_event(line)
-                except ValueError as error:
-                    problem = str(error).replace("line 1 ", "")
-                    raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {problem}.") from None
-                yield event
-    except OSError as error:
-        raise BadInputError(f"Cannot read {path}: {error.strerror}.") from None
+def _from_json_lines(path: Path) -> Iterator[Event]:
+    with reading(path), open_text(path, errors="surrogateescape") as file:  # so that a bad byte's line is known
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise BadInputError(f"{path}, line {number}: a line is limited to {MAX_LINE_CHARACTERS:,} characters.")
+            if not (line := line.removeprefix("\ufeff").rstrip()):
+                continue
+            try:
+                event = _decode_event(line.encode(errors="surrogateescape"))
+            except ValueError as error:
+                problem = str(error).replace("line 1 ", "")
+                raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {problem}.") from None
+            yield event
+
+
+def _from_parquet(path: Path) -> Iterator[Event]:
+    import pyarrow.parquet
+
+    with reading(path), pyarrow.parquet.ParquetFile(path) as file:
+        yield from _from_batches(file.iter_batches(BATCH_SIZE))
+
+
+def _from_pandas(frame: Any) -> Iterator[Event]:
+    """Dicts in `content` stay as they are: Arrow would give each key one type, and turn a 1 beside a 1.5 into 1.0."""
+    events = _from_batches(to_table(frame.drop(columns="content", errors="ignore")).to_batches())
+    if "content" not in frame:
+        return events
+    contents = frame["content"].astype(object).where(frame["content"].notna(), None)
+    return (
+        _decode_columns(event | {"content": content}, ["content"], [])
+        for event, content in zip(events, contents, strict=True)
+    )
 
 
 def _from_result(result: gateway.Result) -> Iterator[Event]:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from os import PathLike
 from typing import Any, Literal, Self
 
 from pydantic import SerializerFunctionWrapHandler, field_serializer
 
-import gateway
 from gateway.checks.graph import (
     Binding,
     ExtractedEdge,
@@ -22,6 +20,7 @@ from gateway.checks.graph import (
     ResolvedGraph,
     resolve,
 )
+from gateway.checks.inputs import Target, connected
 from gateway.errors import BadInputError
 from gateway.extractors.events import BATCH_SIZE, EventSource, read_table
 from gateway.extractors.fallback import FallbackOutcome
@@ -51,7 +50,7 @@ class OntologyGraphManager:
         spec: ResolvedGraph,
         runtime_registry: WrappedRegistry,
         *,
-        on: gateway.Gateway | str | PathLike[str] | None = None,
+        on: Target | None = None,
         table_id: str = "agent_events",
         bq_client: Any = None,
     ) -> None:
@@ -74,7 +73,7 @@ class OntologyGraphManager:
         lineage_config: Mapping[str, LineageEdgeConfig] | None = None,
         event_type_allowlist: Iterable[str] | None = None,
         on_outcome: OutcomeCallback | None = None,
-        on: gateway.Gateway | str | PathLike[str] | None = None,
+        on: Target | None = None,
         table_id: str = "agent_events",
         bq_client: Any = None,
     ) -> Self:
@@ -150,7 +149,7 @@ class OntologyGraphManager:
             raise BadInputError("To read a table, give from_bundles_root on=, or project_id and dataset_id.")
         if isinstance(session_ids, str):
             raise BadInputError("session_ids is a list of ids, not one string.")
-        with nullcontext(on) if isinstance(on, gateway.Gateway) else gateway.connect(on, client=self._client) as opened:
+        with connected(on, client=self._client) as opened:
             yield from read_table(opened, table, session_ids)
 
 

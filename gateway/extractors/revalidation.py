@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, astuple, dataclass, fields
 from datetime import UTC, datetime
 from os import PathLike
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
+from gateway.checks.reports import Displayed, Part, Table
 from gateway.errors import BadInputError
 from gateway.extractors.events import BATCH_SIZE, EventSource, in_batches
 from gateway.extractors.fallback import FallbackOutcome, points_outside, run_gate
@@ -18,7 +19,7 @@ from gateway.extractors.parity import differences
 from gateway.extractors.results import Event, Extractor, event_type_of
 from gateway.files import read_text
 from gateway.progress import progress
-from gateway.text import shorten
+from gateway.text import count_of, for_terminal, shorten
 
 _COUNTS = (
     "compiled_unchanged",
@@ -77,8 +78,8 @@ class EventTypeCounts(_Rates):
         return int(getattr(self, name))
 
 
-@dataclass(frozen=True)
-class RevalidationReport(_Rates):
+@dataclass(frozen=True, repr=False)
+class RevalidationReport(_Rates, Displayed):
     """`skipped_events` had no usable type or lacked one of the two extractors, and are not in `total_events`."""
 
     counts_by_event_type: dict[str, EventTypeCounts]
@@ -98,6 +99,24 @@ class RevalidationReport(_Rates):
 
     def _count(self, name: str) -> int:
         return int(getattr(self, f"total_{name}"))
+
+    def parts(self) -> Iterator[Part]:
+        headers = (
+            "event type",
+            "events",
+            "unchanged",
+            "filtered",
+            "fallback",
+            "faults",
+            "match",
+            "diverge",
+            "unchecked",
+        )
+        if self.counts_by_event_type:
+            yield Table(headers, [astuple(counts) for counts in self.counts_by_event_type.values()])
+        if samples := (*self.sample_decision_divergences, *self.sample_parity_divergences):
+            yield "\n".join(map(for_terminal, samples))
+        yield f"{count_of(self.total_events, 'event')} checked, {self.skipped_events:,} skipped."
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2, sort_keys=True)

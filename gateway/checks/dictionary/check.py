@@ -23,6 +23,7 @@ from gateway.checks.dictionary.model import Dictionary
 from gateway.checks.dictionary.tables import TableChecker
 from gateway.checks.dictionary.text import LoneRecord, Problem
 from gateway.checks.dictionary.validation import Validation
+from gateway.checks.inputs import Target, connected
 from gateway.errors import BadInputError
 from gateway.names import parse_name
 from gateway.progress import Progress, progress
@@ -38,13 +39,13 @@ def check_data(
     dictionary: DictionarySource,
     data: PathLike | Iterable[PathLike | tuple[str | None, Any]] | Mapping[str, Any] = (),
     *,
-    on: gateway.Gateway | PathLike | None = None,
+    on: Target | None = None,
     engine: str | None = None,
     encoding: str = "utf-8",
     samples: int = 3,
     on_finding: Callable[[Finding], object] | None = None,
 ) -> Report:
-    """Checks `data`: files and folders, matched to schemas by name, or a mapping from schemas to files or frames.
+    """Checks `data`: files and folders, matched to schemas by name, or a mapping from schemas to files or rows.
 
     With `on`, a name that is no file is one of its tables. If none is named, its tables serve the schemas that have
     no other data. The report keeps `samples` findings of each kind, and `on_finding` is called with every one.
@@ -52,15 +53,17 @@ def check_data(
     loaded = load_dictionary(dictionary)
     given = _as_sources(data)
     with ExitStack() as stack:
-        if isinstance(on, str | os.PathLike):
-            if Path(on).exists() and Path(on).suffix.lower() not in (".duckdb", ".db"):
-                # Not through a connection, which would guess the types of text cells and lose their lines.
-                given, on = _in_folder(Path(on), given, loaded), None
-            else:
-                on = stack.enter_context(gateway.connect(on, engine=engine, time_zone="UTC"))
-        if on and on.engine == "reference":
-            engine = on.engine
-        run = _Run(loaded, on, engine, Tally(samples, on_finding), stack.enter_context(progress("Checking")))
+        if (
+            isinstance(on, str | os.PathLike)
+            and Path(on).exists()
+            and Path(on).suffix.lower() not in (".duckdb", ".db")
+        ):
+            # Not through a connection, which would guess the types of text cells and lose their lines.
+            given, on = _in_folder(Path(on), given, loaded), None
+        place = None if on is None else stack.enter_context(connected(on, engine=engine, time_zone="UTC"))
+        if place and place.engine == "reference":
+            engine = place.engine
+        run = _Run(loaded, place, engine, Tally(samples, on_finding), stack.enter_context(progress("Checking")))
         stack.callback(run.validation.close)
         return run.check(given, encoding)
 
@@ -113,11 +116,13 @@ class _Run:
                     self._seen.add((name, path.resolve()))
                     pieces = files.read_file(path, self._dictionary.schema(name), places.add(str(path)), encoding)
                     self._local.append((name, str(path), pieces))
-        elif isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source):
+        elif (
+            isinstance(source, list | tuple) and source and all(isinstance(each, str | os.PathLike) for each in source)
+        ):
             for each in source:
                 self._add(schema, each, encoding)
         elif schema is not None and self._is_known(schema, None):
-            self._local.append((schema, schema, files.read_frame(source, places.add(None))))
+            self._local.append((schema, schema, files.read_rows(source, places.add(None))))
 
     def _is_known(self, schema: str, source: str | None) -> bool:
         if schema not in self._names:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from gateway.checks.dictionary.findings import Finding, Reason
+from gateway.checks.dictionary.findings import Finding, Reason, as_text
 from gateway.files import replacing
 from gateway.text import for_spreadsheet
 
@@ -35,7 +35,3 @@ def is_error_file(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace") as stream:
         start = stream.read(100)
     return not start or start.startswith(_STARTS)
-
-
-def as_text(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else _encode(value).decode()

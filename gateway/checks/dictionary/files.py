@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from gateway.checks.dictionary.json_lines import read_json_lines
 from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.records import loosely
 from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile
+from gateway.checks.inputs import is_pandas, reading
 from gateway.errors import BadInputError
 
 Piece = Batch | Problem | LoneRecord
@@ -90,7 +90,7 @@ def stem(path: Path) -> str:
 
 def read_file(path: Path, schema: Schema, base: int, encoding: str) -> Iterator[Piece]:
     text, suffix = TextFile(path, encoding, schema.name, base), _suffix(path)
-    try:
+    with reading(path):
         if suffix in _DELIMITED:
             yield from read_delimited(text, schema.positions)
         elif suffix in _JSON_LINES:
@@ -99,8 +99,22 @@ def read_file(path: Path, schema: Schema, base: int, encoding: str) -> Iterator[
             yield from read_frame(_parquet_batches(path), base)
         else:
             raise BadInputError(f"Cannot read {path}: save it as one of {', '.join(_FOUND_IN_FOLDERS)}.")
-    except (OSError, EOFError, zlib.error, UnicodeError, pa.ArrowException) as error:
-        raise BadInputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_rows(rows: Any, base: int) -> Iterator[Batch | LoneRecord]:
+    """A frame, a stream of batches or a list of records."""
+    from gateway.sources import to_table
+
+    if is_pandas(rows):
+        try:
+            rows = to_table(rows)
+        except BadInputError:  # a column of mixed types, which is just what a check should find
+            if not rows.columns.is_unique:
+                raise
+            rows = rows.rename(columns=str).astype(object).where(rows.notna().to_numpy(), None).to_dict("records")
+    if isinstance(rows, list | tuple) and all(isinstance(each, Mapping) for each in rows):
+        return (LoneRecord(place, record) for place, record in enumerate(rows, base + 1))
+    return read_frame(rows, base)
 
 
 def read_frame(frame: Any, base: int) -> Iterator[Batch]:

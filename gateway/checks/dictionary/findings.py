@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -11,10 +11,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gateway.checks.dictionary.rules import WRONG_TYPE, Check, FieldRules
-from gateway.text import shorten
+from gateway.checks.reports import Part, Table, Verdict
+from gateway.text import count_of, shorten
 
 _RULE_WIDTH = 80
 _LINE_WIDTH = 200
+_VALUE_WIDTH = 60
+_MOST_SHOWN = 50
 
 
 class Reason(StrEnum):
@@ -73,8 +76,8 @@ class Finding(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True, gc=Fa
         return Kind(self.reason, self.schema, self.field, self.rule)
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Report(Verdict):
     records: Mapping[str, int]
     """How many were checked, by schema."""
     kinds: Mapping[Kind, int]
@@ -92,6 +95,19 @@ class Report:
         for kind, count in self.kinds.items():
             totals[kind.reason.value] += count
         return dict(totals.most_common())
+
+    def parts(self) -> Iterator[Part]:
+        if self.kinds:
+            kinds = [
+                (count, kind.reason, kind.schema, kind.field or "", kind.rule) for kind, count in self.kinds.items()
+            ]
+            yield Table(("count", "reason", "schema", "field", "rule"), kinds)
+        if shown := self.samples[:_MOST_SHOWN]:
+            yield Table(("where", "field", "value", "rule", "problem"), list(map(_sample_row, shown)))
+        total, checked = sum(self.kinds.values()), count_of(sum(self.records.values()), "record")
+        found = count_of(total, "finding") if total else "No findings"
+        showing = f" Showing {len(shown):,}." if 0 < len(shown) < total else ""
+        yield f"{found} in {checked} of {count_of(len(self.records), 'schema')}.{showing}"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -188,6 +204,19 @@ def line_finding(schema: str, reason: Reason, line: str, message: str) -> Findin
     """For a line of a file that cannot be read as it stands."""
     rule = "encoding" if reason is Reason.INVALID_ENCODING else "row"
     return Finding(reason, schema, None, rule, shorten(line.rstrip("\r\n"), _LINE_WIDTH), message)
+
+
+def as_text(value: object) -> str:
+    return (
+        "" if value is None else value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
+    )
+
+
+def _sample_row(finding: Finding) -> tuple[str, ...]:
+    source = finding.file or finding.schema
+    where = f"{source}:{finding.line}" if finding.line else f"{source} {finding.record or ''}".rstrip()
+    problem = finding.message + (f" (items {finding.invalid_items}, from 0)" if finding.invalid_items else "")
+    return where, finding.field or "", shorten(as_text(finding.value), _VALUE_WIDTH), finding.rule, problem
 
 
 def _failed(rules: FieldRules, verdict: int) -> list[Check]:

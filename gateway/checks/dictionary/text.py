@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gzip
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
 from gateway.checks.dictionary.findings import Finding, Reason, line_finding
+from gateway.checks.inputs import open_text
 from gateway.errors import BadInputError
 
 BLOCK_CHARACTERS = 4 * 2**20
@@ -41,9 +41,8 @@ class TextFile:
         self._schema = schema
 
     def open(self) -> TextIO:
-        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
         try:
-            return opener(self.path, "rt", encoding=self.encoding, errors="surrogateescape", newline="")  # type: ignore[no-any-return]
+            return open_text(self.path, self.encoding, errors="surrogateescape", newline="")
         except LookupError:
             raise BadInputError(f"There is no text encoding named {self.encoding}.") from None
 

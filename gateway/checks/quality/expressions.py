@@ -12,12 +12,13 @@ from gateway.checks.quality.errors import CheckError
 from gateway.text import shorten, sql_text
 
 _OVER = re.compile(rb"over\b", re.IGNORECASE)
+_UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _BOOLEANS = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
 
 
 def enclosed(expression: str) -> str:
     """The expression in parentheses that it cannot close early, comment out or swallow in a string."""
-    if "\0" not in expression:
+    if not _UNREADABLE.search(expression):
         # A trailing comment ends only with its line.
         for text in (f"({expression})", f"({expression}\n)"):
             if _is_one_group(text):
@@ -36,6 +37,7 @@ def _is_one_group(text: str) -> bool:
 
 
 def has_window(expression: str) -> bool:
+    expression = _UNREADABLE.sub("?", expression)  # the transpiler refuses these by name
     data = expression.encode()
     return any(_OVER.match(data, offset) for offset, _ in duckdb.tokenize(expression))
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time
 from decimal import Decimal
@@ -15,12 +14,10 @@ from xml.etree import ElementTree
 from gateway import Explanation
 from gateway.checks.quality.plan import DQPlan
 from gateway.checks.quality.thresholds import Unit
-from gateway.display import html_block, html_code, html_line, html_table
+from gateway.checks.reports import Part, Table, Verdict
 from gateway.text import count_of, for_terminal, format_bytes
 
 Status = Literal["pass", "warn", "fail", "error", "measured"]
-HEADERS = ("check", "status", "value", "detail")
-_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "❌"}
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,6 @@ class CheckResult:
         return self.status not in ("fail", "error")
 
     @property
-    def sample_table(self) -> tuple[list[str], list[list[Any]]]:
-        """The sample's column names and rows."""
-        return list(self.sample[0]) if self.sample else [], [list(row.values()) for row in self.sample]
-
-    @property
     def value_text(self) -> str:
         if self.value is None:
             return "" if self.status == "error" else "NULL"
@@ -52,7 +44,7 @@ class CheckResult:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Verdict):
     checks: tuple[CheckResult, ...]
     """In the suite's order. After a dry run, only those that could not be planned."""
     plan: DQPlan
@@ -86,9 +78,6 @@ class Report:
     def __getitem__(self, name: str) -> CheckResult:
         return {check.name: check for check in self.checks}[name]
 
-    def __bool__(self) -> bool:
-        return self.ok
-
     @property
     def summary(self) -> str:
         statuses = ", ".join(f"{count} {status}" for status, count in Counter(c.status for c in self.checks).items())
@@ -100,30 +89,22 @@ class Report:
         rows = "".join(f" {table}: {count_of(count, 'row')}." for table, count in self.rows.items())
         return f"{count_of(len(self.checks), 'check')}: {statuses}.{rows}"
 
-    @property
-    def table_rows(self) -> list[tuple[str, ...]]:
-        """Under `HEADERS`."""
-        return [
-            (check.name, check.status, check.value_text, "see below" if check.status == "error" else check.message)
-            for check in self.checks
-        ]
-
-    @property
-    def error_texts(self) -> list[str]:
-        """Each error once, after the checks that share it. They are too long for a table's cell."""
-        names: dict[str, list[str]] = {}
+    def parts(self) -> Iterator[Part]:
+        for group, explanation in zip(self.plan.groups, self.explanations or (), strict=False):
+            yield f"-- DuckDB\n{group.sql}\n\n-- GoogleSQL\n{explanation!r}"
+        rows, errors = [], dict[str, list[str]]()
         for check in self.checks:
-            if check.status == "error":
-                names.setdefault(check.message, []).append(check.name)
-        return [f"{', '.join(each)}: {message}" for message, each in names.items()]
-
-    @property
-    def plan_text(self) -> str:
-        """What a dry run found: each query, its GoogleSQL and its cost."""
-        return "".join(
-            f"-- DuckDB\n{group.sql}\n\n-- GoogleSQL\n{explanation!r}\n\n"
-            for group, explanation in zip(self.plan.groups, self.explanations or (), strict=False)
-        )
+            is_error = check.status == "error"  # too long for a cell, and often shared
+            rows.append((check.name, check.status, check.value_text, "see below" if is_error else check.message))
+            if is_error:
+                errors.setdefault(check.message, []).append(check.name)
+        if rows:
+            yield Table(("check", "status", "value", "detail"), rows)
+        yield from (f"{', '.join(names)}: {message}" for message, names in errors.items())
+        for check in self.checks:
+            if check.sample:
+                yield Table(list(check.sample[0]), [list(row.values()) for row in check.sample], f"{check.name}:")
+        yield self.summary
 
     def to_dict(self) -> dict[str, Any]:
         queries: list[dict[str, Any]] = [
@@ -158,33 +139,16 @@ class Report:
         ElementTree.indent(root)
         return str(ElementTree.tostring(root, encoding="us-ascii"), "ascii")
 
-    def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self.table_rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table_rows]
-        return for_terminal(self.plan_text + "\n".join([*lines, *self.error_texts, self.summary]), multiline=True)
-
-    def _repr_html_(self) -> str:
-        parts = [html_line(self.summary)]
-        if self.checks:
-            rows = [(name, f"{_MARKS.get(status, '')} {status}", *rest) for name, status, *rest in self.table_rows]
-            parts.append(html_table(HEADERS, rows))
-            parts += map(html_code, self.error_texts)
-        if self.dry_run:
-            parts.append(html_code(self.plan_text))
-        for check in self.checks:
-            if check.sample:
-                sample = html_table(*check.sample_table)
-                parts.append(f"<details><summary>Rows of {html.escape(check.name)}</summary>{sample}</details>")
-        return html_block(*parts)
-
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, float | Decimal):
-        return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, Decimal):
+        return float(value) if Decimal(repr(float(value))) == value else f"{value:f}"  # never rounded
     if isinstance(value, date | time):
         return value.isoformat()
     return value if value is None or isinstance(value, int | str) else str(value)

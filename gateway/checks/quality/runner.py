@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway import Gateway, TableNotFoundError
+from gateway.checks.inputs import Target, connected
 from gateway.checks.quality.errors import CheckError, SuiteError
 from gateway.checks.quality.execution import Execution
 from gateway.checks.quality.metrics import Metric, declared_metric
@@ -21,13 +22,14 @@ from gateway.checks.quality.tables import POLICY, Tables
 from gateway.checks.quality.thresholds import require_unit
 from gateway.checks.quality.verdicts import judge
 from gateway.model import Model
+from gateway.progress import progress
 
 MAX_SAMPLES = 1000
 PLAN_FOLDER = "dq_plans"
 
 
 def check_quality(
-    gateway: Gateway,
+    on: Target,
     suite: Suite | Mapping[str, Any] | str | os.PathLike[str],
     *,
     validators: Mapping[str, Validator] | None = None,
@@ -37,7 +39,7 @@ def check_quality(
     samples: int = 0,
     dry_run: bool = False,
 ) -> Report:
-    """Runs a suite, given as an object, a dict or a YAML file, with one query for each table.
+    """Runs a suite, given as an object, a dict or a YAML file, on a connection or a target: one query for each table.
 
     `filter` replaces the filter of the suite's table. `model` is asked only for prompts that have no plan in `plans`,
     by default the folder `dq_plans` beside the suite's file or in the working directory. `samples` is the most rows to
@@ -49,9 +51,21 @@ def check_quality(
         plans = Path(suite).parent / PLAN_FOLDER if isinstance(suite, str | os.PathLike) else PLAN_FOLDER
     cache = PlanFolder(plans) if isinstance(plans, str | os.PathLike) else plans
     loaded = load_suite(suite, filter)
-    checks = {check.name: check for check in loaded.all_checks}
-    validators = validators or {}
-    plan, errors = _plan(gateway, loaded, cache, model)
+    with connected(on) as gateway, progress("Checking"):
+        plan, errors = _plan(gateway, loaded, cache, model)
+        return _run(gateway, loaded, plan, errors, validators or {}, samples, dry_run)
+
+
+def _run(
+    gateway: Gateway,
+    suite: Suite,
+    plan: DQPlan,
+    errors: dict[str, str],
+    validators: Mapping[str, Validator],
+    samples: int,
+    dry_run: bool,
+) -> Report:
+    checks = {check.name: check for check in suite.all_checks}
     errors |= {name: "There is a validator, but no check of this name." for name in validators if name not in checks}
 
     results: dict[str, CheckResult] = {}
@@ -65,7 +79,7 @@ def check_quality(
         result = _judged(checks[metric.name], metric, execution.values[metric.name], validators.get(metric.name))
         results[metric.name] = _with_sample(result, metric, execution, samples)
     for name, message in errors.items():
-        table = (checks[name].table if name in checks else None) or loaded.table
+        table = (checks[name].table if name in checks else None) or suite.table
         results[name] = CheckResult(name, "error", table=table, message=message)
     ordered = tuple(results[name] for name in dict.fromkeys([*checks, *errors]) if name in results)
     explanations = tuple(gateway.explain(group.sql, policy=POLICY) for group in plan.groups) if dry_run else None

@@ -224,6 +224,8 @@ def load_suite(source: Suite | Mapping[str, Any] | str | os.PathLike[str], filte
             source = parse_document(text, Suite)
         except ValueError as error:
             raise SuiteError(f"{source}: {error}") from error
+    elif not isinstance(source, Suite | Mapping):
+        raise SuiteError(f"A suite is a path, a dict or a Suite, not a {type(source).__name__}.")
     try:
         suite = Suite.model_validate(source)
         if filter is None:

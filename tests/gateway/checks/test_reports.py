@@ -1,0 +1,69 @@
+"""What all checks share: how they take a target, and how their reports show."""
+
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import gateway
+from gateway.checks.dictionary import check_data
+from gateway.checks.quality import SuiteError, check_quality
+
+HOSTILE = "<script>\x1b[2J"
+DICTIONARY = {
+    "name": "desk",
+    "version": "1.0",
+    "schemas": [{"name": "trade", "fields": [{"name": "size", "valueType": "integer", "unique": True}]}],
+}
+
+
+def data_report(values):
+    return check_data(DICTIONARY, on={"trade": pa.table({"size": values})})
+
+
+def quality_report(values):
+    suite = {"table": "trade", "checks": [{"pattern": {"column": "size", "regex": "[0-9]+"}}]}
+    return check_quality({"trade": pa.table({"size": values})}, suite, samples=1)
+
+
+@pytest.mark.parametrize("report_on", [data_report, quality_report])
+def test_a_report_is_true_only_if_it_is_ok(report_on):
+    assert report_on(["1", "2"])
+    assert not report_on(["1", "x"])
+
+
+@pytest.mark.parametrize("report_on", [data_report, quality_report])
+def test_a_report_shows_hostile_text_as_text(report_on):
+    report = report_on([HOSTILE])
+    assert r"<script>\x1b[2J" in repr(report)
+    assert "&lt;script&gt;" in report._repr_html_() and "<script>" not in report._repr_html_()
+
+
+def test_a_connection_that_is_passed_stays_open():
+    with gateway.connect({"trade": pa.table({"size": [1]})}) as gw:
+        assert check_data(DICTIONARY, on=gw)
+        assert check_quality(gw, {"table": "trade", "checks": [{"unique": "size"}]})
+        assert gw.query("SELECT size FROM trade").to_pylist() == [{"size": 1}]
+        with pytest.raises(SuiteError, match="not a Gateway"):
+            check_quality("suite.yaml", gw)
+
+
+@pytest.mark.parametrize(
+    "rows", [[{"size": 1}, {"size": "x"}, {}, {"size": "1"}], pd.DataFrame({"size": [1, "x", float("nan"), "1"]})]
+)
+def test_rows_of_mixed_types_are_checked(rows):
+    found = {(each.line, each.reason) for each in check_data(DICTIONARY, {"trade": rows}).samples}
+    assert found == {(2, "INVALID_VALUE_TYPE"), (1, "INVALID_BY_UNIQUE"), (4, "INVALID_BY_UNIQUE")}
+
+
+def test_a_decimal_metric_is_never_rounded():
+    table = pa.table({"small": [Decimal("0.1")], "large": [Decimal("12345678901234567890.01")]})
+    suite = {"table": "t", "checks": [{"name": name, "metric": f"sum({name})"} for name in table.column_names]}
+    assert check_quality({"t": table}, suite).metrics == {"small": 0.1, "large": "12345678901234567890.01"}
+
+
+def test_broken_unicode_is_an_error_of_its_check_alone():
+    checks = [{"accepted_values": {"column": "a", "values": ["\ud800"]}}, {"unique": "a"}]
+    report = check_quality({"t": pa.table({"a": ["x"]})}, {"table": "t", "checks": checks})
+    assert [check.status for check in report.checks] == ["error", "pass"]
