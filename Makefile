@@ -49,7 +49,7 @@ parity: .venv/.demo ## Sweep the parity fixtures, with evidence in logs/
 generate: setup ## Write the list of supported SQL and the Substrait extension from the function table
 	$(PYTHON) -m transpiler.manual docs/supported-sql.md transpiler/plan/extensions.yaml
 
-BENCHMARKS := $(filter-out harness __init__,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS ?= transpile embedded streaming graph dictionary quality extractors
 bench: setup ## Time every feature beside its peer
 	$(INSTALL) --group bench
 	@for name in $(BENCHMARKS); do $(PYTHON) -m benchmarks.$$name || exit; done
