@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gateway
-from gateway.cli.common import EngineName, Json, On, finish, print_json, print_json_stream, print_table, say
+from gateway.cli.common import EngineName, Json, On, finish, print_json, print_json_stream, say
+from gateway.cli.reports import print_report
 from gateway.progress import progress
 from gateway.text import count_of
 
@@ -44,7 +44,7 @@ def command(
     per_session: Annotated[
         bool, typer.Option("--per-session", help="With --tables: keys are unique within each session.")
     ] = False,
-    show: Annotated[int, typer.Option(min=0, metavar="N", help="How many failures or examples to print.")] = 10,
+    samples: Annotated[int, typer.Option(min=0, metavar="N", help="How many failures or examples to print.")] = 10,
     on: On = None,
     engine: EngineName = None,
     as_json: Json = False,
@@ -64,7 +64,7 @@ def command(
     with ExitStack() as stack:
         if graph is None:
             connection = stack.enter_context(gateway.connect(on, engine=engine))
-            ok = _check_tables(*documents, connection, strict, per_session, show, as_json)
+            ok = _check_tables(*documents, connection, strict, per_session, samples, as_json)
         else:
             place = None
             if on or engine:
@@ -73,31 +73,34 @@ def command(
             failures = iter_failures(
                 resolve(*documents), source, allow_external_endpoints=allow_external_endpoints, on=place
             )
-            ok = _print_failures(stack.enter_context(closing(failures)), show, as_json)
+            ok = _print_failures(stack.enter_context(closing(failures)), samples, as_json)
     finish(ok)
 
 
-def _print_failures(failures: Iterator[ValidationFailure], show: int, as_json: bool) -> bool:
+def _print_failures(failures: Iterator[ValidationFailure], samples: int, as_json: bool) -> bool:
+    from gateway.checks.graph.report import summarize
+
     with progress("Checking the graph"):
-        first = list(itertools.islice(failures, max(show, 1)))
-    every = itertools.chain(first, failures)
+        first = list(itertools.islice(failures, 1))
+        every = itertools.chain(first, failures)
+        parts = [] if as_json else list(summarize(every, samples))
     if as_json:
         print_json_stream({"ok": not first}, "failures", every)
-    elif not first:
-        say("The graph is valid.")
     else:
-        counts = Counter((failure.code, failure.scope.value) for failure in every)
-        print_table(["code", "scope", "count"], [(*kind, count) for kind, count in counts.most_common()])
-        if show:
-            say()
-            print_table(["path", "code", "detail"], [(each.path, each.code, each.detail) for each in first])
-        rest = " --json lists them all." if counts.total() > show else ""
-        say(f"\n{count_of(counts.total(), 'failure')}.{rest}")
+        print_report(parts)
+        if first:
+            say("--json lists them all.")
     return not first
 
 
 def _check_tables(
-    ontology: Ontology, binding: Binding, on: gateway.Gateway, strict: bool, per_session: bool, show: int, as_json: bool
+    ontology: Ontology,
+    binding: Binding,
+    on: gateway.Gateway,
+    strict: bool,
+    per_session: bool,
+    samples: int,
+    as_json: bool,
 ) -> bool:
     from gateway.checks.graph import FailureCode, resolve, validate_binding, validate_tables
 
@@ -105,29 +108,13 @@ def _check_tables(
         columns = validate_binding(ontology=ontology, binding=binding, on=on, strict=strict)
         readable = all(failure.code is FailureCode.KEY_COLUMN_NULLABLE for failure in columns.failures)
         spec = resolve(ontology, binding)
-        rows = validate_tables(spec, on=on, per_session=per_session, examples=show).failures if readable else ()
-    failures = [*columns.failures, *rows]
+        rows = validate_tables(spec, on=on, per_session=per_session, examples=samples) if readable else None
+    failures = [*columns.failures, *(rows.failures if rows else ())]
     if as_json:
         print_json({"ok": not failures, "rows_checked": readable, "failures": failures, "warnings": columns.warnings})
         return not failures
-    if columns.failures:
-        print_table(
-            ["path", "code", "detail"], [(each.binding_path, each.code, each.detail) for each in columns.failures]
-        )
-        say()
-    if rows:
-        cells = [
-            (each.element, each.code, ", ".join(each.columns), each.rows, _examples(each.examples), each.detail)
-            for each in rows
-        ]
-        print_table(["element", "code", "columns", "rows", "examples", "detail"], cells)
-        say()
-    if columns.warnings:
-        say(f"Warning: {count_of(len(columns.warnings), 'key column')} may hold NULL. --strict lists them as failures.")
+    # Each report ends in its own total, and one line sums up both.
+    parts = [part for report in (columns, rows) if report for part in list(report.parts())[:-1]]
     unread = "" if readable else " The rows were not checked."
-    say(f"{count_of(len(failures), 'failure')}.{unread}" if failures else "The tables are valid.")
+    print_report([*parts, f"{count_of(len(failures), 'failure')}.{unread}" if failures else "The tables are valid."])
     return not failures
-
-
-def _examples(examples: tuple[tuple[object, ...], ...]) -> str:
-    return "; ".join(", ".join("NULL" if value is None else str(value) for value in key) for key in examples)

@@ -9,7 +9,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gateway.checks.graph.documents import BrokenRuleError, Place, Section, first_repeat, parse, read_bytes
+from gateway.checks.documents import Place, first_repeat
+from gateway.checks.graph.documents import BrokenRuleError, Section, parse, read_bytes
 from gateway.checks.graph.ontology import (
     ElementT,
     Ontology,

@@ -12,8 +12,11 @@ from gateway.checks.graph.binding import Binding, EntityBinding, RelationshipBin
 from gateway.checks.graph.bound_tables import BIGQUERY_TYPES, METADATA_TYPES, Column, look_up
 from gateway.checks.graph.ontology import Ontology
 from gateway.checks.graph.resolved import Endpoint, ResolvedElement, ResolvedEntity, ResolvedGraph, resolve
+from gateway.checks.inputs import Target, connected
+from gateway.checks.reports import Displayed, Part, Table
 from gateway.errors import DatasetNotFoundError, needs_extra
 from gateway.names import folded
+from gateway.text import count_of
 
 
 class FailureCode(StrEnum):
@@ -46,14 +49,21 @@ class BindingValidationWarning(_Entry):
     pass
 
 
-@dataclass(frozen=True)
-class BindingValidationReport:
+@dataclass(frozen=True, repr=False)
+class BindingValidationReport(Displayed):
     failures: tuple[BindingValidationFailure, ...] = ()
     warnings: tuple[BindingValidationWarning, ...] = ()
 
     @property
     def ok(self) -> bool:
         return not self.failures
+
+    def parts(self) -> Iterator[Part]:
+        if self.failures:
+            yield Table(("path", "code", "detail"), [(f.binding_path, f.code, f.detail) for f in self.failures])
+        if self.warnings:
+            yield f"Warning: {count_of(len(self.warnings), 'key column')} may hold NULL, which fails a strict check."
+        yield f"{count_of(len(self.failures), 'failure')}." if self.failures else "The columns suit the binding."
 
 
 _Columns = Mapping[str, Column]
@@ -68,10 +78,11 @@ _CODE_OF_ERROR = {
 
 
 def validate_binding(
-    *, ontology: Ontology, binding: Binding, on: gateway.Gateway, strict: bool = False
+    *, ontology: Ontology, binding: Binding, on: Target, strict: bool = False
 ) -> BindingValidationReport:
     """With `strict`, a nullable key column is a failure. An error that says nothing about a table is raised."""
-    return _validate(ontology, binding, lambda source: look_up(on, source).columns, strict)
+    with connected(on) as place:
+        return _validate(ontology, binding, lambda source: look_up(place, source).columns, strict)
 
 
 def validate_binding_against_bigquery(

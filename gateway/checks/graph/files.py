@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +11,7 @@ from pathlib import Path
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.json_reader import read_document, read_lines
 from gateway.checks.graph.staging import Elements
+from gateway.checks.inputs import open_text, reading
 
 FilePath = str | os.PathLike[str]
 _LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
@@ -62,19 +61,14 @@ def _is_document(path: Path, section: str | None) -> bool:
 
 
 def _read_file(path: Path, section: str | None) -> Iterator[Elements]:
-    try:
+    with reading(path, GraphInputError):
         if _PARQUET.search(path.name):
             from gateway.checks.graph.parquet_reader import read_parquet
 
             yield from read_parquet(path, section)
             return
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        with open_text(path) as file:
             if _is_document(path, section):
                 yield from read_document(file, str(path))
             else:
                 yield from read_lines(file, str(path), section)
-    except UnicodeDecodeError:
-        raise GraphInputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise GraphInputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 import gateway
+from gateway.checks.documents import first_repeat
 from gateway.checks.graph.bound_tables import ARROW_TYPES, BIGQUERY_TYPES, LiveTable, expected_columns, look_up
-from gateway.checks.graph.documents import first_repeat
 from gateway.checks.graph.errors import GraphInputError, InvalidGraphError
 from gateway.checks.graph.local import local_connection
 from gateway.checks.graph.report import ValidationReport
 from gateway.checks.graph.resolved import ResolvedElement, ResolvedGraph
 from gateway.checks.graph.table_rows import table_rows
 from gateway.checks.graph.validation import GraphSource, StagedGraph, iter_failures, stage_graph
+from gateway.checks.inputs import Target, connected
 from gateway.names import folded
 from gateway.text import sql_text
 
@@ -38,7 +39,7 @@ def materialize(
     spec: ResolvedGraph,
     graph: GraphSource,
     *,
-    on: gateway.Gateway,
+    on: Target,
     session_id: str | None = None,
     per_session: bool = False,
     allow_external_endpoints: bool = False,
@@ -51,22 +52,22 @@ def materialize(
     if (repeat := first_repeat(element.source for element in spec.elements)) is not None:
         raise GraphInputError(f"Nothing was written: {spec.elements[repeat].source} is bound to more than one element.")
     now = dt.datetime.now(dt.UTC)
-    with stage_graph(graph) as staged, ExitStack() as scratch:
+    with connected(on) as place, stage_graph(graph) as staged, ExitStack() as scratch:
         with closing(iter_failures(spec, staged, allow_external_endpoints=allow_external_endpoints)) as found:
             if failures := tuple(itertools.islice(found, MAX_REPORTED_FAILURES)):
                 raise InvalidGraphError(ValidationReport(failures))
         present = {name for (name,) in staged.query(_ELEMENT_NAMES).rows()}
         merges, counts = [], {}
         for element in spec.elements:
-            table = _Table(spec, element, on, per_session)
+            table = _Table(spec, element, place, per_session)
             if table.exists and element.name not in present:
                 continue
             batches = table.rows(staged, session_id, now) if element.name in present else ()
-            rows = scratch.enter_context(on.writer.stage(batches, schema=table.schema))
+            rows = scratch.enter_context(place.writer.stage(batches, schema=table.schema))
             merges.append(gateway.Merge(table.name, rows, table.key, keep_on_null=True, repeats=table.is_keyless))
             if table.row_count:
                 counts[element.name] = table.row_count
-        on.writer.merge(merges)
+        place.writer.merge(merges)
     return MaterializationResult(counts)
 
 

@@ -11,8 +11,10 @@ from gateway.checks.graph.bound_tables import LiveTable, look_up
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.ontology import Cardinality
 from gateway.checks.graph.resolved import Endpoint, ResolvedElement, ResolvedGraph, ResolvedRelationship
+from gateway.checks.inputs import Target, connected
+from gateway.checks.reports import Displayed, Part, Table
 from gateway.names import folded, parse_name
-from gateway.text import sql_name
+from gateway.text import count_of, sql_name
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,25 @@ class TableFailure:
     detail: str
 
 
-@dataclass(frozen=True)
-class TableReport:
+@dataclass(frozen=True, repr=False)
+class TableReport(Displayed):
     failures: tuple[TableFailure, ...] = ()
 
     @property
     def ok(self) -> bool:
         return not self.failures
+
+    def parts(self) -> Iterator[Part]:
+        if self.failures:
+            rows = [
+                (f.element, f.code, ", ".join(f.columns), f.rows, _listed(f.examples), f.detail) for f in self.failures
+            ]
+            yield Table(("element", "code", "columns", "rows", "examples", "detail"), rows)
+        yield f"{count_of(len(self.failures), 'failure')}." if self.failures else "The tables are valid."
+
+
+def _listed(examples: tuple[tuple[Any, ...], ...]) -> str:
+    return "; ".join(", ".join("NULL" if value is None else str(value) for value in key) for key in examples)
 
 
 @dataclass(frozen=True)
@@ -49,10 +63,13 @@ class _Rule:
     detail: str
 
 
-def validate_tables(
-    spec: ResolvedGraph, *, on: gateway.Gateway, per_session: bool = False, examples: int = 5
-) -> TableReport:
+def validate_tables(spec: ResolvedGraph, *, on: Target, per_session: bool = False, examples: int = 5) -> TableReport:
     """Keys, orphan edges and cardinality. With `per_session`, keys and cardinality hold within each session."""
+    with connected(on) as place:
+        return _validate(spec, place, per_session, examples)
+
+
+def _validate(spec: ResolvedGraph, on: gateway.Gateway, per_session: bool, examples: int) -> TableReport:
     tables = {source: look_up(on, source) for source in dict.fromkeys(element.source for element in spec.elements)}
     rules = _Rules(spec, tables, ["session_id"] if per_session else [])
     failures = []

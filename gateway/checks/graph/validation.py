@@ -21,6 +21,7 @@ from gateway.checks.graph.resolved import ResolvedGraph, resolve
 from gateway.checks.graph.rules import REPORT_ORDER, rules_sql
 from gateway.checks.graph.spec_table import spec_table
 from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
+from gateway.checks.inputs import Target, connected
 
 _ROWS_AT_A_TIME = 4096
 
@@ -44,7 +45,7 @@ def validate_extracted_graph(
     graph: GraphSource,
     *,
     allow_external_endpoints: bool = False,
-    on: gateway.Gateway | None = None,
+    on: Target | None = None,
 ) -> ValidationReport:
     """Checks a graph given as objects or as files. The rules run on `on`, by default in this process."""
     failures = iter_failures(spec, graph, allow_external_endpoints=allow_external_endpoints, on=on)
@@ -57,7 +58,7 @@ def validate_extracted_graph_from_ontology(
     graph: GraphSource,
     *,
     allow_external_endpoints: bool = False,
-    on: gateway.Gateway | None = None,
+    on: Target | None = None,
 ) -> ValidationReport:
     spec = resolve(ontology, binding)
     return validate_extracted_graph(spec, graph, allow_external_endpoints=allow_external_endpoints, on=on)
@@ -68,7 +69,7 @@ def iter_failures(
     graph: GraphSource,
     *,
     allow_external_endpoints: bool = False,
-    on: gateway.Gateway | None = None,
+    on: Target | None = None,
 ) -> Generator[ValidationFailure, None, None]:
     """The report's failures, in its order, without holding them all."""
     with stage_graph(graph, on=on) as staged:
@@ -80,7 +81,7 @@ def validate_batch(
     graphs: Sequence[GraphLike],
     *,
     allow_external_endpoints: bool = False,
-    on: gateway.Gateway | None = None,
+    on: Target | None = None,
 ) -> dict[int, list[ValidationFailure]]:
     """Checks each graph by itself, all in one query. Returns the failures of those that have any, by index."""
     failures: dict[int, list[ValidationFailure]] = {}
@@ -91,7 +92,7 @@ def validate_batch(
 
 
 @contextmanager
-def stage_graph(graph: GraphSource, *, on: gateway.Gateway | None = None) -> Iterator[StagedGraph]:
+def stage_graph(graph: GraphSource, *, on: Target | None = None) -> Iterator[StagedGraph]:
     """Reads a graph once, for several checks. Its tables are dropped on leaving."""
     if isinstance(graph, StagedGraph):
         yield graph
@@ -105,9 +106,8 @@ def stage_graph(graph: GraphSource, *, on: gateway.Gateway | None = None) -> Ite
 
 
 @contextmanager
-def _staged(tables: Mapping[str, Any], on: gateway.Gateway | None) -> Iterator[StagedGraph]:
-    connection = on or local_connection()
-    with ExitStack() as scratch:
+def _staged(tables: Mapping[str, Any], on: Target | None) -> Iterator[StagedGraph]:
+    with connected(local_connection() if on is None else on) as connection, ExitStack() as scratch:
         staged = {name: scratch.enter_context(connection.writer.stage(rows)) for name, rows in tables.items()}
         yield StagedGraph(connection, staged)
 

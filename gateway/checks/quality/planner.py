@@ -11,7 +11,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from gateway import Gateway, TranspilationError
-from gateway.checks.quality.documents import describe_problems, parse_document
+from gateway.checks.documents import Document, TextLoader, describe_problems
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import enclosed, is_number, type_name
 from gateway.checks.quality.metrics import Metric, in_unit, orphans, repeats, rows_where
@@ -79,7 +79,7 @@ class Planner:
         return metrics
 
     def _accept_stored(self, text: str) -> list[Metric]:
-        stored = parse_document(text, StoredPlan)
+        stored = Document(text, "Its YAML", CheckError, TextLoader).as_model(StoredPlan)
         if stored.question != self.question:
             raise CheckError("It was planned for other prompts or schemas.")
         return self._accept(stored.checks)

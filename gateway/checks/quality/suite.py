@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
-from gateway.checks.quality.documents import describe_problems, parse_document
+from gateway.checks.documents import Document, TextLoader, describe_problems
 from gateway.checks.quality.errors import CheckError, SuiteError
 from gateway.checks.quality.thresholds import LimitUnit, Quantity, Threshold, Unit, counting_unit, require_unit
 from gateway.files import read_text
@@ -219,11 +219,7 @@ def table_key(name: str) -> str:
 def load_suite(source: Suite | Mapping[str, Any] | str | os.PathLike[str], filter: str | None = None) -> Suite:
     """From a YAML or JSON file or a dict. `filter` replaces that of the suite's table. Raises `SuiteError`."""
     if isinstance(source, str | os.PathLike):
-        text = read_text(source)
-        try:
-            source = parse_document(text, Suite)
-        except ValueError as error:
-            raise SuiteError(f"{source}: {error}") from error
+        source = Document(read_text(source), str(source), SuiteError, TextLoader).as_model(Suite)
     elif not isinstance(source, Suite | Mapping):
         raise SuiteError(f"A suite is a path, a dict or a Suite, not a {type(source).__name__}.")
     try:

@@ -1,12 +1,14 @@
 """What all checks share: how they take a target, and how their reports show."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 import gateway
+from gateway.checks import graph
 from gateway.checks.dictionary import check_data
 from gateway.checks.quality import SuiteError, check_quality
 
@@ -67,3 +69,16 @@ def test_broken_unicode_is_an_error_of_its_check_alone():
     checks = [{"accepted_values": {"column": "a", "values": ["\ud800"]}}, {"unique": "a"}]
     report = check_quality({"t": pa.table({"a": ["x"]})}, {"table": "t", "checks": checks})
     assert [check.status for check in report.checks] == ["error", "pass"]
+
+
+def test_a_graph_is_checked_and_written_on_a_target_and_its_reports_show(tmp_path):
+    files = Path(__file__).parents[3] / "examples/graph"
+    spec = graph.load_spec(files / "markets.ontology.yaml", files / "markets.binding.yaml")
+    gateway.connect(target := tmp_path / "markets.duckdb", create=True).close()
+    assert graph.materialize(spec, files / "trades.json", on=target).row_counts
+    assert repr(graph.validate_tables(spec, on=target)) == "The tables are valid."
+
+    hostile = {"name": "g", "nodes": [{"node_id": "n", "entity_name": HOSTILE}]}
+    report = graph.validate_extracted_graph(spec, hostile, on=target)
+    assert repr(report).endswith("1 failure.") and "\x1b" not in repr(report)
+    assert "&lt;script&gt;" in report._repr_html_()

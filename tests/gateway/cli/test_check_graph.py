@@ -21,7 +21,7 @@ def test_a_valid_graph(check):
 def test_counts_by_code_and_the_first_failures(check, tmp_path):
     path = tmp_path / "graph.json"
     path.write_text(json.dumps(graph(*(node(f"n{index}", "\x1b[2J[red]") for index in range(25)))))
-    outcome = check(path, "--show", 2)
+    outcome = check(path, "--samples", 2)
     assert outcome.code == 1
     assert ["unknown_entity", "node", "25"] in map(str.split, outcome.out.splitlines())
     assert "nodes[1]" in outcome.out and "nodes[2]" not in outcome.out and "25 failures" in outcome.out
@@ -29,7 +29,7 @@ def test_counts_by_code_and_the_first_failures(check, tmp_path):
 
 
 def test_json_has_every_failure(check, tmp_path):
-    outcome = check(EXAMPLES / "faulty.json", "--json", "--show", 2, "--on", tmp_path)
+    outcome = check(EXAMPLES / "faulty.json", "--json", "--samples", 2, "--on", tmp_path)
     report = json.loads(outcome.out)
     assert (outcome.code, report["ok"], len(report["failures"])) == (1, False, 7)
     assert report["failures"][1] == {

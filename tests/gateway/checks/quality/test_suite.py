@@ -22,7 +22,7 @@ def suite_file(tmp_path):
         ("{name: a, metric: x, fail: 1}", "expected keys"),
         ("{name: a, metric: x, fail: {}}", "give `above`, `below` or both"),
         ("{name: a, metric: x, fail: }", "`fail` is empty"),
-        ("{name: a, metric: x, fail: {above: 1}, fail: {below: 0}}", "given twice"),
+        ("{name: a, metric: x, fail: {above: 1}, fail: {below: 0}}", "is repeated"),
         ("{name: a, metric: x, fail: {above: .nan}}", "is no limit"),
         ("{name: a, metric: x, fail: {above: '1,5'}}", "is no limit"),
         ("{name: a, metric: x, fail: {above: 5M}}", "is no limit"),
@@ -38,25 +38,25 @@ def suite_file(tmp_path):
         ("{range: {column: x}}", "give `min`, `max` or both"),
         ("{accepted_values: {column: x, values: [[a]]}}", "single values"),
         ("{references: {column: [a, b], table: t, to: a}}", "differ in length"),
-        ("{name: a, metric: 'x}", "invalid YAML"),
+        ("{name: a, metric: 'x}", "quoted scalar"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(suite_file, check, cause):
-    with pytest.raises(SuiteError, match=rf"suite\.yaml: line 4: .*{cause}"):
+    with pytest.raises(SuiteError, match=rf"suite\.yaml, line 4: .*{cause}"):
         load_suite(suite_file(f"table: t\nchecks:\n  - unique: id\n  - {check}"))
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "expected the keys table"),
-        ("- a", "expected the keys table"),
+        ("", "keys among table"),
+        ("- a", "keys among table"),
         ("table: t", "no `checks`"),
         ("checks: [{unique: id}]", "has no table"),
         ("{table: t, checks: [{unique: id}], prompts: {ID_unique: x}}", "2 checks are named"),
         ("{table: t, filter: {u: x}, checks: [{unique: id}]}", "no table of this suite"),
-        ("table: " + "[" * 2000, "invalid YAML"),
-        ("table: &a [*a]", "20 levels"),
+        ("table: " + "[" * 2000, "unreadable YAML"),
+        ("table: &a [*a]", "more than 1,000,000 values"),
         ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)), "values"),
     ],
     ids=lambda text: text[:20],
