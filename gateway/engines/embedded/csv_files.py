@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -17,23 +18,32 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from gateway.engines.embedded import csv_values
 from gateway.errors import BadInputError
 from gateway.sources import File
-from gateway.text import sql_name, sql_text
+from gateway.text import count_of, sql_name
 
 _READ_WHOLE_BYTES = 2**21
 _LAYOUT_BYTES = 2**16
-_DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,\d+\s*")
+_SAMPLE_ROWS = 20_480  # as DuckDB's sniffer
+_DECIMAL_COMMA = re.compile(r"\s*-?\d[\d.\s]*,\d+\s*")
+_DECIMAL_POINT = re.compile(r"\s*-?\d[\d,]*\.\d+\s*")
+_BLANK_LINE = re.compile(rb"\n +(?:[\r\n]|\Z)")
 _TOTAL = re.compile(rb'"?(?:grand )?totals?:?"?', re.IGNORECASE)
-_DAY_AND_MONTH = re.compile(r"^(%[dm])([/-])(%[dm])")
 
 
 @dataclass(frozen=True)
 class _Layout:
     delimiter: str
     titles: int
-    header: list[str]
-    decimal_comma: bool
+    rows: list[list[str]]
+    """The first ones, from the header on."""
+    point: str | None
+    """The decimal mark, if those rows show one."""
+
+    @property
+    def header(self) -> list[str]:
+        return self.rows[0] if self.rows else []
 
 
 def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
@@ -43,36 +53,66 @@ def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
         if (other := _layout(path)).delimiter != layout.delimiter or other.titles != layout.titles:
             raise BadInputError(f"{path} and {first} are one table, but differ in their separator or title lines.")
     options: dict[str, Any] = {"delim": layout.delimiter, "skip": layout.titles, "quote": '"', "comment": ""}
-    if layout.decimal_comma:
+    if layout.point == ",":
         options["decimal_separator"] = ","
+    ends = {path: _ends(path) for path in file.paths}
+    if any(_BLANK_LINE.search(text) or _mixes_line_endings(text) for text in ends.values()):
+        options |= _lenient_options(file, layout)
     is_small = sum(path.stat().st_size for path in file.paths) <= _READ_WHOLE_BYTES
     sampling = {"sample_size": -1} if is_small else {}
 
     sniffed = _sniff(cursor, first, options | sampling, len(layout.header))
     options |= {"header": sniffed["HasHeader"], "escape": "\\" if sniffed["Escape"] == "\\" else '"'}
-    for option, format_ in (("dateformat", sniffed["DateFormat"]), ("timestampformat", sniffed["TimestampFormat"])):
-        if format_:
-            _check_unambiguous(cursor, first, options | sampling, sniffed, option, format_)
-            options[option] = format_
     types = {column["name"]: column["type"] for column in sniffed["Columns"]}
+    guessed = []
+    for option, type_ in (("DateFormat", "DATE"), ("TimestampFormat", "TIMESTAMP")):
+        if format_ := sniffed[option]:
+            if format_.startswith("%Y"):
+                options[option.lower()] = format_
+            else:
+                guessed += [name for name in types if types[name] == type_]
     if others:
         options |= sampling
         everything = cursor.sql(replace(file, options=options | {**file.options, "hive_partitioning": False}).select)
         types = dict(zip(everything.columns, map(str, everything.types), strict=True))
 
     guarded = [] if is_small else [name for name, type_ in types.items() if type_ == "BIGINT"]
-    types |= dict.fromkeys(guarded, "VARCHAR")
+    texts = [name for name, type_ in types.items() if type_ == "VARCHAR" or name in guessed]
+    types |= dict.fromkeys(guarded + texts, "VARCHAR")
     options |= {"types": types} if others else {"columns": types, "auto_detect": False}
     reader = replace(file, options=options | dict(file.options)).reader
-    casts = ", ".join(_whole_number(name, first) for name in guarded)
-    select = f"SELECT * {_unused(cursor, reader, layout, list(types))} {casts and f'REPLACE ({casts})'} FROM {reader}"
-    delimiter, has_empty_rows = layout.delimiter.encode(), False
-    for path in file.paths:
-        _check_no_total(path, text := _ends(path), delimiter)
+
+    casts = {name: csv_values.whole_number(csv_values.Column(first, name)) for name in guarded}
+    sample = reader if is_small else f"(FROM {reader} LIMIT {_SAMPLE_ROWS})"
+    for at, name in enumerate(types):
+        if name in texts and (cast := _converted(csv_values.Column(first, name), at, layout, sample, cursor)):
+            casts[name] = cast
+    replaced = ", ".join(f"{cast} AS {sql_name(name)}" for name, cast in casts.items())
+    unused = _unused(cursor, reader, layout, list(types))
+
+    delimiter, has_empty_rows = layout.delimiter.encode(), "null_padding" in options
+    for path, text in ends.items():
+        _check_no_total(path, text, delimiter)
         has_empty_rows |= re.search(rb"\n%s+(?:[\r\n]|\Z)" % re.escape(delimiter), text) is not None
     if has_empty_rows:  # of separators only, as spreadsheets leave them
-        return f"FROM ({select} WHERE {' OR '.join(f'{sql_name(name)} IS NOT NULL' for name in types)})"
-    return select
+        reader = f"(FROM {reader} WHERE {' OR '.join(f'{sql_name(name)} IS NOT NULL' for name in types)})"
+    return f"SELECT * {unused} {replaced and f'REPLACE ({replaced})'} FROM {reader}"
+
+
+def _converted(
+    column: csv_values.Column,
+    at: int,
+    layout: _Layout,
+    sample: str,
+    cursor: duckdb.DuckDBPyConnection,
+) -> str | None:
+    """The SQL for a column that DuckDB reads as text, if it is to be anything else."""
+    if csv_values.may_be_values(row[at] for row in layout.rows[1:] if at < len(row)):
+        cells = [cell for (cell,) in cursor.sql(f"SELECT {sql_name(column.name)} FROM {sample}").fetchall() if cell]
+        if cast := csv_values.date(column, cells, cursor) or csv_values.number(column, cells, layout.point):
+            return cast
+    has_padded_separators = at and all(name.startswith(" ") for name in layout.header[1:])
+    return f"nullif({column.text}, '')" if has_padded_separators else None
 
 
 def _layout(path: Path) -> _Layout:
@@ -92,8 +132,10 @@ def _layout(path: Path) -> _Layout:
     header = rows[titles] if rows else []
     if len(gaps := [name for name in header[1:] if not name.strip()]) > 1 and any(header[header.index(gaps[0], 1) :]):
         raise BadInputError(f"{path}, line {titles + 1}: some columns have no name. Make the header one full line.")
-    decimal_comma = delimiter == ";" and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[titles:] for cell in row)
-    return _Layout(delimiter, titles, header, decimal_comma)
+    cells = [cell for row in rows[titles:] for cell in row]
+    has_comma = delimiter == ";" and any(map(_DECIMAL_COMMA.fullmatch, cells))
+    point = "," if has_comma else "." if any(map(_DECIMAL_POINT.fullmatch, cells)) else None
+    return _Layout(delimiter, titles, rows[titles:], point)
 
 
 def _is_title(row: list[str], width: int) -> bool:
@@ -120,36 +162,27 @@ def _sniff(cursor: duckdb.DuckDBPyConnection, path: Path, options: dict[str, Any
         raise
 
 
-def _check_unambiguous(
-    cursor: duckdb.DuckDBPyConnection,
-    path: Path,
-    options: dict[str, Any],
-    sniffed: dict[str, Any],
-    option: str,
-    format_: str,
-) -> None:
-    swapped = _DAY_AND_MONTH.sub(r"\3\2\1", format_)
-    if swapped == format_:
-        return
-    kind = "DATE" if option == "dateformat" else "TIMESTAMP"
-    other = _sniff(cursor, path, options | {option: swapped}, 0)
-    for column, alternative in zip(sniffed["Columns"], other["Columns"], strict=True):
-        if column["type"] == kind == alternative["type"]:
-            raise BadInputError(
-                f"{path}: the dates in column {column['name']} read both day first and month first. Save them as "
-                f"2026-01-31, or connect to {{'name': gateway.File(path, options={{'{option}': '{format_}'}})}}."
-            )
+def _mixes_line_endings(text: bytes) -> bool:
+    """Outside quotes: Excel ends its rows one way, and breaks a cell's lines the other."""
+    return b"\r\n" in text and re.search(rb"[^\r]\n", re.sub(rb'"[^"]*"', b'""', text)) is not None
 
 
-def _whole_number(name: str, path: Path) -> str:
-    column = sql_name(name)
-    before = sql_text(f"CSV Error in {path}: column {name} starts with whole numbers, but later has ")
-    after = sql_text(f". Connect to {{'name': gateway.File(path, options={{'types': {{{name!r}: 'DOUBLE'}}}})}}.")
-    inexact = f"TRY_CAST({column} AS BIGINT) IS DISTINCT FROM {column}::DOUBLE"
-    return (
-        f"CASE WHEN (contains({column}, '.') OR contains({column}, 'e-')) AND {inexact} "
-        f"THEN error({before} || {column} || {after}) ELSE {column}::BIGINT END AS {column}"
-    )
+def _lenient_options(file: File, layout: _Layout) -> dict[str, Any]:
+    """For mixed line endings and lines of spaces. They would let ragged rows pass too, so those are sought here."""
+    blanks, width = set(), len(layout.header)
+    for path in file.paths:
+        with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig", errors="replace", newline="") as text:
+            rows = csv.reader(text, delimiter=layout.delimiter, strict=True)
+            try:
+                for row in itertools.islice(rows, layout.titles, None):
+                    if len(row) == 1 < width and row[0].isspace():
+                        blanks.add(row[0])
+                    elif len(row) not in (0, width):
+                        raise csv.Error(f"{count_of(len(row), 'cell')}, where the header has {width}")
+            except csv.Error as error:
+                raise BadInputError(f"{path}, line {rows.line_num}: {error}.") from None
+    padding = {"null_padding": True, "nullstr": ["", *sorted(blanks)], "parallel": False} if blanks else {}
+    return {"strict_mode": False, **padding}
 
 
 def _unused(cursor: duckdb.DuckDBPyConnection, reader: str, layout: _Layout, names: list[str]) -> str:
