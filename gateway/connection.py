@@ -21,9 +21,9 @@ from gateway.googlesql import check_one_select, typed_parameters
 from gateway.names import parse_name
 from gateway.preparing import Preparer, plain
 from gateway.result import Result
-from gateway.settings import Settings, parse_size
+from gateway.settings import Settings, checked
 from gateway.writer import Writer
-from transpiler import Policy, Query, Transpiler
+from transpiler import Parameter, Policy, Query, Transpiler
 
 if TYPE_CHECKING:
     from gateway.parity import Verdict
@@ -65,8 +65,8 @@ class Gateway:
         timeout: float | None = None,
     ) -> Result:
         """Runs one DuckDB SELECT. `tables` adds small frames or staged tables, for this query only."""
-
         self.check_open()
+        limits = self._limits(max_bytes, timeout)
 
         def run(refresh: bool) -> Result:
             started = time.perf_counter()
@@ -74,7 +74,8 @@ class Gateway:
             return self._run(
                 lambda limits: self._engine.run(request, limits),
                 request.query.sql,
-                self._limits(max_bytes, timeout),
+                request.query.parameters,
+                limits,
                 time.perf_counter() - started,
             )
 
@@ -96,7 +97,7 @@ class Gateway:
         check_one_select(sql)
         typed = typed_parameters(plain(parameters))
         limits = self._limits(max_bytes, timeout)
-        return self._run(lambda capped: self._engine.run_native(sql, typed, capped), sql, limits, 0)
+        return self._run(lambda capped: self._engine.run_native(sql, typed, capped), sql, typed, limits, 0)
 
     def explain(
         self,
@@ -109,7 +110,7 @@ class Gateway:
         """The GoogleSQL, what it reads and what it would cost. Runs nothing."""
         self.check_open()
         request = self._preparer.prepare(sql, parameters, tables, policy, refresh=True, encode=False)
-        size = self._engine.estimate(request)
+        size = self._engine.estimate(request.query.sql, request.query.parameters)
         return Explanation.of(request, size, self.settings.price_per_tib, self.settings.max_bytes)
 
     def transpile(
@@ -213,13 +214,22 @@ class Gateway:
         return self._budget.spend(limits, lambda capped: self._engine.merge(resolved, capped), lambda done: done)
 
     def _limits(self, max_bytes: int | str | None, timeout: float | None) -> Limits:
-        cap = self.settings.max_bytes if max_bytes is None else parse_size(max_bytes)
-        return Limits(cap, self.settings.timeout if timeout is None else timeout)
+        given = checked({"max_bytes": max_bytes, "timeout": timeout})
+        return Limits(given.get("max_bytes", self.settings.max_bytes), given.get("timeout", self.settings.timeout))
 
-    def _run(self, job: Callable[[Limits], Execution], sql: str, limits: Limits, transpile_seconds: float) -> Result:
+    def _run(
+        self,
+        job: Callable[[Limits], Execution],
+        sql: str,
+        parameters: Sequence[Parameter],
+        limits: Limits,
+        transpile_seconds: float,
+    ) -> Result:
         started = time.perf_counter()
         try:
-            execution = self._budget.spend(limits, job, lambda done: done.statistics)
+            execution = self._budget.spend(
+                limits, job, lambda done: done.statistics, lambda: self._engine.estimate(sql, parameters)
+            )
         except StaleSchemaError:
             raise
         except BaseException as error:

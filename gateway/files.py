@@ -25,7 +25,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a draft to write, which replaces `path` if the block ends well and is removed if not."""
-    final = Path(path).resolve()
+    final = Path(path).expanduser().resolve()
     if final.exists() and not final.is_file():
         raise BadInputError(f"Cannot write {path}: it is not a regular file.")
     draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")

@@ -7,6 +7,7 @@ import re
 from gateway.errors import BadInputError
 
 _PART = re.compile(r'"(?:[^"]|"")+"|[^."]+')
+_WORD = re.compile(r'"?(\w+)')
 _PARAMETER = re.compile(r"\$(\w++)(?!\$)")
 
 
@@ -27,8 +28,17 @@ def folded(name: str | tuple[str, ...]) -> str:
 
 def parameter_names(sql: str) -> list[str]:
     """Each `$name` outside strings and comments."""
+    return _tokens(sql, _PARAMETER)
+
+
+def mentions(sql: str, name: str) -> bool:
+    """Whether a name occurs outside strings and comments."""
+    return name.lower() in sql.lower() and name.lower() in map(str.lower, _tokens(sql, _WORD))
+
+
+def _tokens(sql: str, pattern: re.Pattern[str]) -> list[str]:
     import duckdb
 
     text = sql.encode()  # DuckDB counts in bytes
     tails = (text[at : at + 300].decode(errors="ignore") for at, _ in duckdb.tokenize(sql))
-    return list(dict.fromkeys(found[1] for tail in tails if (found := _PARAMETER.match(tail))))
+    return list(dict.fromkeys(found[1] for tail in tails if (found := pattern.match(tail))))

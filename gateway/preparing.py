@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import KeysView, Mapping, Sequence, ValuesView
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,9 +10,9 @@ from typing import Any
 from gateway.definitions import Definitions
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.errors import BadInputError, TableNotFoundError
-from gateway.names import folded, parse_name
-from gateway.settings import Settings
-from gateway.sources import to_table
+from gateway.names import folded, mentions, parse_name
+from gateway.settings import Settings, checked
+from gateway.sources import ranked_categories, to_table
 from gateway.text import format_bytes
 from gateway.writer import Staged
 from transpiler import InvalidQueryError, Policy, Table, Transpiler
@@ -89,6 +88,8 @@ class Preparer:
         encode: bool = True,
     ) -> Request:
         parameters = plain(parameters)
+        if not isinstance(policy, Policy):
+            checked({"policy": policy})
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
         query = self._transpiler.transpile(sql, parameters, tables=known, policy=policy, encode=encode)
         return Request(query, parameters, tables)
@@ -112,7 +113,7 @@ class Preparer:
         """Adds the table's tiebreak columns, and the pseudo-columns that the query mentions."""
         table = info.table
         for column in info.pseudo_columns:
-            if re.search(rf"\b{column.name}\b", sql, re.IGNORECASE):
+            if mentions(sql, column.name):
                 table = replace(table, schema=table.schema.append(column))
         if tiebreak := self._tiebreak(name, table.path):
             columns = {folded(column): column for column in table.schema.names}
@@ -138,22 +139,30 @@ def plain(value: Any) -> Any:
     """A copy in Python's types. Notebooks hold NumPy numbers and Series, and may change them before rows are read."""
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, list | tuple | range | KeysView | ValuesView):
         return [plain(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(plain, value), key=repr)
     if hasattr(value, "to_list"):
         return plain(value.to_list())
-    # NumPy would turn nanosecond times into integers.
-    if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "") not in ("m", "M"):
-        return plain(value.tolist())
-    return value
+    if hasattr(value, "as_py"):
+        return value.as_py()
+    if not hasattr(value, "tolist"):
+        return value
+    if str(getattr(value, "dtype", "")).endswith("64[ns]"):  # NumPy and DuckDB would make integers of them
+        coarse = value.astype(str(value.dtype).replace("[ns]", "[us]"))
+        if coarse.astype(value.dtype).tobytes() != value.tobytes():
+            raise BadInputError(f"A parameter has nanoseconds, and BigQuery keeps time to the microsecond: {value}.")
+        value = coarse
+    return plain(value.tolist())
 
 
 def _local(name: Name, data: Any) -> TableInfo:
     if isinstance(data, Staged):
         return data.info
     rows = to_table(data)
+    for column, reason in ranked_categories(data).items():
+        raise BadInputError(f"{'.'.join(name)}.{column}: {reason}")
     if rows.num_rows > MAX_FRAME_ROWS or rows.nbytes > MAX_FRAME_BYTES:
         raise BadInputError(
             f"{'.'.join(name)} has {rows.num_rows:,} rows in {format_bytes(rows.nbytes)}. A frame travels inside the "

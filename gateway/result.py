@@ -167,7 +167,10 @@ class Result:
         return f"{display.text_table(head.column_names, display.shown_rows(head))}\n{self.summary(head.num_rows)}"
 
     def _repr_html_(self) -> str:
-        head = self.head(_PREVIEW_ROWS)
+        try:
+            head = self.head(_PREVIEW_ROWS)
+        except GatewayError as error:
+            return display.html_block(display.html_line(f"{type(error).__name__}: {error}"))
         return display.html_block(
             display.html_table(head.column_names, display.shown_rows(head)),
             display.html_line(self.summary(head.num_rows)),

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -21,12 +21,15 @@ _SIZES = ("max_bytes", "budget", "memory_limit")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e7)]
 _Bytes = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Engine = Literal["embedded", "reference", "bigquery"]
+_Policy = Literal["strict", "research"]
+_CHOICES = {"engine": get_args(_Engine), "policy": get_args(_Policy)}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     target: str | None = None
-    engine: Literal["embedded", "reference", "bigquery"] | None = None
-    policy: Literal["strict", "research"] = "strict"
+    engine: _Engine | None = None
+    policy: _Policy = "strict"
     time_zone: str = "UTC"
     names: dict[str, str] = {}
     """Names that queries use, each with the table that it stands for."""
@@ -53,10 +56,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def load_settings(arguments: Mapping[str, Any]) -> Settings:
-    """Arguments that are None count as not given."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    values = _from_file() | _from_environment() | _checked(given, "connect()")
-    return Settings(**values)
+    return Settings(**_from_file() | _from_environment() | checked(arguments))
 
 
 def parse_size(size: int | float | str) -> int:
@@ -78,7 +78,7 @@ def _from_file() -> dict[str, Any]:
     import tomllib
 
     try:
-        values = _checked(tomllib.loads(read_text(path)), str(path))
+        values = checked(tomllib.loads(read_text(path)), str(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInputError(f"{path}: {error}") from None
     if values.get("target") and "://" not in values["target"]:
@@ -95,16 +95,23 @@ def _from_environment() -> dict[str, Any]:
                 value = msgspec.json.decode(text) if text.lstrip().startswith("{") else text
             except msgspec.DecodeError as error:
                 raise BadInputError(f"{variable}: {error}") from None
-            values |= _checked({name: value}, variable)
+            values |= checked({name: value}, variable)
     return values
 
 
-def _checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
-    values = dict(values)
+def checked(values: Mapping[str, Any], place: str | None = None) -> dict[str, Any]:
+    """Some settings, in their proper types. Those that are None count as not given."""
+    values = {name: value for name, value in values.items() if value is not None}
+    if not values:
+        return values
+    prefix = f"{place}: " if place else ""
+    for name, choices in _CHOICES.items():
+        if values.get(name, choices[0]) not in choices:
+            raise BadInputError(f"{prefix}{name} must be {' or '.join(choices)}, not {values[name]!r}.")
     for name in values.keys() - Settings.__struct_fields__:
         close = difflib.get_close_matches(name, Settings.__struct_fields__, 1)
         advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(Settings.__struct_fields__)}."
-        raise BadInputError(f"{place}: there is no setting {name!r}. {advice}")
+        raise BadInputError(f"{prefix}{name!r} is not a setting. {advice}")
     try:
         values |= {name: parse_size(values[name]) for name in _SIZES if name in values}
         if isinstance(values.get("tiebreak"), Mapping):
@@ -113,7 +120,7 @@ def _checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
         settings = msgspec.convert(values, Settings, strict=False)
         _check_zone(settings.time_zone)
     except (msgspec.ValidationError, BadInputError) as error:
-        raise BadInputError(f"{place}: {str(error).replace('`$.', '`')}") from None
+        raise BadInputError(f"{prefix}{str(error).replace('`$.', '`')}") from None
     return {name: getattr(settings, name) for name in values}
 
 

@@ -134,11 +134,26 @@ def to_table(frame: Any) -> pa.Table:
         if library == "polars" and hasattr(frame, "lazy"):
             return frame.lazy().collect().to_arrow()  # its C stream has view types that Arrow cannot compute on
         if library == "pandas" and hasattr(frame, "columns"):
+            if not frame.columns.is_unique:
+                raise BadInputError(f"The frame has two columns named {frame.columns[frame.columns.duplicated()][0]}.")
             # As DuckDB reads it: NaN is NULL, and the index is no column.
             return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
         if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__") or isinstance(frame, pa.RecordBatch):
             return pa.table(frame)
     raise BadInputError(f"Expected a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
+
+
+def ranked_categories(frame: Any) -> dict[str, str]:
+    """A pandas frame's ordered categoricals that would sort otherwise as text, each with why it is refused."""
+    if type(frame).__module__.partition(".")[0] != "pandas":
+        return {}
+    return {
+        str(
+            name
+        ): "Its categories have an order of their own, which BigQuery cannot keep. Use .astype(str) or .cat.codes."
+        for name, dtype in frame.dtypes.items()
+        if getattr(dtype, "ordered", False) and not dtype.categories.is_monotonic_increasing
+    }
 
 
 def to_rows(data: Any, schema: pa.Schema | None = None) -> pa.Table | pa.RecordBatchReader:

@@ -122,7 +122,7 @@ def open_gateway(on: str | None, **options: Any) -> gateway.Gateway:
 
 def read_sql(argument: str) -> str:
     if argument == "-":
-        return sys.stdin.read()
+        return sys.stdin.read().removeprefix("\ufeff")
     is_path = argument.lower().endswith(".sql") and not argument.upper().startswith(("SELECT ", "WITH ", "FROM "))
     return read_text(argument) if is_path else argument
 

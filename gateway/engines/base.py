@@ -130,7 +130,7 @@ class Engine(ABC):
         """Runs one GoogleSQL SELECT. Rows come in BigQuery's Arrow types."""
         raise UnsupportedError("GoogleSQL needs a bigquery:// target or engine='reference'.")
 
-    def estimate(self, request: Request) -> int | None:
+    def estimate(self, sql: str, parameters: Sequence[Parameter]) -> int | None:
         """The bytes that the query would bill, or None if that is unknown. Runs nothing."""
         return None
 

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 import gateway
+from tests.support.bigquery_proxy import edit
 
 GIB = 2**30
 
@@ -22,6 +23,19 @@ def test_a_budget_caps_the_total(connect):
     with pytest.raises(gateway.OverCapError, match="4 GiB, more than the 2 GiB left in the budget"):
         gw.query("SELECT n FROM t")
     assert gw.bytes_billed == 8 * GIB
+
+
+@pytest.mark.parametrize("method", ["query", "native"])
+def test_a_cancelled_job_holds_back_its_estimate(connect, bigquery_proxy, method):
+    gw = connect(budget="10GiB")
+    for call in ("jobs.query", "jobs.getQueryResults"):
+        bigquery_proxy.inject(call, edit(lambda reply: reply.update(jobComplete=False)), always=True)
+    with pytest.raises(gateway.QueryTimeoutError):
+        getattr(gw, method)("SELECT n FROM t", timeout=0.5)
+    bigquery_proxy.heal()
+    gw.query("SELECT n + 1 FROM t")
+    with pytest.raises(gateway.OverCapError, match="the 2 GiB left in the budget"):
+        gw.query("SELECT n + 2 FROM t")
 
 
 def test_a_cap_of_nothing_is_not_no_cap(connect):

@@ -39,7 +39,7 @@ def test_the_file_is_found_above_and_its_target_is_relative_to_it(tmp_path, monk
     [
         ("policy = ", r"duckbq.toml.*\(at "),
         ("max_byte = 1", "duckbq.toml.*Did you mean max_bytes"),
-        ('policy = "loose"', "duckbq.toml.*loose.*policy"),
+        ('policy = "loose"', "duckbq.toml.*policy.*loose"),
         ('max_bytes = "lots"', "duckbq.toml.*'lots' is not a size"),
         ("max_bytes = -1", "not a size"),
         ("max_bytes = true", "not a size"),

@@ -137,8 +137,8 @@ class BigQueryEngine(Engine):
         return BigQueryExecution(self._jobs.select(sql, parameters, limits, "native"), self._storage, limits.timeout)
 
     @explained_errors()
-    def estimate(self, request: Request) -> int | None:
-        statistics = self._jobs.dry_run(request.query.sql, request.query.parameters)
+    def estimate(self, sql: str, parameters: Sequence[Parameter]) -> int | None:
+        statistics = self._jobs.dry_run(sql, parameters)
         size = statistics.get("totalBytesProcessed")
         is_guess = statistics.get("totalBytesProcessedAccuracy") in ("UNKNOWN", "LOWER_BOUND")
         return None if size is None or is_guess else int(size)

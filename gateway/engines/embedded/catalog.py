@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from gateway.errors import BadInputError
-from gateway.sources import File, format_of, table_name_of, to_table
+from gateway.sources import File, format_of, ranked_categories, table_name_of, to_table
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Source:
     """Whether these are files that came with no read options."""
     select: str | None = None
     """The SQL that reads found files, once that is settled."""
+    unsupported: Mapping[str, str] = field(default_factory=dict)
+    """Columns whose meaning the data's Arrow types do not carry, each with the reason."""
 
 
 Finder = Callable[[], Source]
@@ -75,7 +77,8 @@ def _finder(data: Any) -> Finder:
     if isinstance(data, str | os.PathLike):
         path = Path(data).expanduser().absolute()
         return lambda: file_source(_file_at(path), is_found=True)
-    source = Source(data if hasattr(data, "scanner") else to_table(data))  # an Arrow dataset stays where it is
+    rows = data if hasattr(data, "scanner") else to_table(data)  # an Arrow dataset stays where it is
+    source = Source(rows, unsupported=ranked_categories(data))
     return lambda: source
 
 

@@ -54,7 +54,8 @@ class EmbeddedEngine(Engine):
         self._staged_tables: dict[pa.Schema, Table] = {}
         database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
         if isinstance(target, Path) and not target.exists() and not (create and database):
-            raise BadInputError(f"There is no file or folder {target}.")
+            advice = f" Give a pattern a table's name: {{'trades': '{target}'}}." if "*" in str(target) else ""
+            raise BadInputError(f"There is no file or folder {target}.{advice}")
         self._files = target if isinstance(target, Path) and not database else None
         self._finders = {} if database else find_tables(target)
 
@@ -209,7 +210,7 @@ class EmbeddedEngine(Engine):
             for column, type_ in zip(schema.names, types, strict=True)
             if type_ in _MISREAD_AS_ARROW
         }
-        return TableInfo(Table(schema, path, unsupported=unsupported), handle=source)
+        return TableInfo(Table(schema, path, unsupported={**source.unsupported, **unsupported}), handle=source)
 
     def _bind(self, cursor: duckdb.DuckDBPyConnection, name: Name, source: Source) -> None:
         data = source.data

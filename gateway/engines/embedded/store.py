@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -40,6 +43,7 @@ class Store:
         self._path = path
         self._is_writable = False
         self._tables: list[tuple[str, str]] | None = None
+        self._own_orders = cache(partial(_own_orders, connection))
         self._owner: duckdb.DuckDBPyConnection | None = None
         if path and not path.exists():
             self.open_for_writing()
@@ -61,9 +65,11 @@ class Store:
             if folded((schema, table)) == folded(_schema_and_table(name)):
                 path = ".".join((*name[:-1], table))
                 if self._owner is None:
-                    return path, Source(sql_name(_CATALOG, schema, table))
+                    stored = sql_name(_CATALOG, schema, table)
+                    return path, Source(stored, unsupported=self._own_orders(stored))
                 borrowed = _Borrowed(self._owner, sql_name(schema, table))
-                return path, Source(borrowed, tuple(self._owner.execute(f"DESCRIBE {borrowed.table}").fetchall()))
+                version = tuple(self._owner.execute(f"DESCRIBE {borrowed.table}").fetchall())
+                return path, Source(borrowed, version, unsupported=_own_orders(self._owner, borrowed.table))
         return None
 
     def open_for_writing(self) -> None:
@@ -105,6 +111,23 @@ class Store:
         in_use = _OPEN_IN_THIS_PROCESS in str(error)
         reason = "another connection in this process has it open. Close that one." if in_use else brief(error)
         return BadInputError(f"Cannot open {self._path}: {reason}")
+
+
+def _own_orders(connection: duckdb.DuckDBPyConnection, table: str) -> dict[str, str]:
+    """Columns that Arrow takes for plain text, but that DuckDB compares otherwise. Only a plan shows a collation."""
+    [(text,)] = connection.execute(f"SELECT json_serialize_plan({sql_text(f'FROM {table}')})").fetchall()
+    columns = [column for plan in json.loads(text).get("plans", []) for column in plan["expressions"]]
+    reason = "BigQuery cannot keep its collation or its ENUM's order. Make a view that has it as plain VARCHAR."
+    return {column["alias"]: reason for column in columns if _has_own_order(column["return_type"])}
+
+
+def _has_own_order(type_: Any) -> bool:
+    if isinstance(type_, list):
+        return any(map(_has_own_order, type_))
+    if not isinstance(type_, dict):
+        return False
+    labels = type_.get("values", [])
+    return bool(type_.get("collation")) or labels != sorted(labels) or _has_own_order(list(type_.values()))
 
 
 def _schema_and_table(name: Name) -> Name:

@@ -96,7 +96,8 @@ class TestPartitions:
 
     def test_ingestion_time_can_be_filtered(self, connect, layout):
         gw = connect(layout)
-        assert gw.query("SELECT * FROM by_arrival").to_pylist() == [{"id": 7}]
+        assert gw.query("SELECT * FROM by_arrival -- no _PARTITIONDATE").to_pylist() == [{"id": 7}]
+        assert ids(gw, 'SELECT id FROM by_arrival AS t WHERE t."_partitiondate" IS NOT NULL') == [7]
         assert ids(gw, "SELECT id FROM by_arrival WHERE _PARTITIONDATE > DATE '2000-01-01'") == [7]
         assert ids(gw, "SELECT id FROM by_arrival WHERE _PARTITIONTIME < TIMESTAMPTZ '2000-01-01 00:00:00+00'") == []
 

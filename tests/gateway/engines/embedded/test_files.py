@@ -86,6 +86,25 @@ def test_a_database_file_is_read_and_left_unchanged(tmp_path):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("is_open", [False, True])
+def test_stored_text_with_an_order_of_its_own_is_refused(tmp_path, is_open):
+    with duckdb.connect(tmp_path / "store.duckdb") as own:
+        own.execute("""
+            CREATE TABLE t (side ENUM('buy', 'sell'), rank ENUM('low', 'high'),
+                           ranks ENUM('z', 'a')[], name VARCHAR COLLATE nocase);
+            INSERT INTO t VALUES ('sell', 'low', [], 'a'), ('buy', 'high', [], 'A');
+            CREATE VIEW v AS SELECT rank::VARCHAR AS rank, name FROM t ORDER BY side LIMIT 5;
+        """)
+        if not is_open:
+            own.close()
+        with gateway.connect(tmp_path / "store.duckdb") as gw:
+            assert list(gw.query("SELECT side FROM t ORDER BY side").rows()) == [("buy",), ("sell",)]
+            assert list(gw.query("SELECT max(rank) FROM v").rows()) == [("low",)]
+            for sql in ("SELECT max(rank) FROM t", "SELECT ranks FROM t", "SELECT name FROM t", "SELECT name FROM v"):
+                with pytest.raises(gateway.TranspilationError, match="collation or its ENUM's order"):
+                    gw.query(sql)
+
+
 def test_a_database_file_that_the_user_has_open(tmp_path):
     with duckdb.connect(tmp_path / "store.duckdb") as own:
         own.execute("CREATE TABLE t AS FROM range(3) AS r(n)")
@@ -108,6 +127,9 @@ def test_a_database_file_that_the_user_has_open(tmp_path):
         "Monthly report\n\n" + CLEAN,
         "Monthly report,,\n,,\n" + CLEAN + ",,\n,,\n\n",
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("1.5\n", "1.5\n   \n") + " ",
     ],
 )
 def test_csv_as_people_save_it(tmp_path, text):
@@ -120,12 +142,13 @@ def test_csv_as_people_save_it(tmp_path, text):
     [
         ("t.csv", b"", "is empty"),
         ("t.csv", b"a,b\n1,2\n3,4\n5,6,7\n", "Line: 4"),
+        ("t.csv", b"a,b\r\n1,2\n3,4\n5,6,7\n", "line 4: 3 cells"),
         ("t.csv", b"a,b\n1,2\n#N/A\n5,6\n", "Line: 3"),
         ("t.csv", b"a,b\n1,\xe9\n", "Line: 2.*utf-8"),
         ("t.csv", CLEAN.encode("utf-16"), "UTF-16"),
         ("t.csv", b"a,day\n1,01/02/2026\n", "day first and month first"),
         ("t.csv", b"a,,,b\nc,d,e,f\n1,2,3,4\n", "line 1.*no name"),
-        ("t.csv", b"a,b\n" + b"1,some text\n" * 200_000 + b"2.5,x\n", "later has 2.5"),
+        ("t.csv", b"a,b\n" + b"1,some text\n" * 200_000 + b"2.5,x\n", "has '2.5', though it starts with whole"),
         ("t.csv", CLEAN.encode() + b"Total,,3.5\n", "last row is a total"),
         ("t.csv.gz", b"not compressed", r"t\.csv\.gz"),
         ("t.jsonl", b'{"a": 1}\n{"a"\n', r"t\.jsonl.*line"),
