@@ -26,6 +26,7 @@ from gateway.extractors.events import BATCH_SIZE, EventSource, read_table
 from gateway.extractors.fallback import FallbackOutcome
 from gateway.extractors.registry import OutcomeCallback, WrappedRegistry, build_runtime_extractor_registry
 from gateway.extractors.results import Columns, Event, Extractor
+from gateway.progress import progress
 
 _log = logging.getLogger("duckbq")
 
@@ -119,22 +120,24 @@ class OntologyGraphManager:
         nodes: dict[str, Any] = {}
         edges: list[Any] = []
         diagnostics = []
-        for event, outcome in self.runtime_registry.run(events, self.spec, batch_size=batch_size):
-            if outcome is None:
-                diagnostics.append(_diagnostic("structured_unhandled", event, "no extractor for this event type"))
-                continue
-            result = outcome.result
-            for node in result.nodes:
-                # The last node of an id stands, but a mere mention of its keys must not erase its values.
-                if node.node_id not in nodes or not all(
-                    columns.is_key(node.entity_name, prop.name) for prop in node.properties
-                ):
-                    nodes[node.node_id] = node
-            edges += result.edges
-            if not outcome.recovered or result.partially_handled_span_ids or not (result.nodes or result.edges):
-                if on_fallback_error != "record":
-                    outcome.raise_if_lost(event)
-                diagnostics += _diagnose(event, outcome)
+        with progress("Extracting", unit="events") as shown:
+            for event, outcome in self.runtime_registry.run(events, self.spec, batch_size=batch_size):
+                shown.done += 1
+                if outcome is None:
+                    diagnostics.append(_diagnostic("structured_unhandled", event, "no extractor for this event type"))
+                    continue
+                result = outcome.result
+                for node in result.nodes:
+                    # The last node of an id stands, but a mere mention of its keys must not erase its values.
+                    if node.node_id not in nodes or not all(
+                        columns.is_key(node.entity_name, prop.name) for prop in node.properties
+                    ):
+                        nodes[node.node_id] = node
+                edges += result.edges
+                if not outcome.recovered or result.partially_handled_span_ids or not (result.nodes or result.edges):
+                    if on_fallback_error != "record":
+                        outcome.raise_if_lost(event)
+                    diagnostics += _diagnose(event, outcome)
         if not allow_external_endpoints:
             edges = _without_dangling(edges, nodes, diagnostics)
         if losses := sum((each.detail or "").startswith("dropped") for each in diagnostics):

@@ -102,19 +102,28 @@ def read_file(path: Path, schema: Schema, base: int, encoding: str) -> Iterator[
 
 
 def read_rows(rows: Any, base: int) -> Iterator[Batch | LoneRecord]:
-    """A frame, a stream of batches or a list of records."""
-    from gateway.sources import to_table
-
-    if is_pandas(rows):
-        try:
-            rows = to_table(rows)
-        except BadInputError:  # a column of mixed types, which is just what a check should find
-            if not rows.columns.is_unique:
-                raise
-            rows = rows.rename(columns=str).astype(object).where(rows.notna().to_numpy(), None).to_dict("records")
-    if isinstance(rows, list | tuple) and all(isinstance(each, Mapping) for each in rows):
+    rows = arrow_or_records(rows)
+    if is_records(rows):
         return (LoneRecord(place, record) for place, record in enumerate(rows, base + 1))
     return read_frame(rows, base)
+
+
+def is_records(rows: Any) -> bool:
+    return isinstance(rows, list | tuple) and all(isinstance(each, Mapping) for each in rows)
+
+
+def arrow_or_records(rows: Any) -> Any:
+    """Arrow cannot hold a pandas column of mixed types, which is just what a check should find."""
+    from gateway.sources import to_table
+
+    if not is_pandas(rows):
+        return rows
+    try:
+        return to_table(rows)
+    except BadInputError:
+        if not rows.columns.is_unique:
+            raise
+        return rows.rename(columns=str).astype(object).where(rows.notna().to_numpy(), None).to_dict("records")
 
 
 def read_frame(frame: Any, base: int) -> Iterator[Batch]:

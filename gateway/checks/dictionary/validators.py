@@ -9,7 +9,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from gateway.checks.dictionary.batches import Batch
-from gateway.checks.dictionary.files import frame_batches
+from gateway.checks.dictionary.files import arrow_or_records, frame_batches, is_records
 from gateway.checks.dictionary.findings import Finding, Report, Tally, unknown_schema_finding
 from gateway.checks.dictionary.keys import KeyRule, foreign_rules, unique_rules
 from gateway.checks.dictionary.loading import DictionarySource, load_dictionary, load_schema
@@ -72,6 +72,10 @@ class _Validator:
             return self._validation.add_record(schema, record, place, record_id, self._tally)
 
     def _submit_batch(self, schema: str, rows: Any, record_ids: Iterable[str] | None) -> list[Finding]:
+        if is_records(rows := arrow_or_records(rows)):
+            given = _id_array(record_ids, len(rows))
+            pairs = zip(rows, [None] * len(rows) if given is None else given.to_pylist(), strict=True)
+            return [finding for record, name in pairs for finding in self._submit(schema, record, name)]
         tables = list(frame_batches(rows))
         ids = _id_array(record_ids, sum(map(len, tables)))
         found: list[Finding] = []
@@ -110,7 +114,7 @@ class _OfOneSchema(_Validator):
         return self._submit(self.schema.name, record, record_id)
 
     def submit_batch(self, rows: Any, record_ids: Iterable[str] | None = None) -> list[Finding]:
-        """As `submit`, for an Arrow batch or a frame."""
+        """As `submit`, for an Arrow batch, a frame or a list of records."""
         return self._submit_batch(self.schema.name, rows, record_ids)
 
 
@@ -129,7 +133,7 @@ class _OfDictionary(_Validator):
         return self._submit(schema, record, record_id)
 
     def submit_batch(self, schema: str, rows: Any, record_ids: Iterable[str] | None = None) -> list[Finding]:
-        """As `submit`, for an Arrow batch or a frame."""
+        """As `submit`, for an Arrow batch, a frame or a list of records."""
         return self._submit_batch(schema, rows, record_ids)
 
 

@@ -8,8 +8,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import ValidationError
+
 import gateway
+from gateway.checks.documents import describe_problems
 from gateway.checks.graph.binding import Binding
+from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.files import FilePath, GraphFiles, read_graph
 from gateway.checks.graph.findings import failure_of
 from gateway.checks.graph.local import local_connection, sorted_batches, spooled
@@ -22,6 +26,7 @@ from gateway.checks.graph.rules import REPORT_ORDER, rules_sql
 from gateway.checks.graph.spec_table import spec_table
 from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
 from gateway.checks.inputs import Target, connected
+from gateway.progress import progress
 
 _ROWS_AT_A_TIME = 4096
 
@@ -49,7 +54,8 @@ def validate_extracted_graph(
 ) -> ValidationReport:
     """Checks a graph given as objects or as files. The rules run on `on`, by default in this process."""
     failures = iter_failures(spec, graph, allow_external_endpoints=allow_external_endpoints, on=on)
-    return ValidationReport(tuple(failures))
+    with progress("Checking the graph"):
+        return ValidationReport(tuple(failures))
 
 
 def validate_extracted_graph_from_ontology(
@@ -100,9 +106,21 @@ def stage_graph(graph: GraphSource, *, on: Target | None = None) -> Iterator[Sta
         with spooled(rows_of_runs(read_graph(graph)), SCHEMAS) as files, _staged(files, on) as staged:
             yield staged
     else:
-        objects = ExtractedGraph.model_validate(graph) if isinstance(graph, Mapping) else graph
-        with _staged(collect(rows_of_objects([objects])), on) as staged:
+        with _staged(collect(rows_of_objects([_as_objects(graph)])), on) as staged:
             yield staged
+
+
+def _as_objects(graph: GraphLike | Mapping[str, Any]) -> GraphLike:
+    if isinstance(graph, Mapping):
+        try:
+            return ExtractedGraph.model_validate(graph)
+        except ValidationError as error:
+            raise GraphInputError(f"The dict is no graph: {describe_problems(error, ExtractedGraph)}") from None
+    if not (hasattr(graph, "nodes") and hasattr(graph, "edges")):
+        raise GraphInputError(
+            f"A graph is a path, a dict or has `nodes` and `edges`; this is a {type(graph).__name__}."
+        )
+    return graph
 
 
 @contextmanager

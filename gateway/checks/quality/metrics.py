@@ -101,6 +101,9 @@ def _broken_rule(check: Check, table: CheckedTable) -> str:
         return f"{sql_name(column.name)} NOT IN ({values})"
     if check.pattern:
         column = table.column(check.pattern.column)
+        if (held := type_name(column.type)) != "VARCHAR" and not pa.types.is_null(column.type):
+            # Its text would be DuckDB's spelling, and not that of a CSV file whose types were guessed.
+            raise CheckError(f"A pattern needs text, but {column.name} is {held}. Write a `condition` that casts it.")
         return f"NOT regexp_full_match({sql_name(column.name)}, {sql_text(check.pattern.regex)})"
     assert check.condition
     return f"{enclosed(check.condition)} IS NOT TRUE"

@@ -9,7 +9,7 @@ import pytest
 
 import gateway
 from gateway.checks import graph
-from gateway.checks.dictionary import check_data
+from gateway.checks.dictionary import DictionaryValidator, check_data
 from gateway.checks.quality import SuiteError, check_quality
 
 HOSTILE = "<script>\x1b[2J"
@@ -82,3 +82,21 @@ def test_a_graph_is_checked_and_written_on_a_target_and_its_reports_show(tmp_pat
     report = graph.validate_extracted_graph(spec, hostile, on=target)
     assert repr(report).endswith("1 failure.") and "\x1b" not in repr(report)
     assert "&lt;script&gt;" in report._repr_html_()
+
+
+@pytest.mark.parametrize("rows", [[{"size": 1}, {"size": "x"}], pd.DataFrame({"size": [1, "x"]})])
+def test_a_batch_of_mixed_types_is_submitted(rows):
+    with DictionaryValidator(DICTIONARY) as validator:
+        assert [error.record for error in validator.submit_batch("trade", rows, ["a", "b"])] == ["b"]
+        assert validator.report().records == {"trade": 2}
+
+
+def test_a_pattern_on_numbers_says_what_to_do():
+    [check] = quality_report([1]).checks
+    assert check.status == "error" and "needs text, but size is BIGINT" in check.message
+
+
+@pytest.mark.parametrize(("value", "cause"), [({"name": "g", "nodes": 1}, "nodes: Input should be"), ([], "a list")])
+def test_what_is_no_graph_is_named(value, cause):
+    with pytest.raises(graph.GraphInputError, match=cause), graph.stage_graph(value):
+        pass
