@@ -112,3 +112,10 @@ def test_a_database_file_is_made_only_when_asked(tmp_path):
 def test_a_folder_cannot_be_merged_into(tmp_path):
     with pytest.raises(gateway.UnsupportedError, match="atomically"):
         gateway.connect(tmp_path).writer.merge([Merge("t", OLD, ["k"])])
+
+
+def test_one_merge_takes_both_streams_and_tables():
+    rows = pa.table({"n": [1]})
+    with gateway.connect({}) as gw:
+        gw.writer.merge([gateway.Merge("a", rows.to_reader(), ["n"]), gateway.Merge("b", rows, ["n"])])
+        assert gw.query("FROM a").to_arrow() == gw.query("FROM b").to_arrow() == rows

@@ -9,6 +9,7 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -55,8 +56,8 @@ def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     options: dict[str, Any] = {"delim": layout.delimiter, "skip": layout.titles, "quote": '"', "comment": ""}
     if layout.point == ",":
         options["decimal_separator"] = ","
-    ends = {path: _ends(path) for path in file.paths}
-    if any(_BLANK_LINE.search(text) or _mixes_line_endings(text) for text in ends.values()):
+    is_irregular, has_empty_rows = _survey(file, layout.delimiter.encode())
+    if is_irregular:
         options |= _lenient_options(file, layout)
     is_small = sum(path.stat().st_size for path in file.paths) <= _READ_WHOLE_BYTES
     sampling = {"sample_size": -1} if is_small else {}
@@ -64,37 +65,36 @@ def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     sniffed = _sniff(cursor, first, options | sampling, len(layout.header))
     options |= {"header": sniffed["HasHeader"], "escape": "\\" if sniffed["Escape"] == "\\" else '"'}
     types = {column["name"]: column["type"] for column in sniffed["Columns"]}
-    guessed = []
-    for option, type_ in (("DateFormat", "DATE"), ("TimestampFormat", "TIMESTAMP")):
-        if format_ := sniffed[option]:
-            if format_.startswith("%Y"):
-                options[option.lower()] = format_
-            else:
-                guessed += [name for name in types if types[name] == type_]
+    # The sniffer picks an order for day and month unasked, so only the dates that it found year first are left to it.
+    settled = []
+    for option, kind in (("DateFormat", "DATE"), ("TimestampFormat", "TIMESTAMP")):
+        if (format_ := sniffed[option] or "%Y").startswith("%Y"):
+            settled += [name for name in types if types[name] == kind]
+            options |= {option.lower(): format_} if sniffed[option] else {}
     if others:
         options |= sampling
         everything = cursor.sql(replace(file, options=options | {**file.options, "hive_partitioning": False}).select)
         types = dict(zip(everything.columns, map(str, everything.types), strict=True))
 
     guarded = [] if is_small else [name for name, type_ in types.items() if type_ == "BIGINT"]
-    texts = [name for name, type_ in types.items() if type_ == "VARCHAR" or name in guessed]
+    texts = [
+        name
+        for name, type_ in types.items()
+        if type_ == "VARCHAR" or (type_ in ("DATE", "TIMESTAMP") and name not in settled)
+    ]
     types |= dict.fromkeys(guarded + texts, "VARCHAR")
     options |= {"types": types} if others else {"columns": types, "auto_detect": False}
     reader = replace(file, options=options | dict(file.options)).reader
 
-    casts = {name: csv_values.whole_number(csv_values.Column(first, name)) for name in guarded}
+    place = os.path.commonpath(file.paths)
+    casts = {name: csv_values.whole_number(csv_values.Column(place, name)) for name in guarded}
     sample = reader if is_small else f"(FROM {reader} LIMIT {_SAMPLE_ROWS})"
     for at, name in enumerate(types):
-        if name in texts and (cast := _converted(csv_values.Column(first, name), at, layout, sample, cursor)):
+        if name in texts and (cast := _converted(csv_values.Column(place, name), at, layout, sample, cursor)):
             casts[name] = cast
     replaced = ", ".join(f"{cast} AS {sql_name(name)}" for name, cast in casts.items())
     unused = _unused(cursor, reader, layout, list(types))
-
-    delimiter, has_empty_rows = layout.delimiter.encode(), "null_padding" in options
-    for path, text in ends.items():
-        _check_no_total(path, text, delimiter)
-        has_empty_rows |= re.search(rb"\n%s+(?:[\r\n]|\Z)" % re.escape(delimiter), text) is not None
-    if has_empty_rows:  # of separators only, as spreadsheets leave them
+    if has_empty_rows or "null_padding" in options:
         reader = f"(FROM {reader} WHERE {' OR '.join(f'{sql_name(name)} IS NOT NULL' for name in types)})"
     return f"SELECT * {unused} {replaced and f'REPLACE ({replaced})'} FROM {reader}"
 
@@ -109,7 +109,7 @@ def _converted(
     """The SQL for a column that DuckDB reads as text, if it is to be anything else."""
     if csv_values.may_be_values(row[at] for row in layout.rows[1:] if at < len(row)):
         cells = [cell for (cell,) in cursor.sql(f"SELECT {sql_name(column.name)} FROM {sample}").fetchall() if cell]
-        if cast := csv_values.date(column, cells, cursor) or csv_values.number(column, cells, layout.point):
+        if cast := csv_values.conversion(column, cells, layout.point, cursor):
             return cast
     has_padded_separators = at and all(name.startswith(" ") for name in layout.header[1:])
     return f"nullif({column.text}, '')" if has_padded_separators else None
@@ -160,6 +160,16 @@ def _sniff(cursor: duckdb.DuckDBPyConnection, path: Path, options: dict[str, Any
                 raise BadInputError(f"{path} mixes kinds of line ending, or has a stray quote.") from None
             raise
         raise
+
+
+def _survey(file: File, delimiter: bytes) -> tuple[bool, bool]:
+    """Whether there are lines that DuckDB's strict mode rejects, and rows of separators only, as spreadsheets leave."""
+    is_irregular = has_empty_rows = False
+    for path in file.paths:
+        _check_no_total(path, text := _ends(path), delimiter)
+        is_irregular |= _BLANK_LINE.search(text) is not None or _mixes_line_endings(text)
+        has_empty_rows |= re.search(rb"\n%s+(?:[\r\n]|\Z)" % re.escape(delimiter), text) is not None
+    return is_irregular, has_empty_rows
 
 
 def _mixes_line_endings(text: bytes) -> bool:

@@ -1,6 +1,6 @@
 """Reads the numbers and dates of a CSV file that are spelt for people.
 
-DuckDB leaves `1,200.50` and `5 Jan 2026` as text, which then sorts and compares as text. Each function here gives the
+DuckDB leaves `1,200.50` and `5 Jan 2026` as text, which then sorts and compares as text. This gives the
 SQL that converts such a column. A value that it cannot be sure of is an error, for the queries that read that column.
 """
 
@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import duckdb
 
@@ -27,12 +26,21 @@ _DATE = re.compile(
     r"(?P<year>\d{4}|\d\d)(?P<time> \d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+_YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
+_PLAIN_TIMES = {
+    "DATE": re.compile(_YEAR_FIRST),
+    "TIMESTAMP": re.compile(rf"{_YEAR_FIRST}(?:[ T]{_CLOCK})?"),
+    "TIMESTAMPTZ": re.compile(rf"{_YEAR_FIRST}[ T]{_CLOCK}(?:Z|[-+][\d:]+)"),
+    "TIME": re.compile(rf"{_CLOCK}(?: [AaPp][Mm])?"),
+}
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
 
 
 @dataclass(frozen=True)
 class Column:
-    path: Path
+    path: str
+    """Its file, or the folder of its files."""
     name: str
 
     @property
@@ -41,17 +49,29 @@ class Column:
 
     def converted(self, value: str, problem: str, options: str | None = None) -> str:
         """`value` is SQL that is NULL where the text cannot be read."""
+        is_given = f"lower({self.text}) NOT IN ({', '.join(map(sql_text, _MISSING))})"
+        return f"coalesce({value}, CASE WHEN {is_given} THEN {self.error(problem, options)} END)"
+
+    def error(self, problem: str, options: str | None) -> str:
         before = sql_text(f"CSV Error in {self.path}: column {self.name} has '")
         options = options or repr({"types": {self.name: "VARCHAR"}})
         after = sql_text(f"', {problem}, or connect to {{'name': gateway.File(path, options={options})}}.")
-        is_given = f"lower({self.text}) NOT IN ({', '.join(map(sql_text, _MISSING))})"
-        return f"coalesce({value}, CASE WHEN {is_given} THEN error({before} || {self.text} || {after}) END)"
+        return f"error({before} || {self.text} || {after})"
 
 
 def may_be_values(cells: Iterable[str]) -> bool:
     """A quick look at a column's first cells, which spares most text a closer one."""
     given = _given(cells)[:50]
-    return not given or any(_AMOUNT.fullmatch(cell) or _DATE.fullmatch(cell) for cell in given)
+    patterns = (_AMOUNT, _DATE, *_PLAIN_TIMES.values())
+    return not given or any(pattern.fullmatch(cell) for cell in given for pattern in patterns)
+
+
+def conversion(
+    column: Column, cells: Iterable[str], point: str | None, cursor: duckdb.DuckDBPyConnection
+) -> str | None:
+    """None for a column that is text. `point` is the file's decimal mark, if its other numbers show it."""
+    given = _given(cells)
+    return _plain_time(column, given) or _date(column, given, cursor) or _number(column, given, point)
 
 
 def whole_number(column: Column) -> str:
@@ -59,14 +79,11 @@ def whole_number(column: Column) -> str:
     cell = sql_name(column.name)
     inexact = f"TRY_CAST({cell} AS BIGINT) IS DISTINCT FROM TRY_CAST({cell} AS DOUBLE)"
     is_fraction = f"(contains({cell}, '.') OR contains({cell}, 'e-')) AND {inexact}"
-    value = f"CASE WHEN {is_fraction} THEN NULL ELSE TRY_CAST({cell} AS BIGINT) END"
-    options = repr({"types": {column.name: "DOUBLE"}})
-    return column.converted(value, "though it starts with whole numbers. Correct it", options)
+    error = column.error("though it starts with whole numbers. Correct it", repr({"types": {column.name: "DOUBLE"}}))
+    return f"CASE WHEN {is_fraction} THEN {error} ELSE {cell}::BIGINT END"
 
 
-def number(column: Column, cells: Sequence[str], point: str | None) -> str | None:
-    """`point` is the file's decimal mark, if its other numbers show it."""
-    cells = _given(cells)
+def _number(column: Column, cells: Sequence[str], point: str | None) -> str | None:
     amounts = [cell for cell in cells if _AMOUNT.fullmatch(cell)]
     if not amounts or any(re.match(r"0\d|\+?\d{19}", cell) for cell in amounts):  # codes, such as 007
         return None
@@ -98,8 +115,23 @@ def number(column: Column, cells: Sequence[str], point: str | None) -> str | Non
     return column.converted(value, f"which is not a plain {'whole ' * is_whole}number. Correct it")
 
 
-def date(column: Column, cells: Sequence[str], cursor: duckdb.DuckDBPyConnection) -> str | None:
-    cells = _given(cells)
+def _plain_time(column: Column, cells: Sequence[str]) -> str | None:
+    """For dates and times in no doubt, which a missing value or an AM has left as text."""
+    counts = {type_: sum(1 for _ in filter(pattern.fullmatch, cells)) for type_, pattern in _PLAIN_TIMES.items()}
+    type_ = max(counts, key=counts.__getitem__)
+    if not cells or 2 * counts[type_] < len(cells) or (type_ == "TIME" and counts[type_] < len(cells)):
+        return None
+    value = column.text
+    if type_ == "TIME":
+        if not any(cell[-1] in "Mm" for cell in cells):  # 45:10 may be a duration, or a ratio
+            return None
+        value = f"try_strptime({value}, [{', '.join(sql_text(time.strip()) for time in _TIMES if time)}])"
+    fits = f"regexp_full_match({column.text}, {sql_text(_PLAIN_TIMES[type_].pattern)})"
+    cast = f"CASE WHEN {fits} THEN TRY_CAST({value} AS {type_}) END"
+    return column.converted(cast, f"which is not a {type_.lower()} like the others. Correct it")
+
+
+def _date(column: Column, cells: Sequence[str], cursor: duckdb.DuckDBPyConnection) -> str | None:
     dates = [found for cell in cells if (found := _DATE.fullmatch(cell))]
     if 2 * len(dates) <= len(cells):
         return None

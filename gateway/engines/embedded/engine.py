@@ -148,17 +148,18 @@ class EmbeddedEngine(Engine):
             self._store.open_for_writing()
             cursor.begin()  # closing the cursor rolls back
             frames = []
-            for name, merge in merges:
-                self._bind(cursor, ("incoming",), merge.rows.handle)
+            for index, (name, merge) in enumerate(merges):
+                incoming, original = f"incoming_{index}", f"original_{index}"
+                self._bind(cursor, (incoming,), merge.rows.handle)
                 table = self._store.place_for(cursor, name)
                 if key := _match(".".join(name), self._finders):
                     source = self._finders[key][0]()
                     if isinstance(source.data, File):
                         raise UnsupportedError(f"{key} is a file, and files cannot be merged into atomically.")
-                    self._bind(cursor, ("original",), source)
-                    cursor.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM temp.main.original")
+                    self._bind(cursor, (original,), source)
+                    cursor.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM temp.main.{original}")
                     frames.append(key)
-                apply_merge(cursor, table, "temp.main.incoming", merge)
+                apply_merge(cursor, table, f"temp.main.{incoming}", merge)
             cursor.commit()
             self._finders = {key: finders for key, finders in self._finders.items() if key not in frames}
             self._described.clear()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import duckdb
 
+from gateway.errors import BadInputError
 from gateway.sources import File, format_of
 
 _SCHEMAS = """
@@ -24,6 +25,8 @@ def settled_select(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
 
             return select_csv(file, cursor)
         case "json":
+            if not any(path.stat().st_size for path in file.paths):
+                raise BadInputError(f"{file.paths[0]} is empty.")
             # A key or a fraction that first shows after the sample would be lost.
             whole = {"sample_size": -1, "maximum_sample_files": -1, "hive_partitioning": False}
             options = {"format": "newline_delimited", "records": "true", "dateformat": "iso"}

@@ -35,6 +35,9 @@ def values(gw):
         (["5 Jan 2026", "22 March 2026"], DAYS),
         (["05-Jan-26", "22-MAR-26"], DAYS),
         (["Jan 5, 2026", "Mar 22, 2026", "n/a"], [*DAYS, None]),
+        (["2026-01-05", "2026-03-22", "NA"], [*DAYS, None]),
+        (["2026-01-05 09:30:00", "NA"], [dt.datetime(2026, 1, 5, 9, 30), None]),
+        (["9:30 AM", "4:00:59 PM"], [dt.time(9, 30), dt.time(16, 0, 59)]),
         (["1/5/26", "3/22/26"], DAYS),
         (
             ["1/5/2026 9:05", "3/22/2026 4:00:59 PM"],
@@ -92,3 +95,11 @@ def test_a_doubtful_value_stops_only_the_queries_that_read_its_column(connect, c
     assert gw.query("SELECT sum(n) AS n FROM t").to_pylist() == [{"n": len(cells)}]
     with pytest.raises(gateway.BadInputError, match=f"t.csv: column it's has .*{message}"):
         gw.query('SELECT max("it\'s") FROM t').to_arrow()
+
+
+@pytest.mark.parametrize("first", ["n,day\n1,\n", "n\n1\n", "n,day\n1,2026-01-05\n"])
+def test_a_later_file_is_not_guessed_at(tmp_path, first):
+    (tmp_path / "1.csv").write_text(first)
+    (tmp_path / "2.csv").write_text("n,day\n2,01/02/2026\n")
+    with pytest.raises(gateway.BadInputError, match="column day has '01/02/2026'"):
+        gateway.connect({"t": tmp_path}).query("FROM t").to_arrow()

@@ -152,6 +152,7 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("t.csv", CLEAN.encode() + b"Total,,3.5\n", "last row is a total"),
         ("t.csv.gz", b"not compressed", r"t\.csv\.gz"),
         ("t.jsonl", b'{"a": 1}\n{"a"\n', r"t\.jsonl.*line"),
+        ("t.jsonl", b"", "is empty"),
         ("t.parquet", b"", r"t\.parquet"),
         ("t.parquet", b"PAR1 cut short", r"t\.parquet"),
     ],
