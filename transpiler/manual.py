@@ -16,7 +16,7 @@ from transpiler.plan.vocabulary import OUR_URN, substrait_name
 from transpiler.registry import REFUSED, Function
 
 MARKER = "<!-- Below this line `make generate` writes the page from the function table. -->"
-_INTERNAL = {"row_key", "in_list", "unpivot_list", "normalized_interval"}
+_INTERNAL = {"in_list", "unpivot_list", "normalized_interval"}
 _ONLY_IN_PLANS = {"negate": "scalar", "grouping": "aggregate"}
 _SPELLED = {"count_star": "count(*)", "is_null": "IS NULL", "is_not_null": "IS NOT NULL"}
 _HEADINGS = {"casts": "Operators", "json": "JSON", "regex": "Regular expressions", "time": "Times"}
@@ -45,7 +45,8 @@ def function_tables() -> str:
             names[each.strict] += [each.name, *each.aliases]
         lines.append(f"| {heading} | {_code(names[True])} | {_code(names[False])} |")
     lines += ["", "These can never give DuckDB's answer:", "", "| Functions | Why | Instead |", "|---|---|---|"]
-    for (reason, hint), refused in groupby(REFUSED, REFUSED.get):  # type: ignore[misc]
+    never = (name for name in REFUSED if name not in FUNCTIONS)
+    for (reason, hint), refused in groupby(never, REFUSED.get):  # type: ignore[misc]
         lines.append(f"| {_code(list(refused))} | {reason} | {hint or ''} |")
     return "\n".join(lines) + "\n"
 

@@ -50,6 +50,8 @@ class Function:
     """Whether it fails on ordinary values, so that it must not run on rows that the query had excluded."""
     folds: bool = True
     """Whether DuckDB evaluates it here when its arguments are constants."""
+    total: bool = False
+    """Whether it is NULL only if an argument is."""
     reads_clock: bool = False
     macro: bool = False
     order: Literal["ignored", "optional", "ties", "required"] = "ignored"
@@ -60,6 +62,7 @@ FUNCTIONS: dict[str, Function] = {}
 """By every name, aliases included."""
 REFUSED: dict[str, tuple[str, str | None]] = {}
 CASTS: list[tuple[Family, Family, Translation]] = []
+_PLAINER = {"FLOAT": "DOUBLE", "TIMESTAMP_NS": "TIMESTAMP", "TIMESTAMPTZ_NS": "TIMESTAMPTZ"}
 
 
 def _family(accepts: Accepts) -> Family:
@@ -156,6 +159,12 @@ def macros(names: str, module: str, *, reads_clock: bool = False) -> None:
         _declare(name, module, macro=True, reads_clock=reads_clock)
 
 
+def total(names: str) -> None:
+    """Declared functions that are NULL only if an argument is, so that a list of their results may be returned."""
+    for name in names.split():
+        FUNCTIONS[name].total = True
+
+
 def refuse(names: str, reason: str, hint: str | None = None) -> None:
     REFUSED.update(dict.fromkeys(names.split(), (reason, hint)))
 
@@ -173,5 +182,6 @@ def find_overload(name: str, types: tuple[Type, ...]) -> Overload:
         if overload.accepts(types):
             return overload
     reason = f"For ({', '.join(map(str, types))}) it has no translation that is proven to give DuckDB's answer."
-    narrow = any(type_.id == "FLOAT" for type_ in types)
-    raise TranspilationError(name, reason, hint="cast the FLOAT to DOUBLE first" if narrow else None)
+    hints = (f"cast the {type_} to {_PLAINER[type_.id]} first" for type_ in types if type_.id in _PLAINER)
+    reason, hint = REFUSED.get(name, (reason, next(hints, None)))
+    raise TranspilationError(name, reason, hint=hint)

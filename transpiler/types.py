@@ -68,6 +68,7 @@ DATE = Type("DATE")
 TIME = Type("TIME")
 TIMESTAMP = Type("TIMESTAMP")
 TIMESTAMPTZ = Type("TIMESTAMPTZ")
+TIMESTAMPTZ_NS = Type("TIMESTAMPTZ_NS")
 INTERVAL = Type("INTERVAL")
 LAMBDA = Type("LAMBDA")
 
@@ -91,7 +92,8 @@ FLOATS: Family = frozenset({"FLOAT", "DOUBLE"})
 NUMBERS = EXACT | FLOATS
 TEXT: Family = frozenset({"VARCHAR", "JSON"})
 NAIVE_TIMESTAMPS: Family = frozenset({"TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"})
-TEMPORAL = NAIVE_TIMESTAMPS | {"DATE", "TIME", "TIMESTAMPTZ"}
+INSTANTS: Family = frozenset({"TIMESTAMPTZ", "TIMESTAMPTZ_NS"})
+TEMPORAL = NAIVE_TIMESTAMPS | INSTANTS | {"DATE", "TIME"}
 LISTS: Family = frozenset({"LIST"})
 STRUCTS: Family = frozenset({"STRUCT"})
 NESTED = LISTS | STRUCTS
@@ -105,13 +107,13 @@ _STORAGE = {
     **dict.fromkeys(FLOATS, "FLOAT64"),
     **dict.fromkeys(TEXT, "STRING"),
     **dict.fromkeys(NAIVE_TIMESTAMPS, "DATETIME"),
+    **dict.fromkeys(INSTANTS, "TIMESTAMP"),
     "UBIGINT": "NUMERIC",
     "HUGEINT": "BIGNUMERIC",
     "BOOLEAN": "BOOL",
     "BLOB": "BYTES",
     "DATE": "DATE",
     "TIME": "TIME",
-    "TIMESTAMPTZ": "TIMESTAMP",
     "INTERVAL": "INTERVAL",
 }
 
@@ -174,8 +176,8 @@ def to_arrow(type_: Type, time_zone: str) -> pa.DataType:
     """The Arrow type in which DuckDB returns `type_`."""
     if type_.id == "DECIMAL":
         return pa.decimal128(type_.width, type_.scale)
-    if type_.id == "TIMESTAMPTZ":
-        return pa.timestamp("us", tz=time_zone)
+    if type_.id in INSTANTS:
+        return pa.timestamp("us" if type_ == TIMESTAMPTZ else "ns", tz=time_zone)
     if type_.id == "LIST":
         return pa.list_(pa.field("l", to_arrow(type_.element, time_zone)))
     if type_.id == "STRUCT":

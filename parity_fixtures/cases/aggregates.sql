@@ -63,3 +63,9 @@ SELECT g, place, list(x) OVER w, string_agg(g, '+') OVER w, first(x) OVER w, las
 
 -- over-whole-partitions
 SELECT g, place, median(x) OVER w, median(n) OVER w, quantile_cont(n, 0.3) OVER w, quantile_cont(x, 0.3) OVER w, median(d) OVER w, sum(DISTINCT n) OVER w, count(DISTINCT x) OVER w FROM samples WINDOW w AS (PARTITION BY g);
+
+-- mode
+SELECT g, mode(x ORDER BY place), mode(n ORDER BY place DESC), mode(d::VARCHAR ORDER BY place) FILTER (place > 0) FROM samples GROUP BY g;
+
+-- moving-mode
+SELECT id, mode(side) OVER (ORDER BY id ROWS 3 PRECEDING) FROM fills;

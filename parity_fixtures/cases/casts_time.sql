@@ -26,3 +26,9 @@ FROM written_times;
 SELECT
     id, (n || ' Days')::INTERVAL, (n || 'w 3 h 5ms')::INTERVAL, TRY_CAST(left(zone, 3) AS INTERVAL)
 FROM moments;
+
+-- from-nanoseconds
+SELECT id, make_timestamp_ns(n * 100)::TIMESTAMP, make_timestamp_ns(big)::TIMESTAMPTZ, make_timestamp_ns(n * 100)::DATE, make_timestamp_ns(n * 100)::TIME FROM numbers;
+
+-- zoned-nanoseconds
+SELECT id, z, z > '2026-03-08', z >= DATE '2026-03-08', z = ts, z::TIMESTAMPTZ, z::DATE, z::TIMESTAMP, z::VARCHAR, epoch_ns(z), hour(z), date_trunc('hour', z), time_bucket(INTERVAL 5 MINUTE, z), z + INTERVAL 1 HOUR, z AT TIME ZONE 'Asia/Tokyo', max(z) OVER (ORDER BY z RANGE INTERVAL 1 DAY PRECEDING) FROM (SELECT *, ts::TIMESTAMPTZ_NS AS z FROM fills) ORDER BY z;

@@ -87,3 +87,6 @@ SELECT seq FROM quotes WHERE ts::DATE = '2026-03-08' AND NOT ts::DATE <= DATE '2
 
 -- computed-key-selected-twice
 SELECT id % 3, id % 3, count(*) FROM fills GROUP BY id % 3 ORDER BY 2;
+
+-- sorted-by-a-constant
+SELECT 'all' AS label FROM fills ORDER BY label;

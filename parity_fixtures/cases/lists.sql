@@ -42,3 +42,18 @@ SELECT day, symbol, struct_insert(book, mid := open, tags := tags) FROM days;
 
 -- field-named-like-a-column
 SELECT day, symbol, list_transform([{'open': close}], lambda bar: bar.open - open) FROM days;
+
+-- null-is-not-in-an-empty-list
+SELECT day, symbol, list_contains(tags, NULL), list_contains(tags, nullif(symbol, 'ES')), list_has_all(tags, [nullif(symbol, 'ES')]) FROM days;
+
+-- gathered-in-any-order
+SELECT symbol, list_sort(list(qty)), list_reverse_sort(list(DISTINCT side)), len(list(qty)), list_sum(list(qty)), 'B' IN list(side), list_sort(list_distinct(list(qty))) FROM fills GROUP BY symbol;
+
+-- as-sets
+SELECT id, list_sort(list_distinct(l)), len(list_distinct(l)), list_sort(list_intersect(l, [1, NULL, x])), len(list_intersect([x], l)), list_mode(l) FROM (SELECT id, x, CASE WHEN id <> 2 THEN [x, n, 1, x] END AS l FROM numbers);
+
+-- zipped
+SELECT day, symbol, list_zip(tags, [volume]), list_zip(tags) FROM days;
+
+-- vectors
+SELECT id, list_dot_product(a, b), list_distance(a, b), list_cosine_similarity(a, b) FROM (SELECT id, [coalesce(x, 0), coalesce(n, 0)][:id % 3] AS a, [coalesce(d, 0), 0.5][:id % 3] AS b FROM numbers);

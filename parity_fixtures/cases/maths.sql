@@ -69,3 +69,6 @@ SELECT id + 18446744073709551614, id + 79228162514264337593543950334 FROM number
 
 -- decimals-to-single-precision
 SELECT a.id, b.id, (a.d * b.d)::FLOAT::DOUBLE::VARCHAR, (a.d + b.n)::DECIMAL(38, 9)::FLOAT::DOUBLE::VARCHAR, round(a.f / b.f, 2)::DOUBLE::VARCHAR FROM numbers a, numbers b WHERE isfinite(a.f / b.f);
+
+-- wide-integers-to-float
+SELECT id, big::HUGEINT::FLOAT, (big::HUGEINT * big)::FLOAT, (1180591691086155481088 + n)::FLOAT, abs(big)::UBIGINT::FLOAT FROM numbers;

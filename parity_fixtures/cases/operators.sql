@@ -36,3 +36,6 @@ SELECT id, big::DOUBLE, d::DOUBLE, f::DOUBLE, flag::DOUBLE, big::HUGEINT::DOUBLE
 
 -- try-casts
 SELECT id, TRY_CAST(x AS INTEGER), TRY_CAST(x AS UTINYINT), TRY_CAST(x AS HUGEINT), TRY_CAST(big AS TINYINT), TRY_CAST(big AS UBIGINT), TRY_CAST(d AS TINYINT), TRY_CAST(d AS DECIMAL(7, 2)), TRY_CAST(x AS DECIMAL(6, 2)), TRY_CAST(big AS DECIMAL(5, 1)), TRY_CAST(flag AS DECIMAL(1, 1)) FROM numbers;
+
+-- decided-by-a-constant
+SELECT id, side::INTEGER > 0 AND false, side::INTEGER > 0 OR true FROM fills;

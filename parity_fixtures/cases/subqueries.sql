@@ -132,3 +132,15 @@ PIVOT fills ON id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17,
 
 -- limit-of-one-row-read-twice
 WITH top AS (SELECT max(qty) AS most FROM fills LIMIT 5), none AS (FROM top OFFSET 1) FROM top a, top b LEFT JOIN none c ON true LEFT JOIN none d ON true;
+
+-- series-between-subqueries
+SELECT * FROM generate_series((SELECT min(day) FROM days), (SELECT max(day) FROM days), INTERVAL 1 DAY);
+
+-- join-below-a-table-function
+SELECT * FROM unnest((SELECT list(p.sector || f.side ORDER BY f.id) FROM fills f JOIN products p USING (symbol) WHERE f.id IN (SELECT seq FROM quotes)));
+
+-- every-operator-below-a-table-function
+SELECT * FROM range(
+    (SELECT min(place) FROM (SELECT DISTINCT qty, rank() OVER (ORDER BY qty) AS place, unnest([1, 2]) FROM fills QUALIFY place > 2 ORDER BY place LIMIT 9)),
+    (WITH c AS (SELECT symbol, count(*) + grouping(symbol) AS n FROM fills GROUP BY ROLLUP (symbol) UNION ALL VALUES ('a', 3), ('b', 4)) SELECT max(n) FROM c ANTI JOIN products USING (symbol))
+);

@@ -41,3 +41,6 @@ SELECT id, printf('%s|%6s|%-6.2s', s, part, s), format('{:4}|{:>4.1}', part, s) 
 SELECT length_grapheme('é'), left_grapheme('éa', 1), right_grapheme('éa', 1), substring_grapheme('éa', 2), damerau_levenshtein('ab', 'ba'), jaccard('ab', 'bc'), jaro_similarity('ab', 'ac'),
     jaro_winkler_similarity('ab', 'ac'), bar(1, 0, 2, 4), format_bytes(1500), formatReadableSize(1500), formatReadableDecimalSize(1500),
     parse_dirname('a/b'), parse_dirpath('a/b/c'), parse_filename('a/b.c'), parse_path('a/b'), unbin('101'), from_binary('1');
+
+-- formatting-a-sum
+SELECT id, format('{:,}|{}|{:>9}|{:08d}', h, h, h, h), printf('%d|%5d|%-9d|%05d', h, h, h, h) FROM (SELECT id, big::HUGEINT * big * n AS h FROM numbers WHERE id <> 13);

@@ -57,3 +57,12 @@ SELECT symbol, first(px ORDER BY ts), arg_max(px, ts) FROM prints GROUP BY symbo
 
 -- constant-arguments
 SELECT id, last_value(NULL::DATE) OVER w, lag(NULL::BIGINT) OVER w, nth_value(1.5, 2) OVER w, sum(NULL::BIGINT) OVER w FROM fills WINDOW w AS (ORDER BY id);
+
+-- ranks-within-a-frame
+SELECT seq, rank(ORDER BY bid DESC, ask NULLS FIRST) OVER w, percent_rank(ORDER BY bid) OVER w, cume_dist(ORDER BY ask_size DESC) OVER w, rank(ORDER BY bid) OVER (PARTITION BY symbol) FROM quotes WINDOW w AS (PARTITION BY symbol ORDER BY seq ROWS BETWEEN 5 PRECEDING AND 1 PRECEDING);
+
+-- ends-of-a-frame-of-months
+SELECT day, symbol, first_value(volume) OVER w, first_value(volume IGNORE NULLS) OVER w, last_value(volume IGNORE NULLS) OVER w FROM days WINDOW w AS (PARTITION BY symbol ORDER BY day RANGE INTERVAL 1 MONTH PRECEDING);
+
+-- qualify-that-needs-no-window
+SELECT id FROM fills QUALIFY (sum(qty) OVER (ORDER BY id) > NULL) IS NULL;

@@ -111,3 +111,30 @@
 
 -- one-key-twice-in-grouping-sets
 /* GroupingSets */ SELECT symbol FROM fills GROUP BY GROUPING SETS ((1), (symbol));
+
+-- order-of-distinct-elements
+/* list_distinct */ SELECT list_distinct(tags)[1] FROM days;
+
+-- element-of-an-unordered-list
+/* list */ SELECT len(list(id)), list(id)[1] FROM fills;
+
+-- unordered-list-read-later
+/* list */ SELECT l[1] FROM (SELECT list(DISTINCT id) AS l FROM fills);
+
+-- mode-of-sorted-rows
+/* mode */ SELECT mode(i % 4) FROM range(20) t(i);
+
+-- endless-recursion
+/* RecursiveCTE */ WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) FROM r LIMIT 3;
+
+-- nanoseconds-without-a-cast
+/* make_timestamp_ns */ SELECT make_timestamp_ns(id) FROM fills;
+
+-- row-that-differs-from-any
+/* Subquery */ SELECT (id, qty) != ANY (SELECT seq, bid_size FROM quotes) FROM fills;
+
+-- no-fractions
+/* quantile_disc */ SELECT quantile_disc(qty, []) FROM fills;
+
+-- unordered-list-as-text
+/* list */ SELECT contains(list(id)::JSON, '1,2') FROM fills;

@@ -135,3 +135,20 @@ def test_an_unsupported_column_blocks_only_the_queries_that_read_it():
 def test_a_column_can_have_its_tables_name(name):
     with gateway.connect({name: pa.table({name: [1, 2]})}, policy="research") as connection:
         assert connection.parity(f'SELECT "{name}" + 1 FROM (SELECT "{name}" FROM "{name}" LIMIT 5)').outcome == "same"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT [upper(tag) || '!' FOR tag IN tags] FROM days",
+        "SELECT list(round(price, 2) ORDER BY id) FILTER (price > 0) FROM fills",
+        "SELECT list(side ORDER BY id) FROM fills WHERE side IN ('B', 'S')",
+        "SELECT list(symbol ORDER BY id) FROM fills JOIN products USING (symbol)",
+    ],
+)
+def test_a_list_that_cannot_hold_null_is_returned_as_it_is(research, sql):
+    assert pa.types.is_list(research.transpile(sql).schema[0].type)
+
+
+def test_a_query_that_is_sorted_by_a_constant_stays_sorted(research):
+    assert research.transpile("SELECT 1 AS one FROM fills ORDER BY one").sql.endswith("ORDER BY one")

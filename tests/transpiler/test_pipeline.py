@@ -185,3 +185,8 @@ def test_a_damaged_query_is_transpiled_or_refused_and_never_crashes(research, da
         research.transpile(" ".join(words), encode=True)
     except TranspilationError as error:
         assert error.construct != "InternalError", error.__cause__
+
+
+def test_a_parameter_that_is_not_unicode_is_named(research):
+    with pytest.raises(InvalidQueryError, match=r"\$name is not valid Unicode"):
+        research.transpile("SELECT $name", {"name": "\ud800"})

@@ -1,10 +1,11 @@
 """What the parity cases cannot show: failures at run time, the clock, and the size of the SQL."""
 
+import pyarrow as pa
 import pytest
 
 import gateway
 import parity_fixtures
-from transpiler import Transpiler
+from transpiler import TranspilationError, Transpiler
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +66,11 @@ def test_nesting_grows_linearly(template, zone):
         return len(transpiler.transpile(f"SELECT {expression} AS x FROM moments").sql)
 
     assert size(12) < 2.5 * size(6)
+
+
+@pytest.mark.parametrize("use", ["strftime(z, '%H')", "z::TIMESTAMP_MS", "z::DATE::TIMESTAMPTZ_NS"])
+def test_zoned_nanoseconds_are_refused_where_duckdb_ignores_the_session_zone(use):
+    tables = {"ticks": pa.schema({"z": pa.timestamp("ns", "UTC")})}
+    Transpiler(tables, "research").transpile(f"SELECT {use} FROM ticks")
+    with pytest.raises(TranspilationError, match="TIMESTAMPTZ_NS"):
+        Transpiler(tables, "research", time_zone="Asia/Tokyo").transpile(f"SELECT {use} FROM ticks")

@@ -46,7 +46,7 @@ class Ref(_Expression, tag="BOUND_REF", kw_only=True):
 
 
 class Binding(Node):
-    table_index: Ignored
+    table_index: int
     column_index: int
 
 
@@ -54,6 +54,8 @@ class ColumnRef(_Expression, tag="BOUND_COLUMN_REF", kw_only=True):
     return_type: Ignored
     binding: Binding
     depth: Literal[0]
+    position: int = UNSET
+    """Not DuckDB's: `positions.resolve` sets it."""
 
 
 class Constant(_Expression, tag="BOUND_CONSTANT", kw_only=True):
@@ -236,7 +238,7 @@ class Get(_Relation, tag="LOGICAL_GET", kw_only=True):
     row_group_order_options: None
     at_clause: None
     has_pushed_projection: Literal[False]
-    table_index: Ignored
+    table_index: int
     arguments: Ignored
     has_serialize: Ignored
     positional_arguments: Ignored
@@ -246,23 +248,23 @@ class Get(_Relation, tag="LOGICAL_GET", kw_only=True):
 
 
 class DummyScan(_Relation, tag="LOGICAL_DUMMY_SCAN", kw_only=True):
-    table_index: Ignored
+    table_index: int
 
 
 class EmptyResult(_Relation, tag="LOGICAL_EMPTY_RESULT", kw_only=True):
     return_types: list[Raw]
-    bindings: Ignored
+    bindings: list[Binding]
 
 
 class ExpressionGet(_Relation, tag="LOGICAL_EXPRESSION_GET", kw_only=True):
     expr_types: list[Raw]
     expressions: list[list[Expression]]
-    table_index: Ignored
+    table_index: int
 
 
 class Projection(_Relation, tag="LOGICAL_PROJECTION", kw_only=True):
     expressions: list[Expression]
-    table_index: Ignored
+    table_index: int
 
 
 class Filter(_Relation, tag="LOGICAL_FILTER", kw_only=True):
@@ -275,9 +277,9 @@ class Aggregate(_Relation, tag="LOGICAL_AGGREGATE_AND_GROUP_BY", kw_only=True):
     groups: list[Expression]
     grouping_sets: list[list[int]]
     grouping_functions: list[list[int]]
-    group_index: Ignored
-    aggregate_index: Ignored
-    groupings_index: Ignored
+    group_index: int
+    aggregate_index: int
+    groupings_index: int
     distinct_validity: Ignored
 
 
@@ -289,12 +291,12 @@ class Distinct(_Relation, tag="LOGICAL_DISTINCT", kw_only=True):
 
 class Window(_Relation, tag="LOGICAL_WINDOW", kw_only=True):
     expressions: list[WindowCall]
-    window_index: Ignored
+    window_index: int
 
 
 class Unnest(_Relation, tag="LOGICAL_UNNEST", kw_only=True):
     expressions: list[UnnestCall]
-    unnest_index: Ignored
+    unnest_index: int
 
 
 class OrderBy(_Relation, tag="LOGICAL_ORDER_BY", kw_only=True):
@@ -331,7 +333,7 @@ class _Join(_Relation, kw_only=True):
     join_type: Literal["INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI", "MARK", "SINGLE"]
     left_projection_map: list[int]
     right_projection_map: list[int]
-    mark_index: Ignored
+    mark_index: int
 
 
 class AnyJoin(_Join, tag="LOGICAL_ANY_JOIN", kw_only=True):
@@ -352,7 +354,7 @@ class AsOfJoin(ComparisonJoin, tag="LOGICAL_ASOF_JOIN"):
 class SetOperation(_Relation, kw_only=True):
     setop_all: bool
     column_count: Ignored
-    table_index: Ignored
+    table_index: int
     allow_out_of_order: Ignored
 
 
@@ -390,8 +392,8 @@ class CteRef(_Relation, tag="LOGICAL_CTE_REF", kw_only=True):
     cte_index: int
     bound_columns: list[str]
     is_recurring: Literal[False]
-    chunk_types: Ignored
-    table_index: Ignored
+    chunk_types: list[Raw]
+    table_index: int
 
 
 Relation = (

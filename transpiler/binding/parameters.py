@@ -28,7 +28,10 @@ def inline(
         if (key := name.lower()) not in by_name:
             raise invalid(f"No value was given for the parameter ${name}", (start, end))
         if key not in literals:
-            literals[key] = f" {_literal(by_name[key], connection)} ".encode()
+            try:
+                literals[key] = f" {_literal(by_name[key], connection)} ".encode()
+            except UnicodeEncodeError:
+                raise invalid(f"The parameter ${name} is not valid Unicode", (start, end)) from None
         result += encoded[done:start]
         at = PLAN_OFFSET + len(result)
         plain = name if re.fullmatch(r"[A-Za-z]\w*", name, re.A) else f"p{name if name.isdigit() else len(places)}"

@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from transpiler.errors import TranspilationError
-from transpiler.types import ANY, EXACT, FLOATS, NAIVE_TIMESTAMPS, Type, storage
+from transpiler.types import ANY, EXACT, FLOATS, Type, storage
 
 _WIDE = Context(prec=80)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_UNITS = {"TIMESTAMP": "us", "TIMESTAMP_S": "s", "TIMESTAMP_MS": "ms", "TIMESTAMP_NS": "ns"}
+_UNITS = {"TIMESTAMP": "us", "TIMESTAMP_S": "s", "TIMESTAMP_MS": "ms", "TIMESTAMP_NS": "ns", "TIMESTAMPTZ_NS": "ns"}
 
 
 def from_plan(value: Any, type_: Type) -> Any:
@@ -24,7 +24,7 @@ def from_plan(value: Any, type_: Type) -> Any:
         return value if isinstance(value, int) else (value["upper"] << 64) + value["lower"]
     if kind in FLOATS:
         return float(value)
-    if kind in NAIVE_TIMESTAMPS:
+    if kind in _UNITS:
         return _microseconds(value, _UNITS[kind])
     if kind == "INTERVAL":
         return value["months"], value["days"], value["micros"]

@@ -62,16 +62,16 @@ def keys_of(order: Sequence[SortKey], scope: Scope) -> list[Key]:
 
 def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: WindowCall | None = None) -> Value:
     """Adds the BigQuery aggregates that it uses to `calls`."""
-    args = [emit(arg, scope) for arg in measure.args]
-    if measure.filter and args and measure.args[0] in never_null(conjuncts(measure.filter)):
-        args[0] = args[0].present()
+    present = {c: scope[c].present() for c in never_null(conjuncts(measure.filter))} if measure.filter else {}
+    args = [emit(arg, {**scope, **present} if present else scope) for arg in measure.args]
     overload = find_overload(measure.name, tuple([arg.type for arg in args]))
     storage(measure.type)
-    over = (
-        Over(window, [emit(key, scope) for key in window.partition], keys_of(window.order, scope)) if window else None
-    )
+    order = keys_of(measure.order, scope)
+    over = None
+    if window:
+        over = Over(window, [emit(key, scope) for key in window.partition], keys_of(window.order, scope), order)
     keep = emit(measure.filter, scope) if measure.filter else None
-    rows = Rows(measure.distinct, keys_of(measure.order, scope), keep, over, calls)
+    rows = Rows(measure.distinct, order, keep, over, calls)
     try:
         exclusions = _exclusions(window, over, scope) if window and over else []
         if over and find(measure.name).kind == "window":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,8 @@ from transpiler.emit.values import Unsupported, Value, constant, of_constant
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Call, Column, Constant, Expression, Lambda
 from transpiler.ir.hazards import may_raise
-from transpiler.registry import find_overload
-from transpiler.types import LAMBDA, Type, storage
+from transpiler.registry import FUNCTIONS, find_overload
+from transpiler.types import LAMBDA, TIMESTAMPTZ, TIMESTAMPTZ_NS, Type, storage
 
 Scope = Mapping[Column, Value]
 
@@ -39,7 +40,7 @@ def emit(node: Expression, scope: Scope) -> Value:
     if isinstance(node, Constant):
         return of_constant(node)
     assert isinstance(node, Call)
-    if node.name in ("and", "or") and any(may_raise(arg) for arg in node.args[1:]):
+    if node.name in ("and", "or") and any(map(may_raise, node.args)):
         return _short_circuit(node, scope)
     args = [Closure(arg, scope) if isinstance(arg, Lambda) else emit(arg, scope) for arg in node.args]
     return apply(node.name, args, node.type)
@@ -48,6 +49,8 @@ def emit(node: Expression, scope: Scope) -> Value:
 def _short_circuit(node: Call, scope: Scope) -> Value:
     """Evaluates each operand that may raise only if those before it have left the answer open."""
     decisive = node.name == "or"
+    if any(isinstance(arg, Constant) and arg.value is decisive for arg in node.args):
+        return constant(node.type, decisive)
     result = emit(node.args[0], scope)
     for arg in node.args[1:]:
         operand = emit(arg, scope)
@@ -65,7 +68,10 @@ def _unless_decided(decisive: bool, operand: Sql, earlier: Sql) -> Sql:
 
 def apply(name: str, args: Sequence[Any], returns: Type) -> Value:
     """Calls a DuckDB function on emitted values, so that one translation can build on another."""
-    overload = find_overload(name, tuple([arg.type for arg in args]))
+    types = tuple([arg.type for arg in args])
+    if TIMESTAMPTZ_NS in types:
+        return Value(_in_microseconds(name, args, returns), returns)
+    overload = find_overload(name, types)
     storage(returns)
     if not overload.handles_null and any(arg.literal and arg.literal.value is None for arg in args):
         return constant(returns, None)
@@ -74,7 +80,21 @@ def apply(name: str, args: Sequence[Any], returns: Type) -> Value:
         result = sharing(args, lambda values: overload.translate(*values, **keywords))
     except Unsupported as error:
         raise TranspilationError(name, error.reason, hint=error.hint) from None
+    if result.nullable and FUNCTIONS[name].total and not any(arg.nullable for arg in args):
+        result = result.knowing(nullable=False, sparse=result.sparse)
     return result if isinstance(result, Value) and result.type == returns else Value(result, returns)
+
+
+def _in_microseconds(name: str, args: Sequence[Any], returns: Type) -> Value:
+    """BigQuery's instants are whole microseconds, on which a function of TIMESTAMPTZ_NS is that of TIMESTAMPTZ."""
+    ignores_zone = name == "strftime" or returns.id in ("TIMESTAMP_S", "TIMESTAMP_MS")
+    if ignores_zone and current.get().time_zone != "UTC":
+        reason = "For TIMESTAMPTZ_NS DuckDB ignores the session's time zone here."
+        raise TranspilationError(name, reason, hint="cast it to TIMESTAMPTZ first")
+    coarse = [copy(arg) for arg in args]
+    for arg in coarse:
+        arg.type = TIMESTAMPTZ if arg.type == TIMESTAMPTZ_NS else arg.type
+    return apply(name, coarse, TIMESTAMPTZ if returns == TIMESTAMPTZ_NS else returns)
 
 
 def sharing(args: Sequence[Value], translate: Callable[[Sequence[Value]], Sql]) -> Sql:

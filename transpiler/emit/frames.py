@@ -7,18 +7,20 @@ from transpiler.emit.ordering import Key, partition_keys, sort_keys
 from transpiler.emit.sql import UNARY, Part, Sql, fn, listed, ordered, sql, words
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.ir.expressions import Bound, Constant, Frame, WindowCall
-from transpiler.types import FLOATS, INT64S, NAIVE_TIMESTAMPS, NUMBERS
+from transpiler.types import FLOATS, INSTANTS, INT64S, NUMBERS, TEMPORAL
 
 _DAY = 86_400_000_000
 
 
 class Over:
-    def __init__(self, call: WindowCall, partition: list[Value], order: list[Key]) -> None:
-        self.has_uneven_bounds = any(_is_uneven(bound, order) for bound in (call.frame.start, call.frame.end))
-        """Months, and days in a zone with clock changes, have no fixed length. `frame` is then wide enough for any."""
+    def __init__(self, call: WindowCall, partition: list[Value], order: list[Key], inner_order: list[Key]) -> None:
+        self.has_uneven_bounds = call.has_uneven_bounds(current.get().time_zone)
+        """If so, `frame` is wide enough for any length that they have."""
         self.frame = _widened(call.frame) if self.has_uneven_bounds else call.frame
         self.ignore_nulls = call.ignore_nulls
         self.order = order
+        self.inner_order = inner_order
+        """The ORDER BY inside the call's own parentheses."""
         self._partition = [key for value in partition if value.literal is None for key in partition_keys(value)]
 
     def ranked(self, function: Sql) -> Sql:
@@ -45,13 +47,6 @@ class Over:
         partition: list[Part] = ["PARTITION BY ", listed(self._partition)] if self._partition else []
         order: list[Part] = [" " * bool(partition) + "ORDER BY ", listed(keys)] if keys else []
         return words(function, " OVER (", *partition, *order, *frame, ")")
-
-
-def _is_uneven(bound: Bound, order: list[Key]) -> bool:
-    if bound.offset is None or bound.offset.type.id != "INTERVAL":
-        return False
-    months, days, _ = bound.offset.value
-    return bool(months or (days and order[0].value.type.id == "TIMESTAMPTZ" and current.get().time_zone != "UTC"))
 
 
 def _widened(frame: Frame) -> Frame:
@@ -99,9 +94,9 @@ def _as_number(value: Value, offsets: list[Constant]) -> Sql:
         return value
     if kind == "DATE" and by_interval == {False}:
         return fn.UNIX_DATE(value)
-    if by_interval != {True} or kind not in NAIVE_TIMESTAMPS | {"DATE", "TIMESTAMPTZ"}:
+    if by_interval != {True} or kind not in TEMPORAL - {"TIME"}:
         raise Unsupported(f"BigQuery has no such RANGE offset over {value.type}.")
-    return fn.UNIX_MICROS(value if kind == "TIMESTAMPTZ" else fn.TIMESTAMP(value))
+    return fn.UNIX_MICROS(value if kind in INSTANTS else fn.TIMESTAMP(value))
 
 
 def _is_bounded(frame: Frame) -> bool:

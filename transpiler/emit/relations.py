@@ -143,7 +143,7 @@ class RelationEmitter:
 
     def _filter(self, node: rel.Filter) -> Select:
         select = self._input(node.input, Stage.WINDOWED)
-        if select.stage == Stage.WINDOWED and not select.windows.intersection(columns_in(node.conditions)):
+        if select.stage == Stage.WINDOWED and not _calls_a_window(node.conditions, select):
             select = self.wrap(select, node.input)
         select, conditions = self._evaluate(
             select, node.input, node.conditions, lambda select: [emit(each, select.values) for each in node.conditions]
@@ -221,6 +221,8 @@ class RelationEmitter:
             condition = and_(clause or [sql(True)])
             side = None if node.kind == "inner" else node.kind.upper()
             left.joins.append(exp.Join(this=right.source, side=side, on=condition.node))
+        if node.kind == "inner":
+            left.values |= {column: left.values[column].present() for column in never_null(node.conditions)}
         left.values |= {column: _padded(left.values[column]) for column in padded}
         return left
 
@@ -324,6 +326,14 @@ def _are_its_columns(outputs: Sequence[tuple[str, Sql]], select: Select) -> bool
     return len(outputs) == len(columns) and all(
         value.node is column and identifier(name) == column.args["this"]
         for (name, value), column in zip(outputs, columns, strict=True)
+    )
+
+
+def _calls_a_window(conditions: Sequence[Expression], select: Select) -> bool:
+    """QUALIFY must. A comparison with NULL is emitted without its other operand, so the output is what counts."""
+    calls = {id(select.values[column].node) for column in select.windows.intersection(columns_in(conditions))}
+    return bool(calls) and any(
+        id(node) in calls for each in conditions for node in emit(each, select.values).node.walk()
     )
 
 

@@ -160,7 +160,9 @@ class Select:
         for key in self.order:
             value = self.values[key.column]
             alias = aliases.get(id(value.node))
-            keys.append(Key(value if alias is None else value.standing_for(alias), key.descending, key.nulls_first))
+            if alias is not None:  # a selected constant is still a key, so that a sorted query stays one
+                value = Value(alias.knowing(nullable=value.nullable), value.type)
+            keys.append(Key(value, key.descending, key.nulls_first))
         return sort_keys(keys)
 
 

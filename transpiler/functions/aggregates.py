@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from transpiler.emit.aggregates import Rows
 from transpiler.emit.context import current
 from transpiler.emit.ordering import Key, identity_text
-from transpiler.emit.sql import Elements, Sql, and_, bind, cast, fn, if_, struct, widened, word
+from transpiler.emit.sql import Elements, Sql, and_, bind, cast, fn, if_, ordered, struct, widened, word
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import may_be_nan
@@ -208,6 +208,18 @@ def _list(rows: Rows, x: Value) -> Sql:
     if rows.keep is not None:
         return _unwrapped(_gathered(rows, x, rows.order, ()), x)
     return rows.call("ARRAY_AGG", x, order=rows.order).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
+
+
+@aggregate("mode", SCALARS - {"INTERVAL"}, order="required")
+def _mode(rows: Rows, x: Value) -> Sql:
+    """Of equally frequent values, the one that comes first."""
+
+    def commonest(gathered: Sql) -> Sql:
+        each = Elements(gathered)
+        order = [ordered(fn.COUNT(word("*")), descending=True), fn.MIN(each.offset)]
+        return each.select(each.value, group=[each.value], order=order, limit=1)
+
+    return named(rows.call("ARRAY_AGG", x, ignore_nulls=True, order=rows.order), commonest)
 
 
 @aggregate("string_agg group_concat listagg", VARCHAR, VARCHAR, distinct=True, order="required")

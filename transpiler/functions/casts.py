@@ -17,6 +17,7 @@ from transpiler.types import (
     FLOATS,
     INTEGER_RANGES,
     INTEGERS,
+    JSON,
     NULL,
     NUMBERS,
     Type,
@@ -34,6 +35,7 @@ def convert(x: Value, target: Type, safe: bool = False) -> Value:
         if x.type.id in sources and target.id in targets:
             converted = Value(translate(x, target, safe), target)
             converted.cast_from = x.type
+            converted.nullable &= x.nullable or safe or x.type == JSON
             return converted
     hint = "BigQuery has no 32-bit floats: use DOUBLE" if FLOAT in (x.type, target) else None
     raise Unsupported(f"From {x.type} to {target} it has no translation that is proven to give DuckDB's answer.", hint)

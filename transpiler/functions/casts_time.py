@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from transpiler.emit.sql import Sql, array, cast, fn, if_, let, sql, word
-from transpiler.emit.values import Value
+from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.intervals import extracted
 from transpiler.functions.time_parts import nearest
 from transpiler.functions.time_zones import (
@@ -21,7 +21,17 @@ from transpiler.functions.time_zones import (
     wall_clock,
 )
 from transpiler.registry import casts
-from transpiler.types import DATE, INTERVAL, NAIVE_TIMESTAMPS, TIME, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type
+from transpiler.types import (
+    DATE,
+    INTERVAL,
+    NAIVE_TIMESTAMPS,
+    TIME,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    TIMESTAMPTZ_NS,
+    VARCHAR,
+    Type,
+)
 
 _TICKS = {"TIMESTAMP_S": MICROSECONDS["SECOND"], "TIMESTAMP_MS": MICROSECONDS["MILLISECOND"]}
 _NANOSECOND_RANGE = (word("DATETIME '1677-09-21 00:12:43.145225'"), word("DATETIME '2262-04-11 23:47:16.854775'"))
@@ -53,6 +63,13 @@ def in_precision(clock: Sql, target: Type, safe: bool) -> Sql:
 @casts(WALL_CLOCKS, TIMESTAMPTZ)
 def _to_instant(x: Value, target: Type, safe: bool) -> Sql:
     return instant(wall_clock(x), session_zone()).knowing(nullable=x.nullable)
+
+
+@casts(MOMENTS, TIMESTAMPTZ_NS)
+def _to_fine_instant(x: Value, target: Type, safe: bool) -> Sql:
+    if safe or not (x.type == TIMESTAMPTZ or is_utc(session_zone())):
+        raise Unsupported("This cast to TIMESTAMPTZ_NS is not translated.", "use TIMESTAMPTZ")
+    return x if x.type == TIMESTAMPTZ else _to_instant(x, target, safe)
 
 
 def _without_zero_fraction(text: Sql) -> Sql:

@@ -8,12 +8,27 @@ from transpiler.emit.aggregates import Rows
 from transpiler.emit.context import current
 from transpiler.emit.expressions import Closure
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, fn, if_, sql
+from transpiler.emit.sql import Elements, Sql, array, fn, if_, sql, struct
 from transpiler.emit.values import Unsupported, Value, constant
+from transpiler.functions.aggregates import named
 from transpiler.functions.casts import convert
 from transpiler.functions.operators import not_distinct
 from transpiler.registry import casts, find, find_overload, macros, scalar
-from transpiler.types import ANY, BIGINT, BOOLEAN, INT64S, INTEGERS, LAMBDA, LISTS, NESTED, VARCHAR, Type
+from transpiler.types import (
+    ANY,
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    INT64S,
+    INTEGERS,
+    JSON,
+    LAMBDA,
+    LISTS,
+    NESTED,
+    VARCHAR,
+    Type,
+    field_names,
+)
 
 _ELEMENTS = ANY - LISTS
 
@@ -22,7 +37,7 @@ macros(
     " array_pop_back array_pop_front list_reverse array_reverse"
     " array_to_string array_to_string_comma_default generate_subscripts"
     " list_sum list_avg list_min list_max list_count list_first list_last list_any_value list_bool_and list_bool_or"
-    " list_string_agg list_product list_median list_stddev_samp list_stddev_pop list_var_samp list_var_pop",
+    " list_string_agg list_mode list_product list_median list_stddev_samp list_stddev_pop list_var_samp list_var_pop",
     __name__,
 )
 
@@ -92,11 +107,12 @@ def _slice(items: Value, first: Value, last: Value, step: Value | None = None) -
     return sliced
 
 
-@scalar("list_contains array_contains list_has array_has", LISTS, _ELEMENTS)
-@scalar("contains", LISTS, _ELEMENTS)
+@scalar("list_contains array_contains list_has array_has", LISTS, _ELEMENTS, handles_null=True)
+@scalar("contains", LISTS, _ELEMENTS, handles_null=True)
 def _contains(items: Value, x: Value) -> Sql:
     each = Items(items)
-    return if_(items.is_null() | x.is_null(), None, each.exists(not_distinct(each.item, x)))
+    unknown = items.is_null() | (x.is_null() & (fn.ARRAY_LENGTH(items) > 0)) if x.nullable else items.is_null()
+    return if_(unknown, None, each.exists(not_distinct(each.item, x)))
 
 
 @scalar("list_position list_indexof array_position array_indexof", LISTS, _ELEMENTS, handles_null=True)
@@ -114,7 +130,11 @@ def _has_any(items: Value, wanted: Value) -> Sql:
 @scalar("list_has_all array_has_all @>", LISTS, LISTS)
 def _has_all(items: Value, wanted: Value) -> Sql:
     each = Items(wanted)
-    return if_(items.is_null() | wanted.is_null(), None, ~each.exists(~_contains(items, each.item)))
+    return if_(
+        items.is_null() | wanted.is_null(),
+        None,
+        ~each.exists(each.item.not_null() & ~_contains(items, each.item.present())),
+    )
 
 
 scalar("<@", LISTS, LISTS)(lambda wanted, items: _has_all(items, wanted))
@@ -135,7 +155,8 @@ def _concatenated(*lists: Value) -> Sql:
 @scalar("list_transform list_apply array_transform array_apply apply", LISTS, LAMBDA)
 def _transform(items: Value, function: Closure) -> Sql:
     each = Items(items)
-    result = function(each.item, each.offset + 1)
+    item = each.item if items.sparse else each.item.present()
+    result = function(item, (each.offset + 1).knowing(nullable=False))
     return each.unless_null(each.collect(result), sparse=_may_hold_null(result))
 
 
@@ -166,6 +187,59 @@ def _unique(items: Value, *, returns: Type) -> Sql:
     if items.type.element.id == "INTERVAL":
         raise Unsupported("Here DuckDB tells equal intervals apart by how they are written.")
     return convert(Value(_aggregated("count", items, BIGINT, distinct=True), BIGINT), returns)
+
+
+@scalar("list_distinct array_distinct", LISTS)
+def _distinct(items: Value) -> Sql:
+    """In no particular order: lowering sees to it that none is read."""
+    if items.type.element.id in NESTED | {"INTERVAL"}:
+        raise Unsupported(f"It is not translated for {items.type}.")
+    each = Items(items)
+    kept = each.collect(each.value, where=each.value.not_null(), group=[each.value], order=[each.value])
+    return each.unless_null(kept, sparse=False)
+
+
+@scalar("list_intersect array_intersect", LISTS, LISTS, handles_null=True)
+def _intersection(items: Value, others: Value) -> Sql:
+    each = Items(items)
+    shared = each.unless_null(each.collect(each.value, where=_contains(others, each.item)))
+    return named(shared, lambda shared: _distinct(Value(shared, items.type)))
+
+
+@scalar("list_zip array_zip", LISTS, rest=LISTS, handles_null=True)
+def _zip(*lists: Value, returns: Type) -> Sql:
+    longest = fn.GREATEST(*(fn.IFNULL(fn.ARRAY_LENGTH(each), 0) for each in lists))
+    place = Elements(fn.GENERATE_ARRAY(0, longest - 1))
+    row = struct(zip(field_names(returns.element), (each.at(place.value) for each in lists), strict=True))
+    return place.collect(row).knowing(
+        nullable=False, sparse=any(e.sparse and e.type.element.id in NESTED for e in lists)
+    )
+
+
+def _paired(combine: Callable[[Sql, Sql], Sql]) -> Callable[[Value, Value], Sql]:
+    """`combine` aggregates the elements of two lists of one length."""
+
+    def translate(a: Value, b: Value) -> Sql:
+        if a.type.element != DOUBLE:
+            raise Unsupported("BigQuery has no 32-bit floats.", "cast the lists to DOUBLE[]")
+        each = Elements(a)
+        return if_(a.is_null() | b.is_null(), None, each.select(combine(each.value, b.at(each.offset))))
+
+    return translate
+
+
+def _dot(x: Sql, y: Sql) -> Sql:
+    return fn.IFNULL(fn.SUM(x * y), 0.0)
+
+
+def _cosine(x: Sql, y: Sql) -> Sql:
+    cosine = fn.IEEE_DIVIDE(fn.SUM(x * y), fn.SQRT(fn.SUM(x * x) * fn.SUM(y * y)))
+    return fn.GREATEST(-1.0, fn.LEAST(cosine, 1.0))
+
+
+scalar("list_inner_product list_dot_product", LISTS, LISTS, raises=True)(_paired(_dot))
+scalar("list_distance", LISTS, LISTS, raises=True)(_paired(lambda x, y: fn.SQRT(_dot(x - y, x - y))))
+scalar("list_cosine_similarity", LISTS, LISTS, raises=True)(_paired(_cosine))
 
 
 def _aggregated(name: str, items: Value, returns: Type, *extra: Value, distinct: bool = False) -> Sql:
@@ -209,4 +283,4 @@ def _between_lists(items: Value, target: Type, safe: bool) -> Sql:
     converted = convert(each.item, target.element, safe)
     if converted.node is each.item.node:
         return items
-    return each.unless_null(each.collect(converted), sparse=items.sparse or safe)
+    return each.unless_null(each.collect(converted), sparse=items.sparse or safe or items.type.element == JSON)

@@ -12,7 +12,7 @@ from transpiler.emit import sql as s
 from transpiler.emit.sql import Sql, binary, call, case, cast, fn, if_, let
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
-from transpiler.registry import macros, resolved, scalar
+from transpiler.registry import macros, resolved, scalar, total
 from transpiler.types import (
     DECIMALS,
     DOUBLE,
@@ -261,3 +261,6 @@ def _shift_right(x: Value, places: Value) -> Sql:
 def _bit_count(x: Value) -> Sql:
     bits = _bits(x.type)
     return fn.BIT_COUNT(x if bits == 64 else binary(exp.BitwiseAnd, s.BIT_AND, x, (1 << bits) - 1))
+
+
+total("+ - * / // % ** abs round trunc floor ceil sign ln log log2 sqrt exp pow isnan isinf")

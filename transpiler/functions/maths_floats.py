@@ -9,7 +9,7 @@ from transpiler.emit.sql import Sql, case, cast, fn, if_, let
 from transpiler.emit.values import Value
 from transpiler.functions.maths import INF
 from transpiler.registry import casts, scalar
-from transpiler.types import DECIMALS, DOUBLE, FLOAT, INT64S, INTEGER, Type
+from transpiler.types import DECIMALS, DOUBLE, FLOAT, INT64S, INTEGER, WIDE_INTEGERS, Type
 
 _OVERFLOWS_FROM = (2 - 2.0**-24) * 2.0**127
 
@@ -42,6 +42,15 @@ def _integer_to_float(x: Value, target: Type, safe: bool) -> Sql:
         return _rounded(cast(x, "FLOAT64"))
     coarse = fn.DIV(x, 4096) * 4096 + fn.SIGN(fn.MOD(x, 4096)) * 2048
     return _rounded(cast(if_(x.between(-(2**53), 2**53), x, coarse), "FLOAT64"))
+
+
+@casts(WIDE_INTEGERS, FLOAT)
+def _wide_integer_to_float(x: Value, target: Type, safe: bool) -> Sql:
+    def coarse(unit: Sql) -> Sql:
+        return fn.DIV(x, unit) * unit + fn.SIGN(fn.MOD(x, unit)) * unit / 2
+
+    unit = cast(fn.POW(2, fn.FLOOR(fn.LOG(fn.ABS(cast(x, "FLOAT64")), 2)) - 40), "BIGNUMERIC")
+    return _rounded(cast(if_(x.between(-(2**53), 2**53), x, let(unit, coarse)), "FLOAT64"))
 
 
 @casts(DOUBLE, FLOAT)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from transpiler.emit.ordering import identity_text
 from transpiler.emit.sql import Elements, Sql, and_, array, call, case, fn, if_, or_, sql
 from transpiler.emit.values import Unsupported, Value, constant
-from transpiler.registry import resolved, scalar
+from transpiler.registry import resolved, scalar, total
 from transpiler.types import ANY, BOOLEAN, FLOATS, LISTS, NESTED, SCALARS, VARCHAR, Type
 
 resolved("nullif if ifnull unnest unlist grouping grouping_id typeof", __name__, strict=True)
@@ -188,3 +188,6 @@ def _least(*values: Value) -> Sql:
 def _error(message: Value, *, returns: Type) -> Sql:
     """ERROR has no type of its own, so a branch that is never taken gives it one."""
     return if_(sql(True), fn.ERROR(message), constant(returns, None)).knowing(sparse=False)
+
+
+total("not = != < <= > >=")

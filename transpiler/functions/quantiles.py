@@ -8,7 +8,7 @@ from typing import Any
 from transpiler.emit.aggregates import Rows
 from transpiler.emit.ordering import Key, sort_keys
 from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, let
-from transpiler.emit.values import Value, constant
+from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.aggregates import named
 from transpiler.functions.casts import stored
 from transpiler.registry import aggregate
@@ -22,6 +22,8 @@ _Pick = Callable[[Sql, Type, Any], Sql]
 
 def _quantiles(rows: Rows, x: Value, fractions: Value, pick: _Pick) -> Sql:
     wanted, listed = fractions.constant("The fraction"), fractions.type.id == "LIST"
+    if listed and not wanted:
+        raise Unsupported("The list of fractions is empty.")
     each, type_ = (wanted, fractions.type.element) if listed else ([wanted], fractions.type)
     ordered = rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending=min(each) < 0)])
 

@@ -7,12 +7,6 @@ refuse(
     "The engines approximate differently.",
     "use the exact form: count(DISTINCT x), quantile_cont or quantile_disc",
 )
-refuse("mode", "Among equally frequent values DuckDB picks by its own hash.", "group, and take arg_max(x, count)")
-refuse(
-    "list_distinct array_distinct list_intersect array_intersect",
-    "DuckDB returns the elements in the order of its own hash.",
-    "keep first occurrences: list_filter(l, lambda x, i: list_position(l, x) = i)",
-)
 refuse("hash", "DuckDB's hash is its own.", "use md5 or sha256")
 refuse(
     "random setseed uuid uuidv4 uuidv7 gen_random_uuid",

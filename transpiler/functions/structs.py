@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from transpiler.emit.sql import Sql, fn, if_, struct
+from transpiler.emit.sql import Sql, if_, struct
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import convert
 from transpiler.registry import casts, scalar
@@ -40,12 +40,6 @@ def _by_name(x: Value, name: Value) -> Sql:
 @scalar("struct_extract", STRUCTS, BIGINT)
 def _by_position(x: Value, position: Value) -> Sql:
     return x.member(position.constant("The field's position") - 1)
-
-
-@scalar("row_key", rest=ANY, handles_null=True, folds=False)
-def _row_key(*values: Value) -> Sql:
-    """Stands in for the row number by which DuckDB joins a subquery that is correlated on a list."""
-    return fn.TO_JSON_STRING(fn.STRUCT(*values)).knowing(nullable=False)
 
 
 @casts(STRUCTS, STRUCTS)

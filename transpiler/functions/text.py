@@ -8,7 +8,7 @@ from transpiler.emit.expressions import apply
 from transpiler.emit.sql import SMALL, Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
 from transpiler.emit.values import Value, constant
 from transpiler.functions.casts import convert
-from transpiler.registry import macros, resolved, scalar
+from transpiler.registry import macros, resolved, scalar, total
 from transpiler.types import BIGINT, BLOB, INTEGER, INTEGERS, LISTS, TEXT, VARCHAR, Type, list_of
 
 Number = Sql | int
@@ -278,3 +278,7 @@ def _reverse(s: Value) -> Sql:
     each = Elements(fn.REGEXP_EXTRACT_ALL(s, _GRAPHEME))
     grapheme = if_(fn.REGEXP_CONTAINS(each.value, _INTRICATE), unmatched(s), each.value)
     return if_(fn.BYTE_LENGTH(s) > fn.LENGTH(s), joined_pieces(each, grapheme, backwards=True), fn.REVERSE(s))
+
+
+total("upper lower length trim ltrim rtrim replace left right substring reverse repeat lpad rpad split_part")
+total("concat || starts_with ends_with")

@@ -13,7 +13,7 @@ from transpiler.functions.casts_text import double_to_text, is_negative_zero
 from transpiler.functions.text import unless_null, unmatched
 from transpiler.functions.text_encodings import unsigned_hex
 from transpiler.registry import scalar
-from transpiler.types import BOOLEAN, DOUBLE, INT64S, SCALARS, TEXT, VARCHAR
+from transpiler.types import BOOLEAN, DOUBLE, HUGEINT, INT64S, SCALARS, TEXT, VARCHAR
 
 _PRINTF = re.compile(
     r"%(?:(?P<place>[1-9]\d*)\$)?(?P<flags>[-+ 0,]*)(?P<width>\d{0,4})"
@@ -100,6 +100,8 @@ def _unpadded(x: Value, field: Field) -> Sql | None:
         return double_to_text(x)
     if "0" in field.flags and ("," in field.flags or field.align == "<"):
         return None
+    if x.type == HUGEINT and field.kind in ("", "d") and field.precision is None:
+        return fn.FORMAT(_conversion(field._replace(kind="f", precision="0")), x)
     return _integer(x, field) if x.type.id in INT64S else _double(x, field) if x.type == DOUBLE else None
 
 

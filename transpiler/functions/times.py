@@ -27,7 +27,8 @@ resolved(
 )
 macros("ago", __name__, reads_clock=True)
 resolved("age", __name__, reads_clock=True)  # with one argument
-refuse("make_timestamp_ns", "BigQuery keeps time to the microsecond.", "use make_timestamp(nanoseconds // 1000)")
+resolved("make_timestamp_ns", __name__)  # inside a cast
+refuse("make_timestamp_ns", "BigQuery keeps time to the microsecond.", "cast it to TIMESTAMP, which rounds")
 refuse("get_current_time", "BigQuery has no time of day with a zone.", "use localtime, or now()")
 
 _FIELDS = (BIGINT,) * 5 + (DOUBLE,)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from transpiler.emit.expressions import apply
 from transpiler.emit.frames import Over
 from transpiler.emit.ordering import Key
-from transpiler.emit.sql import Sql, call, fn, if_, sql, words
+from transpiler.emit.sql import Elements, Sql, call, case, fn, if_, sql, struct, word, words
 from transpiler.emit.values import Unsupported, Value
+from transpiler.functions.aggregates import named
 from transpiler.ir.expressions import WHOLE, Bound, Frame, integer
 from transpiler.registry import window
-from transpiler.types import ANY, BIGINT
+from transpiler.types import ANY, BIGINT, BOOLEAN
 
 _BEFORE = Frame("rows", WHOLE.start, Bound("preceding", integer(1)))
 _AFTER = Frame("rows", Bound("following", integer(1)), WHOLE.end)
@@ -21,10 +23,45 @@ def _ranking(name: str) -> Callable[[Over], Sql]:
 
 
 window("row_number", order="required")(_ranking("ROW_NUMBER"))
-window("rank", order="ignored")(_ranking("RANK"))
 window("dense_rank rank_dense", order="ignored")(_ranking("DENSE_RANK"))
-window("percent_rank", order="ignored")(_ranking("PERCENT_RANK"))
-window("cume_dist", order="ignored")(_ranking("CUME_DIST"))
+
+
+def _standing(name: str, from_counts: Callable[[Sql, Sql, Sql], Sql]) -> Callable[[Over], Sql]:
+    """`rank(ORDER BY x)` places a row within its frame. `from_counts` takes the rows ahead, those behind, and all."""
+
+    def translate(over: Over) -> Sql:
+        if not over.inner_order:
+            return _ranking(name)(over)
+        own = [(f"k{index}", key.value) for index, key in enumerate(over.inner_order)]
+
+        def counted(frame: Sql) -> Sql:
+            each = Elements(frame)
+            theirs = [Value(each.value.field(field), value.type) for field, value in own]
+            ahead, behind = (fn.COUNTIF(_sorts(theirs, over.inner_order, before)) for before in (True, False))
+            return each.select(from_counts(ahead, behind, fn.COUNT(word("*"))))
+
+        return named(over.framed(fn.ARRAY_AGG(struct(own))), counted).knowing(nullable=False)
+
+    return translate
+
+
+def _sorts(others: list[Value], keys: list[Key], before: bool) -> Sql:
+    """Whether a row with the values `others` sorts strictly before the current one, or else strictly after it."""
+    branches = []
+    for other, (own, descending, nulls_first) in zip(others, keys, strict=True):
+        compared = apply(">" if descending == before else "<", [other, own], BOOLEAN)
+        by_null = (other if nulls_first == before else own).is_null()
+        branches.append((apply("IS DISTINCT FROM", [other, own], BOOLEAN), fn.IFNULL(compared, by_null)))
+    return case(*branches, otherwise=False)
+
+
+window("rank", order="ignored")(_standing("RANK", lambda ahead, behind, count: ahead + 1))
+window("percent_rank", order="ignored")(
+    _standing("PERCENT_RANK", lambda ahead, behind, count: if_(count > 1, ahead / (count - 1), 0.0))
+)
+window("cume_dist", order="ignored")(
+    _standing("CUME_DIST", lambda ahead, behind, count: if_(count > 0, (count - behind) / count, 0.0))
+)
 
 
 def _positive(number: Value, what: str) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from transpiler.errors import TranspilationError
@@ -76,7 +77,7 @@ def _untyped(type_: Type, value: Any) -> str:
             return f"DATE '1970-01-01' + ({value})"
         case "TIME":
             return f"'{value // 3_600_000_000}:{value // 60_000_000 % 60:02}:{value % 60_000_000 / 1e6:09.6f}'"
-        case "TIMESTAMPTZ":
+        case "TIMESTAMPTZ" | "TIMESTAMPTZ_NS":
             return f"make_timestamptz(CAST('{value}' AS BIGINT))"
         case "INTERVAL":
             return "'{} months {} days {} microseconds'".format(*value)
@@ -130,8 +131,6 @@ class Printer:
                 args = [args[0], *(f"{quoted(field)} := {value}" for field, value in added)]
             case "in_list":
                 name = "contains"
-            case "row_key":
-                return f"CAST(to_json(row({', '.join(args)})) AS VARCHAR)"
         text = f"{quoted(name)}({', '.join(args)})"
         # Given its operands' casts, DuckDB would widen a decimal once more.
         return f"CAST({text} AS {call.type})" if call.type.id == "DECIMAL" else text
@@ -166,7 +165,13 @@ class Printer:
         partition = f"PARTITION BY {self._list(call.partition)}" if call.partition else ""
         frame = f"{call.frame.unit} BETWEEN {self._bound(call.frame.start)} AND {self._bound(call.frame.end)}"
         exclude = f" EXCLUDE {call.exclude.replace('_', ' ')}" if call.exclude else ""
-        function = self._measure(call.measure, " IGNORE NULLS" * call.ignore_nulls)
+        measure, ignore_nulls = call.measure, call.ignore_nulls
+        # Over a window DuckDB reads first and last as first_value and last_value, which take no FILTER.
+        if measure.filter and measure.name == "first":
+            measure = replace(measure, name="arbitrary")
+        elif measure.filter and measure.name == "last":  # only IGNORE NULLS gives it one
+            measure, ignore_nulls = replace(measure, filter=None), True
+        function = self._measure(measure, " IGNORE NULLS" * ignore_nulls)
         return f"{function} OVER ({partition}{self._order(call.order)} {frame}{exclude})"
 
     def _branch(self, branch: rel.Branch) -> str:

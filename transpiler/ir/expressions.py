@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, cast
 
-from transpiler.types import BIGINT, BOOLEAN, LAMBDA, Type
+from transpiler.types import BIGINT, BOOLEAN, INSTANTS, LAMBDA, Type
 
 
 @dataclass(eq=False, slots=True)
@@ -49,6 +49,8 @@ TRUE = Constant(BOOLEAN, True)
 FALSE = Constant(BOOLEAN, False)
 NOT_DISTINCT = "IS NOT DISTINCT FROM"
 MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_TESTS = {"is_not_null", "in", "~~", "~~*", "isfinite"}
+"""Never true if their first argument is NULL."""
 
 
 class SortKey(NamedTuple):
@@ -124,6 +126,14 @@ class WindowCall:
     def operands(self) -> list[Expression]:
         return [*self.measure.operands(), *self.partition, *(key.expression for key in self.order), *self.identity]
 
+    def has_uneven_bounds(self, time_zone: str) -> bool:
+        """Months, and days in a zone with clock changes, have no fixed length."""
+        offsets = self.frame.start.offset, self.frame.end.offset
+        return any(
+            months or (days and time_zone != "UTC" and self.order[0].expression.type.id in INSTANTS)
+            for months, days, _ in (each.value for each in offsets if each and each.type.id == "INTERVAL")
+        )
+
 
 def integer(value: int) -> Constant:
     return Constant(BIGINT, value)
@@ -147,10 +157,12 @@ def conjuncts(condition: Expression) -> list[Expression]:
 
 def never_null(conditions: Iterable[Expression]) -> list[Column]:
     """Columns that are not NULL on any row that meets all of the conditions."""
-    tests = [
-        each for each in conditions if isinstance(each, Call) and (each.name in MIRRORED or each.name == "is_not_null")
+    calls = [each for each in conditions if isinstance(each, Call)]
+    tested = [
+        arg for call in calls for arg in (call.args if call.name in MIRRORED else call.args[:1] * (call.name in _TESTS))
     ]
-    return [arg for test in tests for arg in test.args if isinstance(arg, Column)]
+    operands = (arg.args[0] if isinstance(arg, Call) and arg.name == "cast" else arg for arg in tested)
+    return [arg for arg in operands if isinstance(arg, Column)]
 
 
 def walk(*roots: Expression) -> Iterator[Expression]:

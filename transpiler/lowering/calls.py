@@ -27,6 +27,7 @@ from transpiler.types import list_of
 
 _NAVIGATION = {"first": "first_value", "last": "last_value", "any_value": "first_value"}
 _FRAMED = {"first_value", "last_value", "nth_value"}
+_RANKS = {"rank", "percent_rank", "cume_dist"}
 
 
 class CallLowering:
@@ -47,7 +48,8 @@ class CallLowering:
         # The binder asks for a group's first interval, of which all are equal.
         name = "any_value" if node.alias == "__collated_group" and node.query_location == nodes.UNSET else _name(node)
         measure = self._measure(node, name, node.aggregate_type == "DISTINCT", node.filter, orders, source)
-        self._order_rows(measure, (), source)
+        # Whether a list needs an order is decided where it is read.
+        self._order_rows(measure, (), source, "optional" if measure.name == "list" else None)
         return measure
 
     def window(self, node: nodes.WindowCall, source: Lowered) -> WindowCall:
@@ -57,7 +59,8 @@ class CallLowering:
         measure = self._measure(node, name, node.distinct, node.filters, node.arg_orders, source)
         order = expressions.sort_keys(node.orders, scope)
         call = WindowCall(measure, expressions.lower_all(node.partitions, scope), order, ignore_nulls=node.ignore_nulls)
-        if find(name).kind == "aggregate" or name in _FRAMED:
+        ranks_in_frame = name in _RANKS and bool(measure.order)
+        if find(name).kind == "aggregate" or name in _FRAMED or ranks_in_frame:
             call.frame = self._frame(node, order, source)
             call.exclude = node.exclude_clause.replace("NO_OTHER", "")
         if node.alias == "limit_rownum" and node.query_location == nodes.UNSET and not order:
@@ -69,6 +72,9 @@ class CallLowering:
         self._choose_navigation(call, source)
         if find(measure.name).kind == "aggregate":
             self._order_rows(measure, order, source)
+            if call.frame.unit == "rows" and not call.frame.is_whole:
+                self._order_window(call, source)
+        elif ranks_in_frame and not call.exclude:
             if call.frame.unit == "rows" and not call.frame.is_whole:
                 self._order_window(call, source)
         elif measure.order or call.exclude:
@@ -102,12 +108,17 @@ class CallLowering:
         values = tuple(-each.value if data.desc else each.value for each in fractions)
         return Constant(list_of(fractions[0].type), values) if listed else Constant(fractions[0].type, values[0])
 
-    def _order_rows(self, measure: Measure, window_order: tuple[SortKey, ...], source: Lowered) -> None:
-        need = find(measure.name).order
+    def _order_rows(
+        self, measure: Measure, window_order: tuple[SortKey, ...], source: Lowered, need: str | None = None
+    ) -> None:
+        need = need or find(measure.name).order
         if need == "ignored":
             measure.order = ()
             return
         order = measure.order or window_order
+        if measure.name == "mode" and not order:
+            reason = "Among equally frequent values DuckDB picks by its own hash."
+            raise TranspilationError("mode", reason, hint="add ORDER BY inside mode(): the first of them then wins")
         if measure.distinct:  # only the arguments are left to sort by
             arguments = {
                 fingerprint(arg) for arg in measure.args if not isinstance(arg, Constant) or arg is measure.args[0]
@@ -124,7 +135,8 @@ class CallLowering:
         """first and first_value are one function: the first form sorts within the frame, the second is cheap."""
         measure = call.measure
         ties_in_range = call.frame.unit != "rows" and call.frame.has_offset and bool(source.tiebreak)
-        sorts_itself = measure.order or measure.filter or measure.distinct or call.exclude or ties_in_range
+        uneven = call.has_uneven_bounds(self._expressions.time_zone)
+        sorts_itself = measure.order or measure.filter or measure.distinct or call.exclude or ties_in_range or uneven
         if measure.name in _NAVIGATION and not sorts_itself:
             if measure.name != "any_value" or call.order:
                 call.ignore_nulls = measure.name == "any_value"

@@ -11,10 +11,22 @@ from transpiler.binding.connection import PLAN_OFFSET, SealedConnection
 from transpiler.binding.statement import Span
 from transpiler.binding.values import from_plan
 from transpiler.errors import TranspilationError
-from transpiler.ir.expressions import NOT_DISTINCT, Call, Column, Constant, Expression, Lambda, SortKey, columns_in
+from transpiler.ir.expressions import (
+    NOT_DISTINCT,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Lambda,
+    SortKey,
+    columns_in,
+    integer,
+)
+from transpiler.lowering import list_order
 from transpiler.lowering.constants import evaluate, quick_cast
+from transpiler.lowering.lowered import no_order
 from transpiler.registry import FUNCTIONS, find
-from transpiler.types import BIGINT, BOOLEAN, TIMESTAMPTZ, VARCHAR, Type
+from transpiler.types import BIGINT, BOOLEAN, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type
 
 Scope = Sequence[Expression]
 """What each position stands for."""
@@ -39,6 +51,7 @@ _OPERATORS = {
     "COMPARE_IN": "in",
     "COMPARE_NOT_IN": "not in",
 }
+_COARSER = {"TIMESTAMP", "TIMESTAMPTZ", "DATE", "TIME"}
 
 
 class _Unevaluated(Call):
@@ -54,6 +67,8 @@ class ExpressionLowering:
         self.folded: dict[str, None] = {}
         """Functions that were evaluated, and so are not in the plan."""
         self.places: dict[str, Span] = {}
+        self.unordered: set[Column] = set()
+        """Lists that were gathered in no order, which only a function that ignores their order may read."""
         self._parameters = parameters
 
     def lower(self, node: nodes.Expression, scope: Scope) -> Expression:
@@ -72,9 +87,13 @@ class ExpressionLowering:
         type_ = nodes.read_type(node.type)
         return Constant(type_, from_plan(node.value, type_))
 
-    def _lower(self, node: nodes.Expression, scope: Scope) -> Expression:
-        if isinstance(node, nodes.Ref):
-            return scope[node.index]
+    def _lower(self, node: nodes.Expression, scope: Scope, any_order: bool = False) -> Expression:
+        """`any_order` says that the value is a list whose order is not read."""
+        if isinstance(node, nodes.Ref | nodes.ColumnRef):
+            column = scope[node.index if isinstance(node, nodes.Ref) else node.position]
+            if column in self.unordered and not any_order:
+                raise no_order("list", "add ORDER BY inside list()")
+            return column
         if isinstance(node, nodes.Constant):
             constant = self.value(node.value)
             if self._parameters:
@@ -83,13 +102,11 @@ class ExpressionLowering:
                 constant.parameter = name if node.query_location in place else None
             return constant
         if isinstance(node, nodes.Function):
-            return self._function(node, scope)
+            return self._function(node, scope, any_order)
         if isinstance(node, nodes.Case):
             parts = [part for check in node.case_checks for part in (check.when_expr, check.then_expr)]
             args = [self._lower(part, scope) for part in (*parts, node.else_expr)]
             return self._call("case", args, nodes.read_type(node.return_type))
-        if isinstance(node, nodes.ColumnRef):
-            return scope[node.binding.column_index]
         if isinstance(node, nodes.Lambda) or node.type not in _OPERATORS:
             raise TranspilationError(node.type, "It has no translation that is proven to give DuckDB's answer.")
         args = [self._lower(child, scope) for child in node.children]
@@ -98,13 +115,16 @@ class ExpressionLowering:
         type_ = nodes.read_type(node.return_type) if isinstance(node, nodes.Operator) else BOOLEAN
         return self._call(_OPERATORS[node.type], args, type_)
 
-    def _function(self, node: nodes.Function, scope: Scope) -> Expression:
+    def _function(self, node: nodes.Function, scope: Scope, any_order: bool) -> Expression:
         assert node.qname
         name, type_ = COMPARISONS.get(node.type) or node.qname.path[-1].lower(), nodes.read_type(node.return_type)
+        if name == "__cast" and type_.id in _COARSER and (nanoseconds := _nanoseconds(node.children[0])):
+            return self._from_nanoseconds(self._lower(nanoseconds, scope), type_)
         if len(node.children) > 1 and isinstance(node.children[1], nodes.Lambda):
             args = self._with_lambda(node.children, node.children[1], scope)
         else:
-            args = [self._lower(child, scope) for child in node.children]
+            ignored = list_order.is_ignored(name, node, any_order)
+            args = [self._lower(child, scope, ignored) for child in node.children]
         if name == "__cast":
             if args[0].type == type_:
                 return args[0]
@@ -129,6 +149,13 @@ class ExpressionLowering:
             canonical = FUNCTIONS[name].name if name in FUNCTIONS else name
             self.places.setdefault(canonical, (start, start + node.query_location_length))
         return self._call(name, args, type_)
+
+    def _from_nanoseconds(self, count: Expression, type_: Type) -> Expression:
+        """BigQuery cannot hold make_timestamp_ns(n), but it can the cast of it, which rounds half away from zero."""
+        whole = self._call("//", [count, integer(1000)], BIGINT)
+        carried = self._call("//", [self._call("%", [count, integer(1000)], BIGINT), integer(500)], BIGINT)
+        moment = self._call("make_timestamp", [self._call("+", [whole, carried], BIGINT)], TIMESTAMP)
+        return moment if type_ == TIMESTAMP else self._call("cast", [moment], type_)
 
     def _last_midnight(self, type_: Type) -> Expression:
         """What age() counts to. For a timestamp without a zone it is UTC's."""
@@ -172,6 +199,11 @@ class ExpressionLowering:
 
     def _settled(self, node: Expression) -> Expression:
         return evaluate([node], self.connection, self.time_zone)[0] if type(node) is _Unevaluated else node
+
+
+def _nanoseconds(node: nodes.Expression) -> nodes.Expression | None:
+    made = isinstance(node, nodes.Function) and node.qname and node.qname.path[-1].lower() == "make_timestamp_ns"
+    return node.children[0] if isinstance(node, nodes.Function) and made else None
 
 
 def _is_constant(node: Expression) -> bool:

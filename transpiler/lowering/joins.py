@@ -79,6 +79,14 @@ def _conditions(node: JoinNode, left: Lowered, right: Lowered, expressions: Expr
                 expressions.lower(condition.left, left.columns),
                 expressions.lower(condition.right, right.columns),
             )
+            compared = operands[0].type
+            if (node.join_type, condition.comparison, compared.id) == (
+                "MARK",
+                "COMPARE_NOTEQUAL",
+                "STRUCT",
+            ) and not compared.names:
+                reason = "In != ANY and = ALL, DuckDB compares rows that hold NULL by another rule."
+                raise TranspilationError("Subquery", reason, hint="use EXISTS, and compare the columns")
             conditions.append(predicate(COMPARISONS[condition.comparison], *operands))
     return conditions
 

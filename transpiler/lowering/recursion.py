@@ -15,6 +15,9 @@ def recursive_step(shared: rel.Shared, step: Lowered, depth: Column) -> rel.Bran
     if reference is None or shared.uses != 1:
         reason = "BigQuery reads the previous level once, through filters and inner or left joins only."
         raise TranspilationError("RecursiveCTE", reason)
+    if all(isinstance(node, rel.Extend | rel.Reference) for node in rel.descend(step.relation)):
+        reason = "It never ends, and BigQuery computes every level before a LIMIT applies."
+        raise TranspilationError("RecursiveCTE", reason, hint="end it with a WHERE clause")
     (previous,) = (here for here, there in reference.columns.items() if there is depth)
     result, (deeper,) = step.extended([arithmetic("+", previous, integer(1))])
     return rel.Branch(result.relation, [*step.columns, deeper])

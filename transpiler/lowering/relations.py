@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from transpiler.binding import nodes
+from transpiler.binding import nodes, positions
 from transpiler.binding.values import from_arrow
 from transpiler.catalog import Catalog, Entry
 from transpiler.errors import TranspilationError
@@ -26,7 +26,7 @@ from transpiler.lowering import joins, recursion, series, sets
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import ExpressionLowering
 from transpiler.lowering.lowered import Lowered, key_columns, no_order, then_by
-from transpiler.types import BIGINT, VARCHAR, list_of
+from transpiler.types import BIGINT, list_of
 
 
 class RelationLowering:
@@ -82,6 +82,7 @@ class RelationLowering:
 
     def _table_function(self, node: nodes.Get) -> Lowered:
         name, type_ = node.qname.path[-1], nodes.read_type(node.returned_types[0])
+        positions.resolve(node)
         source = self._input(node) if node.children else series.nothing()
         constants = list(map(self._expressions.value, node.parameters))
         computed = source.relation.items if isinstance(source.relation, rel.Extend) else {}
@@ -156,6 +157,8 @@ class RelationLowering:
         groups = {Column(key.name if isinstance(key, Column) else "", key.type): key for key in keys}
         calls = [self.calls.aggregate(call, source) for call in node.expressions]
         measures = {Column("", call.type): call for call in calls}
+        if not source.at_most_one_row:
+            self._expressions.unordered.update(c for c, m in measures.items() if m.name == "list" and not m.order)
         plain = len(node.grouping_sets) <= 1 and all(len(each) == len(keys) for each in node.grouping_sets)
         if not plain and len(set(map(fingerprint, keys))) < len(keys):
             raise TranspilationError("GroupingSets", "One key is written in two ways.", hint="write it one way")
@@ -163,7 +166,7 @@ class RelationLowering:
         result = Lowered(
             relation, [*groups, *measures], fixed=plain and not keys, tiebreak=sets.by_groups(source, list(groups))
         )
-        result, flags = result.extended([_grouping(relation, positions) for positions in node.grouping_functions])
+        result, flags = result.extended([_grouping(relation, each) for each in node.grouping_functions])
         return result.over(result.relation, result.columns + flags)
 
     def _distinct(self, node: nodes.Distinct) -> Lowered:
@@ -175,9 +178,6 @@ class RelationLowering:
 
     def _window(self, node: nodes.Window) -> Lowered:
         source = self._input(node)
-        if _numbers_outer_rows(node):
-            result, key = source.extended([Call("row_key", tuple(source.columns), VARCHAR)])
-            return result.over(result.relation, source.columns + key)
         calls = [self.calls.window(call, source) for call in node.expressions]
         items: dict[Column, WindowCall] = {Column("", call.measure.type): call for call in calls}
         result = source.over(rel.Window(source.relation, items), [*source.columns, *items])
@@ -311,19 +311,12 @@ def _scalar_subquery(node: nodes.Projection) -> nodes.Relation | None:
     return None
 
 
-def _numbers_outer_rows(node: nodes.Window) -> bool:
-    """DuckDB numbers the outer rows of a subquery that is correlated on a list. Their values serve as well."""
-    call = node.expressions[0]
-    generated = call.alias == "limit_rownum" and call.query_location == nodes.UNSET
-    return generated and not call.partitions and not call.orders
-
-
-def _grouping(aggregate: rel.Aggregate, positions: list[int]) -> Expression:
+def _grouping(aggregate: rel.Aggregate, keys: list[int]) -> Expression:
     """GROUPING(a, b) as a sum of bits, since BigQuery's takes one column."""
     if aggregate.sets is None:
         return integer(0)
     bits: Expression | None = None
-    for position in positions:
+    for position in keys:
         aggregate.measures[bit := Column("", BIGINT)] = Measure("grouping", (integer(position),), BIGINT)
         bits = bit if bits is None else series.arithmetic("+", series.arithmetic("*", bits, integer(2)), bit)
     assert bits

@@ -338,6 +338,15 @@ scalar_functions:
 - name: list_contains
   impls:
   - *id001
+- name: list_cosine_similarity
+  impls:
+  - *id001
+- name: list_distance
+  impls:
+  - *id001
+- name: list_distinct
+  impls:
+  - *id001
 - name: list_extract
   impls:
   - *id001
@@ -348,6 +357,12 @@ scalar_functions:
   impls:
   - *id001
 - name: list_has_any
+  impls:
+  - *id001
+- name: list_inner_product
+  impls:
+  - *id001
+- name: list_intersect
   impls:
   - *id001
 - name: list_position
@@ -366,6 +381,9 @@ scalar_functions:
   impls:
   - *id001
 - name: list_value
+  impls:
+  - *id001
+- name: list_zip
   impls:
   - *id001
 - name: ln
@@ -501,9 +519,6 @@ scalar_functions:
   impls:
   - *id001
 - name: row
-  impls:
-  - *id001
-- name: row_key
   impls:
   - *id001
 - name: rpad
@@ -787,6 +802,9 @@ aggregate_functions:
   impls:
   - *id001
 - name: min
+  impls:
+  - *id001
+- name: mode
   impls:
   - *id001
 - name: product

@@ -37,6 +37,7 @@ _SIMPLE: dict[Type, tuple[str, int, int | None]] = {
     Type("TIMESTAMP"): ("precision_timestamp", 0, 6),
     Type("TIMESTAMP_NS"): ("precision_timestamp", 0, 9),
     Type("TIMESTAMPTZ"): ("precision_timestamp_tz", 0, 6),
+    Type("TIMESTAMPTZ_NS"): ("precision_timestamp_tz", 0, 9),
     Type("INTERVAL"): ("interval_compound", 0, 6),
 }
 _BY_MESSAGE = {shape: type_ for type_, shape in _SIMPLE.items()}
