@@ -18,7 +18,7 @@ def check(duckbq):
 def test_counts_come_before_samples(check):
     outcome = check(DATA)
     assert outcome.code == 1
-    assert outcome.out.startswith("6 findings in 6 records of 2 schemas.")
+    assert outcome.out.startswith("count ") and "\n6 findings in 6 records of 2 schemas.\n" in outcome.out
     assert [f"{DATA}/trade.csv:5", "side", "HOLD", "codeList"] in [
         line.split()[:4] for line in outcome.out.splitlines()
     ]
