@@ -43,9 +43,13 @@ def catalog_of(tables: Tables) -> Catalog:
 
 
 def refuse_unsupported_columns(scans: Iterable[Scan], by_path: Catalog) -> None:
-    unsupported = {".".join(path): entry.table.unsupported for path, entry in by_path.items()}
+    tables = {".".join(path): entry.table for path, entry in by_path.items()}
     for scan in scans:
-        for column in scan.columns:
-            if reason := unsupported[scan.path].get(column):
-                hint = f"leave it out: * EXCLUDE ({column})"
-                raise TranspilationError(f"Column {column}", reason.rstrip(".") + ".", hint=hint)
+        check_readable(tables[scan.path], scan.columns)
+
+
+def check_readable(table: Table, columns: Iterable[str]) -> None:
+    for column in columns:
+        if reason := table.unsupported.get(column):
+            hint = f"leave it out: * EXCLUDE ({column})"
+            raise TranspilationError(f"Column {column}", reason.rstrip(".") + ".", hint=hint)

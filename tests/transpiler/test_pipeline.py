@@ -190,3 +190,19 @@ def test_a_damaged_query_is_transpiled_or_refused_and_never_crashes(research, da
 def test_a_parameter_that_is_not_unicode_is_named(research):
     with pytest.raises(InvalidQueryError, match=r"\$name is not valid Unicode"):
         research.transpile("SELECT $name", {"name": "\ud800"})
+
+
+def test_a_column_may_have_its_tables_odd_name():
+    with gateway.connect({"a.b": pa.table({"a.b": [1, 2], "$x": [3, 4]})}, policy="research") as connection:
+        assert connection.parity('SELECT "a.b" FROM "a.b" WHERE "a.b" = 1').outcome == "same"
+        assert connection.parity('SELECT "$x" FROM "a.b"').outcome == "refused"
+
+
+def test_an_unsupported_column_of_local_rows_is_refused():
+    rows = pa.table({"id": [1], "shape": ["POINT(0 0)"]})
+    transpiler = Transpiler(
+        {"t": Table(rows.schema, unsupported={"shape": "It is a geography"}, rows=rows)}, "research"
+    )
+    transpiler.transpile("SELECT id FROM t")
+    with pytest.raises(TranspilationError, match="geography"):
+        transpiler.transpile("SELECT shape FROM t")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from transpiler.emit.context import current
-from transpiler.emit.ordering import Key, partition_keys, sort_keys
+from transpiler.emit.ordering import Key, constant_key, partition_keys, sort_keys
 from transpiler.emit.sql import UNARY, Part, Sql, fn, listed, ordered, sql, words
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.ir.expressions import Bound, Constant, Frame, WindowCall
@@ -25,7 +25,7 @@ class Over:
 
     def ranked(self, function: Sql) -> Sql:
         """For a function that takes no frame."""
-        return self._clause(function, sort_keys(self.order) or [_no_order()])
+        return self._clause(function, sort_keys(self.order) or [constant_key()])
 
     def whole(self, function: Sql) -> Sql:
         return self._clause(function, [])
@@ -39,7 +39,7 @@ class Over:
         if frame.unit == "range" and frame.has_offset:
             keys = [_range_key(order[0], frame)]
         else:
-            keys = sort_keys(order, native_nulls=frame.unit == "range") or [_no_order()]
+            keys = sort_keys(order, native_nulls=frame.unit == "range") or [constant_key()]
         start, end = _bound(frame.start), _bound(frame.end)
         return self._clause(function, keys, f" {frame.unit.upper()} BETWEEN ", start, " AND ", end)
 
@@ -61,11 +61,6 @@ def _widened(frame: Frame) -> Frame:
 
     start, end = frame.start, frame.end
     return frame._replace(start=widened(start, start.side == "preceding"), end=widened(end, end.side == "following"))
-
-
-def _no_order() -> Sql:
-    """BigQuery requires a key, and reads a bare number as a column position."""
-    return fn.ABS(0)
 
 
 def _bound(bound: Bound) -> Sql:

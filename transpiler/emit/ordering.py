@@ -22,6 +22,11 @@ def sort_keys(keys: Iterable[Key], *, native_nulls: bool = False) -> list[Sql]:
     return [part for key in keys if key.value.literal is None for part in _parts(key, native_nulls)]
 
 
+def constant_key() -> Sql:
+    """For an order that must have a key. BigQuery reads a bare number as a column position."""
+    return fn.ABS(0)
+
+
 def _parts(key: Key, native_nulls: bool) -> list[Sql]:
     value, descending, nulls_first = key
     if value.type.id == "LIST":

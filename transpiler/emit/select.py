@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from transpiler.emit.context import current
 from transpiler.emit.generator import identifier
-from transpiler.emit.ordering import Key, sort_keys
+from transpiler.emit.ordering import Key, constant_key, sort_keys
 from transpiler.emit.sql import Sql, and_, fn, sql, word
 from transpiler.emit.values import Value
 from transpiler.ir.expressions import Column, SortKey
@@ -122,10 +122,8 @@ class Select:
         if self.joins or len(self.tables) != 1 or self.tables[0][0] is not self.source or current.get().unnests_structs:
             return self.source
         table, columns = self.tables[0]
-        captured = {
-            table.args["alias"].lower(),
-            str(table.args["this"].args.get("this")).strip("`").lower().rpartition(".")[2],
-        }
+        path = str(table.args["this"].args.get("this")).strip("`").lower()
+        captured = {table.args["alias"].lower(), path, path.rpartition(".")[2]}
         if self.stage > Stage.SOURCE or self.order:
             captured |= aliases
         qualified = False
@@ -160,10 +158,8 @@ class Select:
         for key in self.order:
             value = self.values[key.column]
             alias = aliases.get(id(value.node))
-            if alias is not None:  # a selected constant is still a key, so that a sorted query stays one
-                value = Value(alias.knowing(nullable=value.nullable), value.type)
-            keys.append(Key(value, key.descending, key.nulls_first))
-        return sort_keys(keys)
+            keys.append(Key(value if alias is None else value.standing_for(alias), key.descending, key.nulls_first))
+        return sort_keys(keys) or [constant_key()] * bool(keys)
 
 
 def _aliased(value: Sql, name: str) -> exp.Expr:

@@ -23,6 +23,9 @@ from transpiler.types import JSON, NESTED, WIDE_INTEGERS, Type, contains, storag
 def table(node: rel.Read, alias: str) -> Select:
     path = ".".join(node.path)
     spelled = identifier(path) if len(node.path) == 1 else quote(path, "`")
+    for column in node.columns:
+        if column.name.startswith("$"):
+            raise TranspilationError(f"Column {column.name}", "GoogleSQL cannot read a name that starts with $.")
     current.get().scans.append(Scan(path, tuple(column.name for column in node.columns), ()))
     select = Select()
     for column, raw in zip(

@@ -7,7 +7,7 @@ from typing import Any
 
 from transpiler.binding import nodes, positions
 from transpiler.binding.values import from_arrow
-from transpiler.catalog import Catalog, Entry
+from transpiler.catalog import Catalog, Entry, check_readable
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
@@ -68,6 +68,7 @@ class RelationLowering:
             self.tables_read[path] = Entry(name, table)
             relation: rel.Relation = rel.Read(path, list(columns.values()))
         else:
+            check_readable(table, (column.name for column in columns.values()))
             cells = [
                 [Constant(column.type, value) for value in from_arrow(table.rows.column(index), column.type)]
                 for index, column in columns.items()
