@@ -109,7 +109,7 @@ class Gateway:
     ) -> Explanation:
         """The GoogleSQL, what it reads and what it would cost. Runs nothing."""
         self.check_open()
-        request = self._preparer.prepare(sql, parameters, tables, policy, refresh=True, encode=False)
+        request = self._preparer.prepare(sql, parameters, tables, policy, refresh=True)
         size = self._engine.estimate(request.query.sql, request.query.parameters)
         return Explanation.of(request, size, self.settings.price_per_tib, self.settings.max_bytes)
 

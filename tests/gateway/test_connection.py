@@ -228,3 +228,9 @@ def test_closing(connect):
 def test_bad_connections(target, options, message):
     with pytest.raises(gateway.BadInputError, match=message):
         gateway.connect(target, **options)
+
+
+def test_explain_shows_the_sql_that_a_query_runs():
+    sql = "SELECT list(price ORDER BY id) FROM trades"
+    with gateway.connect({"trades": TRADES}, policy="research") as gw:
+        assert gw.explain(sql).sql == gw.query(sql).sql
