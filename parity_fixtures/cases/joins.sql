@@ -105,3 +105,9 @@ SELECT a.id, b.id, b.x FROM numbers a ASOF FULL JOIN (FROM numbers WHERE id <> 3
 
 -- asof-with-conditions-on-one-side
 SELECT f.id, q.seq FROM fills f ASOF LEFT JOIN quotes q ON f.symbol = q.symbol AND f.ts >= q.ts AND f.side = 'B' AND q.bid_size > 20;
+
+-- asof-with-a-tolerance
+SELECT f.id, q.seq, q.bid FROM fills f ASOF JOIN quotes q ON f.symbol = q.symbol AND f.ts >= q.ts AND f.ts - q.ts <= INTERVAL 1 HOUR;
+
+-- asof-left-with-a-tolerance
+SELECT f.id, q.seq, q.ts, q.bid FROM fills f ASOF LEFT JOIN quotes q ON f.symbol = q.symbol AND f.ts < q.ts AND epoch(q.ts - f.ts) < 3600 AND date_diff('hour', f.ts, q.ts) < 1;

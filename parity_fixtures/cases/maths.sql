@@ -72,3 +72,6 @@ SELECT a.id, b.id, (a.d * b.d)::FLOAT::DOUBLE::VARCHAR, (a.d + b.n)::DECIMAL(38,
 
 -- wide-integers-to-float
 SELECT id, big::HUGEINT::FLOAT, (big::HUGEINT * big)::FLOAT, (1180591691086155481088 + n)::FLOAT, abs(big)::UBIGINT::FLOAT FROM numbers;
+
+-- float-to-decimal
+SELECT id, TRY_CAST(f AS DECIMAL(18, 2)), TRY_CAST(f AS DECIMAL(38, 12)), TRY_CAST(f AS DECIMAL(3, 0)) FROM numbers;

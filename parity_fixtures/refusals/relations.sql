@@ -138,3 +138,6 @@
 
 -- unordered-list-as-text
 /* list */ SELECT contains(list(id)::JSON, '1,2') FROM fills;
+
+-- asof-with-a-least-gap
+/* AsOfJoin */ SELECT f.id FROM fills f ASOF JOIN quotes q ON f.ts >= q.ts AND f.ts - q.ts > INTERVAL 1 HOUR;

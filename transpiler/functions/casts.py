@@ -113,7 +113,7 @@ def _float_to_integer(x: Value, target: Type, safe: bool) -> Sql:
     return if_((x >= float(bounds.start)) & (x < float(bounds.stop)), rounded)  # DuckDB checks before it rounds
 
 
-@casts(DOUBLE, DECIMALS)
+@casts(FLOATS, DECIMALS)
 def _double_to_decimal(x: Value, target: Type, safe: bool) -> Sql:
     """DuckDB scales in floating point, rounds, and takes that whole number as the digits."""
     scaled = fn.ROUND(x * float(f"1e{target.scale}"))

@@ -19,6 +19,7 @@ from transpiler.ir.expressions import (
     predicate,
 )
 from transpiler.ir.relations import Aggregate, Extend, Filter, Join, JoinKind, Reference, Relation, Unnest, filtered
+from transpiler.lowering import tolerance
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import COMPARISONS, ExpressionLowering
 from transpiler.lowering.lowered import Lowered
@@ -39,7 +40,9 @@ def join(
     kind = cast(JoinKind, node.join_type.lower())
     relation = Join(kind, left.relation, right.relation, _conditions(node, left, right, expressions))
     columns = _picked(left, node.left_projection_map)
+    left_width, tolerances = len(columns), []
     if isinstance(node, nodes.AsOfJoin):
+        tolerances = tolerance.take_tolerances(relation, expressions.time_zone)
         _make_asof(relation, node, left, calls.total((), right))
     if kind == "mark":
         relation.mark = Column("", BOOLEAN)
@@ -47,7 +50,8 @@ def join(
     elif kind not in ("semi", "anti"):
         columns += _picked(right, node.right_projection_map)
     if kind in ("mark", "semi", "anti", "single") or (relation.asof is not None and kind in ("inner", "left")):
-        return Lowered(relation, columns, left.order, left.at_most_one_row, left.tiebreak)
+        result = Lowered(relation, columns, left.order, left.at_most_one_row, left.tiebreak)
+        return tolerance.within(result, relation, tolerances, left_width)
     result = _joined(relation, left, right, columns)
     if relation.asof is None and (lateral := _lateral_unnest(relation)):
         result.relation, offsets = lateral
@@ -98,7 +102,7 @@ def _make_asof(relation: Join, node: nodes.AsOfJoin, left: Lowered, ties: tuple[
     links = [c for c in relation.conditions if isinstance(c, Call) and c not in own]
     keys = [link for link in links if link.name in ("=", NOT_DISTINCT)]
     if not len(keys) + 1 == len(links) == between_sides == len(relation.conditions) - len(own):
-        reason = "It is translated with equalities and one inequality between its sides."
+        reason = "It is translated with equalities, one inequality and a cap on the gap between its sides."
         raise TranspilationError("AsOfJoin", reason, hint="put other conditions in WHERE, or in a subquery")
     (inequality,) = (link for link in links if link not in keys)
     if own:
