@@ -53,7 +53,10 @@ SELECT symbol, list_sort(list(qty)), list_reverse_sort(list(DISTINCT side)), len
 SELECT id, list_sort(list_distinct(l)), len(list_distinct(l)), list_sort(list_intersect(l, [1, NULL, x])), len(list_intersect([x], l)), list_mode(l) FROM (SELECT id, x, CASE WHEN id <> 2 THEN [x, n, 1, x] END AS l FROM numbers);
 
 -- zipped
-SELECT day, symbol, list_zip(tags, [volume]), list_zip(tags) FROM days;
+SELECT day, symbol, list_zip(tags, [volume]), list_zip(tags), list_select(tags, [2, 1, 0, -1, 9]) FROM days;
 
 -- vectors
-SELECT id, list_dot_product(a, b), list_distance(a, b), list_cosine_similarity(a, b) FROM (SELECT id, [coalesce(x, 0), coalesce(n, 0)][:id % 3] AS a, [coalesce(d, 0), 0.5][:id % 3] AS b FROM numbers);
+SELECT id, list_dot_product(a, b), list_distance(a, b), list_cosine_similarity(a, b), a <=> b, a <-> b FROM (SELECT id, [coalesce(x, 0), coalesce(n, 0)][:id % 3] AS a, [coalesce(d, 0), 0.5][:id % 3] AS b FROM numbers);
+
+-- statistics-of-a-list
+SELECT id, list_mad(l), list_entropy(l), list_sem(l), list_skewness(l), list_kurtosis(l), list_kurtosis_pop(l), list_bit_and(l), list_bit_or(l), list_bit_xor(l) FROM (SELECT id, CASE WHEN id <> 2 THEN [n, id, 1, 9, 4][:id % 6] END AS l FROM numbers);

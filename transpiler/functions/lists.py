@@ -37,7 +37,9 @@ macros(
     " array_pop_back array_pop_front list_reverse array_reverse"
     " array_to_string array_to_string_comma_default generate_subscripts"
     " list_sum list_avg list_min list_max list_count list_first list_last list_any_value list_bool_and list_bool_or"
-    " list_string_agg list_mode list_product list_median list_stddev_samp list_stddev_pop list_var_samp list_var_pop",
+    " list_string_agg list_mode list_product list_median list_stddev_samp list_stddev_pop list_var_samp list_var_pop"
+    " list_mad list_entropy list_sem list_skewness list_kurtosis list_kurtosis_pop"
+    " list_bit_and list_bit_or list_bit_xor",
     __name__,
 )
 
@@ -206,6 +208,13 @@ def _intersection(items: Value, others: Value) -> Sql:
     return named(shared, lambda shared: _distinct(Value(shared, items.type)))
 
 
+@scalar("list_select array_select", LISTS, LISTS, raises=True)
+def _select(items: Value, positions: Value) -> Sql:
+    """Unlike a subscript, a negative position gives NULL."""
+    each = Elements(positions)
+    return if_(items.is_null() | positions.is_null(), None, each.collect(items.at(each.value - 1)))
+
+
 @scalar("list_zip array_zip", LISTS, rest=LISTS, handles_null=True)
 def _zip(*lists: Value, returns: Type) -> Sql:
     longest = fn.GREATEST(*(fn.IFNULL(fn.ARRAY_LENGTH(each), 0) for each in lists))
@@ -238,8 +247,9 @@ def _cosine(x: Sql, y: Sql) -> Sql:
 
 
 scalar("list_inner_product list_dot_product", LISTS, LISTS, raises=True)(_paired(_dot))
-scalar("list_distance", LISTS, LISTS, raises=True)(_paired(lambda x, y: fn.SQRT(_dot(x - y, x - y))))
+scalar("list_distance <->", LISTS, LISTS, raises=True)(_paired(lambda x, y: fn.SQRT(_dot(x - y, x - y))))
 scalar("list_cosine_similarity", LISTS, LISTS, raises=True)(_paired(_cosine))
+scalar("list_cosine_distance <=>", LISTS, LISTS, raises=True)(_paired(lambda x, y: 1 - _cosine(x, y)))
 
 
 def _aggregated(name: str, items: Value, returns: Type, *extra: Value, distinct: bool = False) -> Sql:

@@ -338,6 +338,9 @@ scalar_functions:
 - name: list_contains
   impls:
   - *id001
+- name: list_cosine_distance
+  impls:
+  - *id001
 - name: list_cosine_similarity
   impls:
   - *id001
@@ -369,6 +372,9 @@ scalar_functions:
   impls:
   - *id001
 - name: list_reverse_sort
+  impls:
+  - *id001
+- name: list_select
   impls:
   - *id001
 - name: list_sort
