@@ -7,7 +7,7 @@ from typing import Any
 
 from transpiler.emit.aggregates import Rows
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, let
+from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.aggregates import named
 from transpiler.functions.casts import stored
@@ -46,7 +46,7 @@ def _continuous(of: Type) -> _Pick:
             low, high = (values.at(cast(rounded(place), "INT64")) for rounded in (fn.FLOOR, fn.CEIL))
             return if_(place.eq(fn.FLOOR(place)), low, _between(of, low, high, place - fn.FLOOR(place)))
 
-        return let((fn.ARRAY_LENGTH(values) - 1) * (fraction / 10**type_.scale), at)
+        return named((fn.ARRAY_LENGTH(values) - 1) * (fraction / 10**type_.scale), at)
 
     return pick
 
