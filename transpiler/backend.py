@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from substrait.plan_pb2 import Plan
 
 from transpiler.emit.context import Context
@@ -16,8 +15,7 @@ from transpiler.rewrites.filters import push_filters
 from transpiler.rewrites.prune import prune
 
 
-@dataclass(frozen=True)
-class Emitted:
+class Emitted(Struct, frozen=True):
     sql: str
     parameters: tuple[Parameter, ...]
     scans: tuple[Scan, ...]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from itertools import islice
 
 import pyarrow as pa
+from msgspec import Struct, field
 
 from transpiler.backend import check_and_emit
 from transpiler.binding import nodes
@@ -32,8 +32,7 @@ _SUGGESTED_TABLES = 200
 _CLOCKS = {name for name, function in FUNCTIONS.items() if function.reads_clock}
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(Struct, frozen=True):
     text: str
     statement: Statement
     definitions: list[Definition]
@@ -52,8 +51,7 @@ def parse(sql: str, connection: SealedConnection, definitions: Definitions) -> P
     return Parsed(text, statement, needed, functions)
 
 
-@dataclass
-class Compilation:
+class Compilation(Struct):
     connection: SealedConnection
     catalog: Catalog
     policy: Policy

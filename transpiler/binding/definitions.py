@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from transpiler.binding.connection import SealedConnection
 from transpiler.binding.statement import Statement, survey
@@ -17,8 +18,7 @@ _HEAD = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True):
     kind: str
     name: str
     rest: str

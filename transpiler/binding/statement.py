@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from transpiler import limits
 from transpiler.errors import TranspilationError
@@ -41,8 +42,7 @@ _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime"
 _LEAVES = {"qualified_name", "literal", "column_names", "group_sets", "cte_map", "select_list"}
 
 
-@dataclass
-class Statement:
+class Statement(Struct):
     constructs: dict[str, Span | None] = field(default_factory=dict)
     functions: dict[str, Span | None] = field(default_factory=dict)
     tables: dict[tuple[str, ...], Span | None] = field(default_factory=dict)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from transpiler.emit.context import current
 from transpiler.emit.expressions import Scope, apply, emit
@@ -22,8 +24,7 @@ class _NotAnalytic(Exception):
     """BigQuery cannot run this form of an aggregate OVER a window."""
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Struct, frozen=True):
     """The rows of one group or frame, as an aggregate's translation sees them."""
 
     distinct: bool = False

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from transpiler.query import Parameter, Scan
 
 
-@dataclass
-class Context:
+class Context(Struct):
     time_zone: str
     parameters: dict[str, Parameter] = field(default_factory=dict)
     scans: list[Scan] = field(default_factory=list)

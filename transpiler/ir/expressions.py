@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from transpiler.types import BIGINT, BOOLEAN, INSTANTS, LAMBDA, Type
 
 
-@dataclass(eq=False, slots=True)
-class Column:
+class Column(Struct, eq=False):
     name: str
     """A table column's real name; for any other column only a hint, possibly empty."""
     type: Type
     nullable: bool = True
 
 
-@dataclass(eq=False, slots=True)
-class Constant:
+class Constant(Struct, eq=False):
     """A value. Decimals are unscaled integers, dates are days, times and timestamps are microseconds,
     intervals are (months, days, microseconds), and lists and structs are tuples."""
 
@@ -28,8 +28,7 @@ class Constant:
     """The name of the query parameter that it comes from."""
 
 
-@dataclass(eq=False, slots=True)
-class Call:
+class Call(Struct, eq=False):
     """A function by its DuckDB name. `case` takes (when, then)... else; `in` takes the needle first."""
 
     name: str
@@ -37,8 +36,7 @@ class Call:
     type: Type
 
 
-@dataclass(eq=False, slots=True)
-class Lambda:
+class Lambda(Struct, eq=False):
     parameters: tuple[Column, ...]
     body: Expression
     type: Type = LAMBDA
@@ -64,8 +62,7 @@ class SortKey(NamedTuple):
         return cast(Column, self.expression)
 
 
-@dataclass(eq=False, slots=True)
-class Measure:
+class Measure(Struct, eq=False):
     """A call of an aggregate function."""
 
     name: str
@@ -111,8 +108,7 @@ WHOLE = Frame("rows", Bound("preceding"), Bound("following"))
 UP_TO_HERE = Frame("rows", Bound("preceding"), Bound("current"))
 
 
-@dataclass(eq=False, slots=True)
-class WindowCall:
+class WindowCall(Struct, eq=False):
     measure: Measure
     partition: tuple[Expression, ...] = ()
     order: tuple[SortKey, ...] = ()

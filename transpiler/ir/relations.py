@@ -3,46 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from transpiler.ir.expressions import Column, Expression, Measure, SortKey, WindowCall
 
 
-@dataclass(eq=False, slots=True)
-class Read:
+class Read(Struct, eq=False):
     path: tuple[str, ...]
     columns: list[Column]
 
 
-@dataclass(eq=False, slots=True)
-class Values:
+class Values(Struct, eq=False):
     columns: list[Column]
     rows: list[list[Expression]]
 
 
-@dataclass(eq=False, slots=True)
-class Filter:
+class Filter(Struct, eq=False):
     input: Relation
     conditions: list[Expression]
 
 
-@dataclass(eq=False, slots=True)
-class Extend:
+class Extend(Struct, eq=False):
     """Adds computed columns."""
 
     input: Relation
     items: dict[Column, Expression]
 
 
-@dataclass(eq=False, slots=True)
-class Window:
+class Window(Struct, eq=False):
     input: Relation
     items: dict[Column, WindowCall]
 
 
-@dataclass(eq=False, slots=True)
-class Aggregate:
+class Aggregate(Struct, eq=False):
     input: Relation
     groups: dict[Column, Expression]
     measures: dict[Column, Measure] = field(default_factory=dict)
@@ -50,16 +45,14 @@ class Aggregate:
     sets: list[list[int]] | None = None
 
 
-@dataclass(eq=False, slots=True)
-class Fetch:
+class Fetch(Struct, eq=False):
     input: Relation
     order: tuple[SortKey, ...]
     count: int | None
     offset: int = 0
 
 
-@dataclass(eq=False, slots=True)
-class Unnest:
+class Unnest(Struct, eq=False):
     input: Relation
     source: Expression
     element: Column
@@ -70,8 +63,7 @@ class Unnest:
 JoinKind = Literal["inner", "left", "right", "full", "semi", "anti", "single", "mark"]
 
 
-@dataclass(eq=False, slots=True)
-class Join:
+class Join(Struct, eq=False):
     """Semi and anti joins give the left columns; a mark join adds whether any right row matches, in three values."""
 
     kind: JoinKind
@@ -83,24 +75,21 @@ class Join:
     """Set on an ASOF join: the order among right rows that tie. The last condition is then its inequality."""
 
 
-@dataclass(eq=False, slots=True)
-class Branch:
+class Branch(Struct, eq=False):
     """A relation seen as a list of columns."""
 
     relation: Relation
     columns: list[Column]
 
 
-@dataclass(eq=False, slots=True)
-class SetOperation:
+class SetOperation(Struct, eq=False):
     kind: Literal["union", "except", "intersect"]
     distinct: bool
     branches: list[Branch]
     columns: list[Column]
 
 
-@dataclass(eq=False, slots=True)
-class Shared:
+class Shared(Struct, eq=False):
     """A common table expression."""
 
     name: str
@@ -115,8 +104,7 @@ class Shared:
         return self.name.startswith(DOMAIN_PREFIX)
 
 
-@dataclass(eq=False, slots=True)
-class Reference:
+class Reference(Struct, eq=False):
     shared: Shared
     columns: dict[Column, Column]
     """Each column here, and the column of the shared body that it reads."""
@@ -126,8 +114,7 @@ Relation = Read | Values | Filter | Extend | Window | Aggregate | Fetch | Unnest
 DOMAIN_PREFIX = "__duckdb_delim_dedup"
 
 
-@dataclass(eq=False, slots=True)
-class Root:
+class Root(Struct, eq=False):
     relation: Relation
     columns: list[Column]
     names: list[str]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from transpiler.binding import nodes
 from transpiler.errors import TranspilationError

@@ -57,8 +57,6 @@ _COARSER = {"TIMESTAMP", "TIMESTAMPTZ", "DATE", "TIME"}
 class _Unevaluated(Call):
     """A call on constants. Only the outermost one is evaluated, in one visit to DuckDB."""
 
-    __slots__ = ()
-
 
 class ExpressionLowering:
     def __init__(self, connection: SealedConnection, time_zone: str, parameters: list[tuple[range, str]]) -> None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Column, Expression, SortKey
 from transpiler.ir.relations import Extend, Relation
 
 
-@dataclass(slots=True)
-class Lowered:
+class Lowered(Struct):
     relation: Relation
     columns: list[Column]
     """What DuckDB's positions stand for. Keys that it has projected away stay within reach."""

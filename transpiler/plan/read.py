@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from google.protobuf.wrappers_pb2 import BytesValue
+from msgspec import Struct
 from substrait import algebra_pb2 as algebra
 from substrait import plan_pb2
 
@@ -37,8 +37,7 @@ _FIELDS = {
 }
 
 
-@dataclass(slots=True)
-class _Part:
+class _Part(Struct):
     relation: rel.Relation
     columns: list[Column]
     order: tuple[SortKey, ...] = ()

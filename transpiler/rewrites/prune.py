@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
@@ -12,8 +13,7 @@ from transpiler.ir.expressions import Column, Expression, columns_in
 from transpiler.rewrites import asof, joins, totals, windows
 
 
-@dataclass
-class Usage:
+class Usage(Struct):
     needed: dict[rel.Relation, set[Column]] = field(default_factory=dict)
     """For each relation, the columns that are read above it. Some may belong to its neighbours in a join."""
     reads: Counter[Column] = field(default_factory=Counter)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Constant, Expression, Measure, integer, substitute
