@@ -184,8 +184,23 @@ def _computed(column: Computed, cells: pa.ChunkedArray) -> pa.Array:
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow trims many times faster than SQL. The copy is usually the same, and then it is dropped."""
+    if all(map(_is_visible_ascii, cells.chunks)):
+        return cells
     trimmed = pc.utf8_trim(cells, WHITE_SPACE)
     return cells if trimmed.equals(cells) else trimmed
+
+
+def _is_visible_ascii(cells: pa.Array) -> bool:
+    """One pass over the bytes spares numbers and codes the trimming. As signed bytes, all else is below `!`."""
+    if not len(cells):
+        return True
+    _, offsets, data = cells.buffers()
+    bounds = pa.Array.from_buffers(
+        pa.int32() if cells.type == pa.string() else pa.int64(), len(cells) + 1, [None, offsets], offset=cells.offset
+    )
+    start, end = bounds[0].as_py(), bounds[-1].as_py()
+    signed = pa.Array.from_buffers(pa.int8(), end - start, [None, data], offset=start) if end > start else None
+    return signed is None or pc.min(signed).as_py() >= ord("!")
 
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:

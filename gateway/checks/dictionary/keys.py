@@ -71,12 +71,12 @@ class UniqueRule(KeyRule):
     """`unique` skips missing values. In a `uniqueKey` they equal each other."""
 
     def _query(self, relations: KeyRelations, last_column: str = "") -> str:
-        parts = ", ".join(self._parts)
+        parts, keyed = ", ".join(self._parts), self._keyed(relations)
         present = "WHERE part_0 <> ''" if self.kind.reason is Reason.INVALID_BY_UNIQUE else ""
-        counted = f"SELECT *, count(*) OVER (PARTITION BY {parts}) AS matches FROM {self._keyed(relations)} {present}"
+        repeated = f"SELECT {parts}, count(*) AS matches FROM {keyed} {present} GROUP BY {parts} HAVING matches > 1"
         return (
-            f"SELECT place, record, matches, {', '.join(self._columns)}{last_column} FROM ({counted})"
-            f" WHERE matches > 1 ORDER BY {parts}, place, record"
+            f"SELECT place, record, matches, {', '.join(self._columns)}{last_column}"
+            f" FROM {keyed} JOIN ({repeated}) USING ({parts}) ORDER BY {parts}, place, record"
         )
 
     def _describe(self, rows: Iterable[tuple[Any, ...]], relations: KeyRelations) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ from gateway.checks.dictionary.values import CONVERTERS, CONVERTERS_SQL, fold, f
 from tests.support.dictionaries import TRADING, checked, located, streamed, unlocated
 
 DUCKDB = duckdb.connect()
+SIDE = {"name": "side", "valueType": "string", "restrictions": {"codeList": ["BUY", "SELL"]}}
 PIECES = [*"0011259+-..eExXob_ fF", "00", "e-", "e30", "0x", "9" * 17, "7" * 15, "true", "FALSE"]
 NUMBERS = st.lists(st.sampled_from(PIECES), max_size=6).map("".join) | st.floats().map(repr) | st.integers().map(hex)
 
@@ -98,3 +99,12 @@ def test_every_way_finds_the_planted_faults(generated, way, tmp_path):
         found, header = streamed(TRADING, data) if way == "records" else checked(TRADING, tmp_path.glob(f"*.{way}")), 1
     assert sorted((f.schema, f.line + header, f.field, f.reason) for f in found) == made.faults
     assert len({fault.reason for fault in made.faults}) == 5
+
+
+@pytest.mark.parametrize("arrow_type", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize("space", ["\t", " ", "\xa0", "\u3000"])
+def test_spaces_are_trimmed_in_every_slice_of_a_frame(space, arrow_type):
+    document = {"name": "d", "version": "1.0", "schemas": [{"name": "s", "fields": [SIDE]}]}
+    cells = pa.array(["BUY", None, f"SELL{space}", "", f"{space}BUY", "HOLD"], arrow_type)
+    slices = pa.chunked_array([cells[start:stop] for start, stop in ((0, 2), (2, 2), (2, 3), (3, 4), (4, 6))])
+    assert [finding.value for finding in checked(document, {"s": pa.table({"side": slices})})] == ["HOLD"]
