@@ -69,3 +69,6 @@ SELECT g, mode(x ORDER BY place), mode(n ORDER BY place DESC), mode(d::VARCHAR O
 
 -- moving-mode
 SELECT id, mode(side) OVER (ORDER BY id ROWS 3 PRECEDING) FROM fills;
+
+-- extremes-with-null-keys-last
+SELECT id % 4, arg_max_nulls_last(x, big), arg_min_nulls_last(big, f), arg_min_nulls_last(id, n) FILTER (id = 1), arg_max_nulls_last(n, id) FILTER (id = 1) FROM numbers GROUP BY ALL;

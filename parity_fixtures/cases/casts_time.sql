@@ -32,3 +32,6 @@ SELECT id, make_timestamp_ns(n * 100)::TIMESTAMP, make_timestamp_ns(big)::TIMEST
 
 -- zoned-nanoseconds
 SELECT id, z, z > '2026-03-08', z >= DATE '2026-03-08', z = ts, z::TIMESTAMPTZ, z::DATE, z::TIMESTAMP, z::VARCHAR, epoch_ns(z), hour(z), date_trunc('hour', z), time_bucket(INTERVAL 5 MINUTE, z), z + INTERVAL 1 HOUR, z AT TIME ZONE 'Asia/Tokyo', max(z) OVER (ORDER BY z RANGE INTERVAL 1 DAY PRECEDING) FROM (SELECT *, ts::TIMESTAMPTZ_NS AS z FROM fills) ORDER BY z;
+
+-- words-are-no-intervals
+SELECT id, TRY_CAST(s AS INTERVAL), TRY_CAST('x' || n || ' days' AS INTERVAL) FROM phrases WHERE s NOT LIKE '100%';

@@ -26,3 +26,12 @@ SELECT id, to_json(s), json_quote(s || chr(31) || chr(8232)), to_json(bytes) FRO
 SELECT id, json_array(value::JSON, value) FROM documents;
 -- constants-only
 SELECT json_contains('[1, 2]', '2'), json_structure('[1]'), json_pretty('[1]'), json_merge_patch('{"a": 1}', '{"b": 2}');
+
+-- from-json
+SELECT id, from_json(doc, '{"a": "VARCHAR", "missing": "BIGINT"}'), from_json(value, '["VARCHAR"]'), json_transform(doc, '{"a": {"b": "JSON"}}'), from_json(value, '[{"b": "VARCHAR"}]') FROM documents;
+
+-- from-json-numbers
+SELECT id, from_json(json_object('px', d, 'sizes', [n, 1], 'on', flag, 'venue', 'Zürich'), '{"px": "DOUBLE", "sizes": ["TINYINT"], "on": "BOOLEAN", "venue": "INTEGER"}') FROM numbers;
+
+-- numbers-in-a-list-of-text
+SELECT id, ('[' || value || ']')::JSON::VARCHAR[] FROM documents;

@@ -60,3 +60,21 @@ SELECT id, list_dot_product(a, b), list_distance(a, b), list_cosine_similarity(a
 
 -- statistics-of-a-list
 SELECT id, list_mad(l), list_entropy(l), list_sem(l), list_skewness(l), list_kurtosis(l), list_kurtosis_pop(l), list_bit_and(l), list_bit_or(l), list_bit_xor(l) FROM (SELECT id, CASE WHEN id <> 2 THEN [n, id, 1, 9, 4][:id % 6] END AS l FROM numbers);
+
+-- resizing-and-masking
+SELECT id, list_resize(l, abs(n) % 5), list_resize(l, 3, n), list_resize(l, 0), list_where(l, [true, false, id > 5, true]), list_where(l, CASE WHEN id > 3 THEN [flag IS TRUE] END), list_negative_dot_product([d::DOUBLE, 2], [1.5::DOUBLE, id]) FROM (SELECT *, CASE WHEN id <> 2 THEN [id, n] END AS l FROM numbers) WHERE d IS NOT NULL OR id < 0;
+
+-- resizing-to-null
+SELECT id, list_resize([id], abs(n) % 3, 7), list_resize([id], abs(n) % 3, n) FROM numbers;
+
+-- grading
+SELECT id, list_grade_up(l), list_grade_up(l, 'DESC'), list_grade_up(l, 'ASC', 'NULLS FIRST'), list_grade_up(l[1:0]) FROM (SELECT *, CASE WHEN id <> 2 THEN [x, 1, NULL, d, 1] END AS l FROM numbers);
+
+-- lookups-in-a-map-made-in-place
+SELECT id, MAP {'ES': 50, 'NQ': 20}[symbol] * id, MAP {'ES': price, 'CL': NULL}[symbol], map_contains(MAP {'ES': 1}, symbol), MAP([1, 2], ['one', 'two'])[id], map_extract_value(MAP {'é': 1}, 'é'), switch(symbol, MAP {'ES': 1, 'NQ': -1}, 0), switch(symbol, MAP {'ES': 1}) FROM fills;
+
+-- lists-as-text
+SELECT id, [s, part, NULL, 'null', s || ' ']::VARCHAR, [n]::VARCHAR, [n > 1]::VARCHAR, [bytes]::VARCHAR, string_split(s, ',')::VARCHAR, [s][2:]::VARCHAR, [{'s': s}, NULL]::VARCHAR FROM phrases;
+
+-- structs-as-text
+SELECT day, symbol, book::VARCHAR, {'it''s': tags, 'a\b': close, 'at': day::TIMESTAMP, 'book': book}::VARCHAR, (day, symbol)::VARCHAR, row(volume)::VARCHAR, struct_concat(book, {'last': close}) FROM days;

@@ -75,3 +75,18 @@ SELECT id, big::HUGEINT::FLOAT, (big::HUGEINT * big)::FLOAT, (118059169108615548
 
 -- float-to-decimal
 SELECT id, TRY_CAST(f AS DECIMAL(18, 2)), TRY_CAST(f AS DECIMAL(38, 12)), TRY_CAST(f AS DECIMAL(3, 0)) FROM numbers;
+
+-- common-divisors
+SELECT a.id, b.id, gcd(a.big, b.big), gcd(a.n, b.tiny), gcd(a.big, 12), gcd(0, b.n), lcm(a.n, b.n), lcm(a.big % 1000, 4), divide(a.big, nullif(b.n, 0)) FROM numbers a, numbers b;
+
+-- common-divisors-of-fibonacci-numbers
+SELECT gcd(a, b), gcd(b, a), gcd(a, 4660046610375530309), gcd(c, d), gcd(d, c), gcd(1134903170, d), gcd(e, 89), gcd(89, e) FROM (VALUES (7540113804746346429, 4660046610375530309, 1134903170, 1836311903, 144), (1, 1, 1, 1, 55)) t(a, b, c, d, e);
+
+-- factorials
+SELECT id, factorial(abs(n) % 34), (id + 17)! FROM numbers;
+
+-- float-quotients-and-remainders
+SELECT a.id, b.id, a.f % b.f, a.f // nullif(b.f, 0) FROM numbers a, numbers b;
+
+-- acosh-far-below-its-domain
+SELECT id, acosh(n * 0.66399) FROM numbers;

@@ -39,3 +39,6 @@ SELECT id, TRY_CAST(x AS INTEGER), TRY_CAST(x AS UTINYINT), TRY_CAST(x AS HUGEIN
 
 -- decided-by-a-constant
 SELECT id, side::INTEGER > 0 AND false, side::INTEGER > 0 OR true FROM fills;
+
+-- try-cast-rounds-before-it-checks-the-range
+SELECT x, TRY_CAST(x AS TINYINT), TRY_CAST(x AS UTINYINT), TRY_CAST(x AS UBIGINT), TRY_CAST(TRY_CAST(x AS FLOAT) AS UINTEGER), TRY_CAST(x AS BIGINT), TRY_CAST(x AS HUGEINT) FROM unnest([-0.4, -0.5, -0.6, 127.4, 127.5, -128.4, -128.5, -128.6, 255.4, 255.5, 2 ** 63, -(2 ** 63), 2 ** 64, 2 ** 127, 1e300, 'nan']::DOUBLE[]) t(x);

@@ -144,3 +144,15 @@ SELECT * FROM range(
     (SELECT min(place) FROM (SELECT DISTINCT qty, rank() OVER (ORDER BY qty) AS place, unnest([1, 2]) FROM fills QUALIFY place > 2 ORDER BY place LIMIT 9)),
     (WITH c AS (SELECT symbol, count(*) + grouping(symbol) AS n FROM fills GROUP BY ROLLUP (symbol) UNION ALL VALUES ('a', 3), ('b', 4)) SELECT max(n) FROM c ANTI JOIN products USING (symbol))
 );
+
+-- limit-as-a-share
+SELECT id FROM fills ORDER BY price DESC, id LIMIT 12.5%;
+
+-- limit-as-a-share-after-an-offset
+SELECT sum(id) FROM (SELECT id FROM fills ORDER BY id LIMIT 30 PERCENT OFFSET 4) WHERE id > 6;
+
+-- limit-from-a-subquery
+SELECT id FROM fills ORDER BY id DESC LIMIT (SELECT count(*) // 10 FROM fills) OFFSET 1;
+
+-- limit-that-is-null
+SELECT id FROM fills ORDER BY id LIMIT (SELECT max(id) FROM fills WHERE id < 0);

@@ -44,3 +44,6 @@ SELECT length_grapheme('é'), left_grapheme('éa', 1), right_grapheme('éa', 1),
 
 -- formatting-a-sum
 SELECT id, format('{:,}|{}|{:>9}|{:08d}', h, h, h, h), printf('%d|%5d|%-9d|%05d', h, h, h, h) FROM (SELECT id, big::HUGEINT * big * n AS h FROM numbers WHERE id <> 13);
+
+-- bars
+SELECT id, bar(x, -4, 3, 7.5), bar(n, 0, 20), bar(d, n, 100, 3), bar(id, 9, 2, 1) FROM numbers;

@@ -11,3 +11,6 @@ SELECT id, avg(moment) OVER w, avg(gap) OVER w, median(gap) OVER w FROM moments 
 
 -- no-rows
 SELECT avg(moment), avg(gap), median(gap) FROM moments WHERE id < 0;
+
+-- quantiles-between-two-moments
+SELECT i // 2, quantile_cont(t, [0.9, 0.3]), quantile_cont(t::TIMESTAMPTZ, -0.7), median(t - INTERVAL 100 YEAR) FROM (SELECT i, make_timestamp(1772920800000000 + i * i * i * 7919 + i // 3) AS t FROM range(80) r(i)) GROUP BY ALL;

@@ -33,3 +33,6 @@ FROM written_times;
 SELECT
     id, strptime(strftime(clock, '%d/%m/%Y %H%M%S%g'), '%d/%m/%Y %H%M%S%g')
 FROM moments;
+
+-- format-before-the-instant
+SELECT id, strftime('%d %H:%M %z %Z', moment) FROM moments;

@@ -71,3 +71,6 @@ FROM moments WHERE id <> 15;
 SELECT
     id, datetrunc('week', day), date_trunc('hour', day), date_trunc('century', day)
 FROM moments;
+
+-- parts-of-a-count-of-nanoseconds
+SELECT id, hour(make_timestamp_ns(ns)), extract(minute FROM make_timestamp_ns(ns)), second(make_timestamp_ns(ns)), millisecond(make_timestamp_ns(ns)), microsecond(make_timestamp_ns(ns)), epoch(make_timestamp_ns(ns)), epoch_us(make_timestamp_ns(ns)) FROM (SELECT id, unnest([big, big * 500, 1772920799999999600 + big]) AS ns FROM numbers);

@@ -66,3 +66,12 @@ SELECT day, symbol, first_value(volume) OVER w, first_value(volume IGNORE NULLS)
 
 -- qualify-that-needs-no-window
 SELECT id FROM fills QUALIFY (sum(qty) OVER (ORDER BY id) > NULL) IS NULL;
+
+-- fill
+SELECT id, fill(y) OVER (ORDER BY id), fill(y) OVER (PARTITION BY id % 5 ORDER BY big), fill(y) OVER (ORDER BY d DESC), fill(y) OVER (PARTITION BY id > 14 ORDER BY f), fill(y) OVER (ORDER BY 1772920800000000000 + id * 300) FROM (SELECT *, CASE WHEN id % 3 <> 1 AND id <> 13 THEN x END AS y FROM numbers);
+
+-- fill-over-time
+SELECT day, symbol, fill(y) OVER (PARTITION BY symbol ORDER BY day), fill(y) OVER (PARTITION BY symbol ORDER BY day::TIMESTAMPTZ DESC) FROM (SELECT *, CASE WHEN volume > 200 THEN close END AS y FROM days);
+
+-- ties-fill
+SELECT seq, fill(CASE WHEN seq % 3 > 0 THEN seq::DOUBLE * seq END) OVER (ORDER BY ts) FROM prints;

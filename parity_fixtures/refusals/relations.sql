@@ -70,7 +70,7 @@
 -- pivot-without-values
 /* Pivot */ PIVOT fills ON side USING sum(qty);
 
--- limit-as-a-share
+-- unordered-limit-as-a-share
 /* Limit */ SELECT id FROM fills LIMIT 10%;
 
 -- unordered-limit-read-twice
@@ -90,9 +90,6 @@
 
 -- frame-that-varies
 /* WindowFrame */ SELECT sum(qty) OVER (ORDER BY id ROWS id PRECEDING) FROM fills;
-
--- float-remainder
-/* % */ SELECT f % f FROM numbers;
 
 -- unsigned-negation
 /* - */ SELECT -tiny FROM numbers;
@@ -141,3 +138,12 @@
 
 -- asof-with-a-least-gap
 /* AsOfJoin */ SELECT f.id FROM fills f ASOF JOIN quotes q ON f.ts >= q.ts AND f.ts - q.ts > INTERVAL 1 HOUR;
+
+-- offset-from-a-subquery
+/* Limit */ SELECT id FROM fills ORDER BY id OFFSET (SELECT 2);
+
+-- map-with-a-column-for-a-key
+/* map_extract_value */ SELECT MAP {symbol: 1}['ES'] FROM fills;
+
+-- map-as-a-result
+/* map */ SELECT MAP {'ES': id} FROM fills;

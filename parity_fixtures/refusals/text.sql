@@ -16,3 +16,5 @@
 /* json_extract */ SELECT doc -> '$..a' FROM documents;
 -- narrow-float-to-text
 /* cast */ SELECT f::VARCHAR FROM numbers;
+-- list-of-json-cast-to-json
+/* cast */ SELECT [value::JSON]::JSON FROM documents;

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+import gateway
 from gateway.parity import read_cases
-from parity_fixtures import CASES, REFUSALS
+from parity_fixtures import CASES, REFUSALS, tables
 from transpiler import InvalidQueryError, TranspilationError
 
 ZONED = re.compile(r"time|interval")
@@ -19,6 +20,13 @@ def each(cases):
 def test_same_answer(fixtures, case):
     verdict = fixtures().parity(case.sql)
     assert verdict.outcome == ("depends on ties" if case.name.startswith("ties-") else "same"), verdict
+
+
+@each([case for case in read_cases(CASES) if case.name.startswith("ties-")])
+def test_a_tiebreak_leaves_one_answer(case):
+    with gateway.connect(tables(), policy="research", tiebreak={"prints": ["seq"]}) as gw:
+        verdict = gw.parity(case.sql)
+    assert verdict.outcome == "same", verdict
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kathmandu"])

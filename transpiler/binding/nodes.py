@@ -69,8 +69,8 @@ class FunctionData(Node):
     desc: bool = False
     has_initial: Literal[False] = False
     default_collation: Literal[""] = ""
-    is_grade_up: Literal[False] = False
-    # These repeat the arguments or the return type, or only choose whether DuckDB raises.
+    # These repeat the name, the arguments or the return type, or only choose whether DuckDB raises.
+    is_grade_up: Ignored = _ABSENT
     is_default_cast: Ignored = _ABSENT
     check_overflow: Ignored = _ABSENT
     return_type: Ignored = _ABSENT
@@ -307,8 +307,8 @@ class OrderBy(_Relation, tag="LOGICAL_ORDER_BY", kw_only=True):
 class LimitValue(Node):
     type: str
     constant_integer: int
-    constant_percentage: Ignored
-    expression: Ignored
+    constant_percentage: float
+    expression: Expression | None
 
 
 class Limit(_Relation, tag="LOGICAL_LIMIT", kw_only=True):

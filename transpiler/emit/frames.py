@@ -78,19 +78,24 @@ def _distance(offset: Constant) -> Sql:
 
 def _range_key(key: Key, frame: Frame) -> Sql:
     """The single numeric key that BigQuery requires, where it keeps NULL smallest and NaN next to it."""
-    number = _as_number(key.value, [bound.offset for bound in (frame.start, frame.end) if bound.offset])
+    kind = key.value.type.id
+    by_interval = {bound.offset.type.id == "INTERVAL" for bound in (frame.start, frame.end) if bound.offset}
+    if kind == "DATE" and by_interval == {False}:
+        number = fn.UNIX_DATE(key.value)
+    elif kind in NUMBERS - {"FLOAT"} or by_interval == {True}:
+        number = as_number(key.value)
+    else:
+        raise Unsupported(f"BigQuery has no such RANGE offset over {key.value.type}.")
     return ordered(number, descending=key.descending) if _is_bounded(frame) else _reversible(key, number)
 
 
-def _as_number(value: Value, offsets: list[Constant]) -> Sql:
+def as_number(value: Value) -> Sql:
+    """A sort key whose distances can be measured: a number, or a moment in microseconds."""
     kind = value.type.id
-    by_interval = {offset.type.id == "INTERVAL" for offset in offsets}
-    if kind in NUMBERS - {"FLOAT"}:
+    if kind in NUMBERS:
         return value
-    if kind == "DATE" and by_interval == {False}:
-        return fn.UNIX_DATE(value)
-    if by_interval != {True} or kind not in TEMPORAL - {"TIME"}:
-        raise Unsupported(f"BigQuery has no such RANGE offset over {value.type}.")
+    if kind not in TEMPORAL - {"TIME"}:
+        raise Unsupported(f"BigQuery measures no distance along a sort key of type {value.type}.")
     return fn.UNIX_MICROS(value if kind in INSTANTS else fn.TIMESTAMP(value))
 
 

@@ -178,6 +178,10 @@ def _by_key(name: str, aliases: str, descending: bool) -> None:
     def extreme_or_null(rows: Rows, x: Value, key: Value) -> Sql:
         return _first_of(rows, x, keys(rows, key), key.not_null())
 
+    @aggregate(f"{name}_nulls_last", ANY, _VALUES, handles_null=True, order="ties")
+    def extreme_of_all(rows: Rows, x: Value, key: Value) -> Sql:
+        return _first_of(rows, x, [Key(key, descending), *rows.order])
+
     @aggregate(name, _VALUES, _VALUES, BIGINT, handles_null=True)
     def extremes(rows: Rows, x: Value, key: Value, count: Value) -> Sql:
         keep = x.not_null(), key.not_null()

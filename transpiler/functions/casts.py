@@ -108,9 +108,7 @@ def round_half_even(x: Sql) -> Sql:
 def _float_to_integer(x: Value, target: Type, safe: bool) -> Sql:
     if not safe:
         return cast(round_half_even(x), storage(target))
-    bounds = INTEGER_RANGES[target.id]
-    rounded = fitted(cast(round_half_even(x), "BIGNUMERIC", safe=True), "BIGNUMERIC", target, safe)
-    return if_((x >= float(bounds.start)) & (x < float(bounds.stop)), rounded)  # DuckDB checks before it rounds
+    return fitted(cast(round_half_even(x), "BIGNUMERIC", safe=True), "BIGNUMERIC", target, safe)
 
 
 @casts(FLOATS, DECIMALS)

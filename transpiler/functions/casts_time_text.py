@@ -161,7 +161,7 @@ def _text_to_interval(text: Value, target: Type, safe: bool) -> Sql:
         )
         clock = _clock(lower) * if_(fn.REGEXP_CONTAINS(lower, r"-\d+:"), -1, 1)
         return case(
-            (~fn.REGEXP_CONTAINS(lower, r"\d"), None),
+            (~fn.REGEXP_CONTAINS(lower, r"^[@\s\v-]*\d"), None),
             (fn.REGEXP_CONTAINS(lower, _INTERVAL), assemble(Parts(months, days, micros + clock))),
             (text.not_null(), fn.ERROR(fn.CONCAT("Write intervals like '1 day 2 hours' or '26:00:00', not ", text))),
         )

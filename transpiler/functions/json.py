@@ -10,15 +10,28 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from transpiler.emit.sql import Elements, Sql, array, case, cast, fn, if_, let, sql, words
+from transpiler.emit.sql import Elements, Sql, array, case, cast, fn, if_, let, sql, struct, words
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import convert
-from transpiler.functions.casts_text import demanded
+from transpiler.functions.casts_text import demanded, double_to_text
 from transpiler.functions.json_paths import Step, Token, Wildcard, spelled, steps
 from transpiler.functions.json_spelling import STRING_TOKEN, compact, parsed, respelled, without_surrogates
 from transpiler.functions.text import NO_TEXTS, unless_null, unmatched
 from transpiler.registry import casts, macros, resolved, scalar
-from transpiler.types import BIGINT, BOOLEAN, DOUBLE, EXACT, INTEGERS, JSON, LISTS, TEXT, VARCHAR, Type, decimal
+from transpiler.types import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    EXACT,
+    INTEGERS,
+    JSON,
+    LISTS,
+    TEXT,
+    VARCHAR,
+    Type,
+    decimal,
+    field_names,
+)
 
 _INTEGER = r"-?(?:0|[1-9]\d*)"
 _NUMBER = rf"{_INTEGER}(?:\.\d+)?(?:[eE][+-]?\d+)?"
@@ -205,8 +218,11 @@ def _json_to_text(x: Value, target: Type, safe: bool) -> Sql:
 
 def _converted(place: Place, target: Type, safe: bool) -> Sql:
     """As DuckDB turns JSON into a value, where null is NULL and a string is read only in its plainest spelling."""
-    if target in (VARCHAR, JSON):
-        return _as_text(place) if target == VARCHAR else if_(place.kind.ne("null"), respelled(place.text))
+    if target == JSON:
+        return if_(place.kind.ne("null"), respelled(place.text))
+    if target == VARCHAR:  # unlike ->>, it spells a fraction as the cast of a DOUBLE does
+        is_fraction = place.kind.eq("number") & fn.REGEXP_CONTAINS(place.text, "[.eE]")
+        return if_(is_fraction, let(cast(place.text, "FLOAT64"), double_to_text), _as_text(place))
     if target.id not in EXACT | {"DOUBLE", "BOOLEAN"}:
         raise Unsupported(f"From JSON to {target} it is not translated.", "extract text with ->> and cast that")
 
@@ -240,11 +256,29 @@ def _json_to_scalar(x: Value, target: Type, safe: bool) -> Sql:
     return _place(x).once(lambda place: _converted(place, target, safe))
 
 
+def _each(place: Place, read: Callable[[Place], Sql]) -> Sql:
+    each = Elements(place.elements)
+    return if_(place.kind.eq("array"), each.collect(read(Place(each.value))))
+
+
 @casts(JSON, LISTS)
 def _json_to_list(x: Value, target: Type, safe: bool) -> Sql:
     def read(place: Place) -> Sql:
-        each = Elements(place.elements)
-        items = if_(place.kind.eq("array"), each.collect(_converted(Place(each.value), target.element, safe)))
-        return _demanded(items, place, target, safe)
+        return _demanded(_each(place, lambda item: _converted(item, target.element, safe)), place, target, safe)
 
     return _place(x).once(read)
+
+
+def _shaped(place: Place, target: Type) -> Sql:
+    """Whatever does not fit is NULL, but any value passes for an object with no keys."""
+    if target.id == "LIST":
+        return _each(place, lambda item: _shaped(item, target.element))
+    if target.id != "STRUCT":
+        return _converted(place, target, safe=True)
+    fields = (_shaped(place.step(name), child) for name, child in zip(target.names, target.children, strict=True))
+    return if_(place.kind.ne("null"), struct(zip(field_names(target), fields, strict=True)))
+
+
+@scalar("from_json json_transform", TEXT, VARCHAR, raises=True)
+def _from_json(document: Value, structure: Value, *, returns: Type) -> Sql:
+    return _place(document).once(lambda place: _shaped(place, returns))

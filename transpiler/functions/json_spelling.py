@@ -122,6 +122,8 @@ def _to_json(x: Value) -> Sql:
 
 @casts(ANY - {"VARCHAR", "BLOB"}, JSON)
 def _cast_to_json(x: Value, target: Type, safe: bool) -> Sql:
+    if x.type.id == "LIST" and x.type.element == JSON:
+        raise Unsupported("DuckDB prints a list of JSON as it prints any list.", "use to_json")
     return _to_json(x)
 
 

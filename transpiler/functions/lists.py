@@ -8,12 +8,12 @@ from transpiler.emit.aggregates import Rows
 from transpiler.emit.context import current
 from transpiler.emit.expressions import Closure
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, fn, if_, sql, struct
+from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, sql, struct
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.aggregates import named
 from transpiler.functions.casts import convert
 from transpiler.functions.operators import not_distinct
-from transpiler.registry import casts, find, find_overload, macros, scalar
+from transpiler.registry import casts, find, find_overload, macros, resolved, scalar
 from transpiler.types import (
     ANY,
     BIGINT,
@@ -42,6 +42,7 @@ macros(
     " list_bit_and list_bit_or list_bit_xor",
     __name__,
 )
+resolved("map map_extract_value map_contains switch", __name__)
 
 
 class Items(Elements):
@@ -168,20 +169,28 @@ def _filter(items: Value, function: Closure) -> Sql:
     return each.unless_null(each.collect(each.value, where=convert(function(each.item, each.offset + 1), BOOLEAN)))
 
 
-def _sorted(items: Value, descending: bool, nulls: Value | None) -> Sql:
-    each = Items(items)
+def _order(each: Items, direction: Value | None, nulls: Value | None) -> list[Sql]:
+    descending = direction is not None and direction.constant("The order").upper().startswith("DESC")
     nulls_first = nulls is not None and "FIRST" in nulls.constant("The NULL order").upper()
-    return each.unless_null(each.collect(each.value, order=sort_keys([Key(each.item, descending, nulls_first)])))
+    return sort_keys([Key(each.item, descending, nulls_first)])
 
 
 @scalar("list_sort array_sort", LISTS, VARCHAR, VARCHAR)
 def _sort(items: Value, direction: Value | None = None, nulls: Value | None = None) -> Sql:
-    return _sorted(items, direction is not None and direction.constant("The order").upper().startswith("DESC"), nulls)
+    each = Items(items)
+    return each.unless_null(each.collect(each.value, order=_order(each, direction, nulls)))
 
 
 @scalar("list_reverse_sort array_reverse_sort", LISTS, VARCHAR)
 def _reverse_sort(items: Value, nulls: Value | None = None) -> Sql:
-    return _sorted(items, True, nulls)
+    return _sort(items, constant(VARCHAR, "DESC"), nulls)
+
+
+@scalar("list_grade_up array_grade_up grade_up", LISTS, VARCHAR, VARCHAR)
+def _grade_up(items: Value, direction: Value | None = None, nulls: Value | None = None) -> Sql:
+    each = Items(items)
+    order = [*_order(each, direction, nulls), each.offset]
+    return each.unless_null(each.collect(each.offset + 1, order=order), sparse=False)
 
 
 @scalar("list_unique array_unique", LISTS)
@@ -213,6 +222,22 @@ def _select(items: Value, positions: Value) -> Sql:
     """Unlike a subscript, a negative position gives NULL."""
     each = Elements(positions)
     return if_(items.is_null() | positions.is_null(), None, each.collect(items.at(each.value - 1)))
+
+
+@scalar("list_where array_where", LISTS, LISTS, raises=True)
+def _where(items: Value, mask: Value) -> Sql:
+    each = Elements(mask)
+    return if_(items.is_null() | mask.is_null(), None, each.collect(items.at(each.offset), where=each.value))
+
+
+@scalar("list_resize array_resize", LISTS, INTEGERS, _ELEMENTS, handles_null=True)
+def _resize(items: Value, size: Value, padding: Value | None = None) -> Sql:
+    """A NULL size counts as zero."""
+    place = Elements(fn.GENERATE_ARRAY(1, cast(size, "INT64")))
+    item = items.at(place.offset)
+    padded = item if padding is None else if_(place.offset < fn.ARRAY_LENGTH(items), item, padding)
+    sparse = padding is None or items.sparse or _may_hold_null(padding)
+    return if_(items.is_null(), None, place.collect(padded)).knowing(sparse=sparse)
 
 
 @scalar("list_zip array_zip", LISTS, rest=LISTS, handles_null=True)
@@ -247,6 +272,9 @@ def _cosine(x: Sql, y: Sql) -> Sql:
 
 
 scalar("list_inner_product list_dot_product", LISTS, LISTS, raises=True)(_paired(_dot))
+scalar("list_negative_inner_product list_negative_dot_product", LISTS, LISTS, raises=True)(
+    _paired(lambda x, y: -_dot(x, y))
+)
 scalar("list_distance <->", LISTS, LISTS, raises=True)(_paired(lambda x, y: fn.SQRT(_dot(x - y, x - y))))
 scalar("list_cosine_similarity", LISTS, LISTS, raises=True)(_paired(_cosine))
 scalar("list_cosine_distance <=>", LISTS, LISTS, raises=True)(_paired(lambda x, y: 1 - _cosine(x, y)))

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from sqlglot import exp
 
 from transpiler.emit import sql as s
-from transpiler.emit.sql import Sql, binary, call, case, cast, fn, if_, let
-from transpiler.emit.values import Unsupported, Value
+from transpiler.emit.context import current
+from transpiler.emit.sql import Sql, binary, bind, call, case, cast, fn, if_, let, word, words
+from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import stored
 from transpiler.registry import macros, resolved, scalar, total
 from transpiler.types import (
+    BIGINT,
     DECIMALS,
     DOUBLE,
     EXACT,
     FLOATS,
+    HUGEINT,
     INT64S,
     INTEGER,
     INTEGER_RANGES,
     INTEGERS,
     NUMBERS,
     Type,
+    list_of,
     storage,
 )
 
@@ -32,8 +37,9 @@ _WIDTHS = ["INT64", "NUMERIC", "BIGNUMERIC", "FLOAT64"]
 _ARITHMETIC = NUMBERS - {"FLOAT"}
 _SIGNED = NUMBERS - {name for name in INTEGERS if name.startswith("U")}
 _LARGEST_EXPONENT = 709.782712893384
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
-resolved("pi factorial gamma lgamma", __name__)
+resolved("pi gamma lgamma", __name__)
 macros("fdiv", __name__)
 
 
@@ -56,7 +62,7 @@ scalar("+ add", _ARITHMETIC, _ARITHMETIC, strict=True)(_arithmetic(Sql.__add__))
 scalar("- subtract", _ARITHMETIC, _ARITHMETIC, strict=True)(_arithmetic(Sql.__sub__))
 scalar("* multiply", _ARITHMETIC, _ARITHMETIC, strict=True)(_arithmetic(Sql.__mul__))
 scalar("% mod", EXACT, EXACT, strict=True, raises=True)(_arithmetic(fn.MOD))
-scalar("//", INTEGERS, INTEGERS, strict=True, raises=True)(_arithmetic(fn.DIV))
+scalar("// divide", INTEGERS, INTEGERS, strict=True, raises=True)(_arithmetic(fn.DIV))
 scalar("+", NUMBERS)(lambda x: x)
 scalar("-", _SIGNED)(lambda x: -x)
 scalar("abs @", NUMBERS, strict=True)(lambda x: fn.ABS(x))
@@ -88,6 +94,32 @@ def _remainder(a: Value, b: Value) -> Sql:
 @scalar("fmod", DOUBLE, DOUBLE)
 def _floored_remainder(a: Value, b: Value) -> Sql:
     return let(_remainder(a, b), lambda rest: if_(rest.ne(0) & (rest < 0).ne(b < 0), rest + b, rest))
+
+
+@scalar("gcd greatest_common_divisor", BIGINT, BIGINT)
+def _gcd(a: Value, b: Value) -> Sql:
+    """Euclid's steps, written out. They are most for Fibonacci numbers, and one that has the answer repeats it."""
+    largest = min(abs(x.known) if x.literal else INTEGER_RANGES[_narrowest(x).id].stop for x in (a, b))
+    steps = int(math.log(largest + 1, _GOLDEN_RATIO)) + 2
+    names = [word(current.get().variable()) for _ in range(steps + 2)]
+    remainders = [fn.IFNULL(fn.NULLIF(call("SAFE.MOD", x, y), 0), y) for x, y in pairwise(names[:-1])]
+    first_two = [a, if_(b.eq(0), a, b)]
+    return if_(a.is_null(), None, bind(zip(names, first_two + remainders, strict=True), fn.ABS(names[-1])))
+
+
+def _narrowest(x: Value) -> Type:
+    return x.cast_from if x.cast_from and x.cast_from.id in INT64S else x.type
+
+
+@scalar("lcm least_common_multiple", BIGINT, BIGINT)
+def _lcm(a: Value, b: Value) -> Sql:
+    return fn.ABS(fn.DIV(a, fn.GREATEST(_gcd(a, b), 1)) * b)
+
+
+@scalar("factorial", INTEGER, raises=True)
+def _factorial(x: Value) -> Sql:
+    """HUGEINT holds these and no more."""
+    return words(constant(list_of(HUGEINT), tuple(map(math.factorial, range(34)))), "[", fn.OFFSET(x), "]")
 
 
 @scalar("sign", NUMBERS)
@@ -207,8 +239,9 @@ def _or_else(name: str, failed: Callable[[Value], s.Operand]) -> Callable[[Value
 
 for _name in ("atan", "tanh", "asinh", "cbrt", "sin", "cos", "tan"):
     scalar(_name, DOUBLE)(lambda x, *, _name=_name: call(_name.upper(), x))
-for _name in ("asin", "acos", "acosh"):
+for _name in ("asin", "acos"):
     scalar(_name, DOUBLE)(_or_else(_name.upper(), lambda x: NAN))
+scalar("acosh", DOUBLE)(lambda x: if_(x < 1, NAN, fn.ACOSH(x)))
 scalar("atanh", DOUBLE)(_or_else("ATANH", lambda x: if_(fn.ABS(x).eq(1), x * INF, NAN)))
 scalar("sinh", DOUBLE)(_or_else("SINH", lambda x: x * INF))
 scalar("cosh", DOUBLE)(_or_else("COSH", lambda x: INF))

@@ -33,6 +33,8 @@ scalar("+", FLOAT, FLOAT)(_operation(Sql.__add__))
 scalar("-", FLOAT, FLOAT)(_operation(Sql.__sub__))
 scalar("*", FLOAT, FLOAT)(_operation(Sql.__mul__))
 scalar("/", FLOAT, FLOAT)(_operation(fn.IEEE_DIVIDE))
+scalar("//", FLOAT, FLOAT)(_operation(fn.IEEE_DIVIDE))
+scalar("%", FLOAT, FLOAT)(lambda a, b: apply("%", [Value(a, DOUBLE), Value(b, DOUBLE)], DOUBLE))  # it is exact
 
 
 @casts(INT64S, FLOAT)

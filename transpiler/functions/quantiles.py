@@ -57,7 +57,7 @@ def _between(type_: Type, low: Sql, high: Sql, share: Sql) -> Sql:
     if type_.id in NUMBERS:
         return cast(low, "FLOAT64") * (1 - share) + cast(high, "FLOAT64") * share
     first, last = (fn.UNIX_MICROS(x if type_.id == "TIMESTAMPTZ" else fn.TIMESTAMP(x, "UTC")) for x in (low, high))
-    moment = fn.TIMESTAMP_MICROS(cast(first * (1 - share) + last * share, "INT64"))
+    moment = fn.TIMESTAMP_MICROS(first + cast((last - first) * share, "INT64"))
     return moment if type_.id == "TIMESTAMPTZ" else fn.DATETIME(moment, "UTC")
 
 

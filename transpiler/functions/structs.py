@@ -25,6 +25,11 @@ def _insert(x: Value, *added: Value, returns: Type) -> Sql:
     return _packed([*x.members(), *added], returns)
 
 
+@scalar("struct_concat", STRUCTS, rest=STRUCTS, handles_null=True)
+def _concatenated(*parts: Value, returns: Type) -> Sql:
+    return _packed([member for part in parts for member in part.members()], returns)
+
+
 def _position(type_: Type, name: str) -> int | None:
     return next((index for index, each in enumerate(type_.names) if each.lower() == name.lower()), None)
 

@@ -20,7 +20,7 @@ NO_TEXTS = constant(list_of(VARCHAR), ())
 macros("split_part", __name__)
 resolved(
     "length_grapheme left_grapheme right_grapheme substring_grapheme damerau_levenshtein jaccard jaro_similarity"
-    " jaro_winkler_similarity bar format_bytes formatreadablesize formatreadabledecimalsize parse_dirname parse_dirpath"
+    " jaro_winkler_similarity format_bytes formatreadablesize formatreadabledecimalsize parse_dirname parse_dirpath"
     " parse_filename parse_path",
     __name__,
 )

@@ -1,4 +1,4 @@
-"""`printf` and `format`, for a constant template and the conversions that BigQuery's FORMAT prints alike."""
+"""`bar`, and `printf` and `format` for a constant template and the conversions that BigQuery's FORMAT prints alike."""
 
 from __future__ import annotations
 
@@ -149,3 +149,21 @@ def _templated(marks: str, syntax: re.Pattern[str], read: Callable[[re.Match[str
 
 scalar("printf", VARCHAR, rest=SCALARS)(_templated("%", _PRINTF, _printf_field))
 scalar("format", VARCHAR, rest=SCALARS)(_templated("{}", _FORMAT, _format_field))
+
+
+@scalar("bar", DOUBLE, DOUBLE, DOUBLE, DOUBLE)
+def _bar(x: Value, low: Value, high: Value, width: Value | None = None) -> Sql:
+    """Drawn in eighths of a character, and padded with spaces."""
+    most = 80.0 if width is None else width.constant("The width")
+    if not 1 <= most <= 1000:
+        raise Unsupported("The width must be from 1 to 1000.")
+
+    def drawn(eighths: Sql) -> Sql:
+        last = fn.RTRIM(fn.SUBSTR(" ▏▎▍▌▋▊▉", fn.MOD(eighths, 8) + 1, 1))
+        bar = fn.CONCAT(fn.REPEAT("█", fn.DIV(eighths, 8)), last)
+        return fn.RPAD(bar, fn.GREATEST(fn.DIV(eighths + 7, 8), int(most)))
+
+    unknown = fn.IS_NAN(x) | fn.IS_NAN(low) | fn.IS_NAN(high)
+    scaled = fn.IEEE_DIVIDE(most * (x - low), high - low)
+    length = case((unknown | (x <= low), 0.0), (x >= high, most), otherwise=scaled)
+    return unless_null([x, low, high], let(cast(fn.TRUNC(length * 8), "INT64"), drawn))

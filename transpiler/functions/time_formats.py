@@ -22,7 +22,7 @@ from transpiler.functions.casts_time_text import (
 )
 from transpiler.functions.time_zones import MOMENTS, extract, named, shifted, wall_clock
 from transpiler.registry import scalar
-from transpiler.types import LISTS, TIMESTAMPTZ, VARCHAR, Type
+from transpiler.types import LISTS, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type
 
 _SHORTHANDS = {"%c": "%Y-%m-%d %H:%M:%S", "%x": "%Y-%m-%d", "%X": "%H:%M:%S", "%T": "%H:%M:%S", "%h": "%b"}
 _TOKEN = re.compile(r"%-?.|.", re.S)
@@ -73,7 +73,11 @@ def _strftime(x: Value, format_: Value) -> Sql:
     return pieces[0] if len(pieces) == 1 else fn.CONCAT(*pieces)
 
 
-scalar("strftime", VARCHAR, MOMENTS)(lambda format_, x: _strftime(x, format_))
+@scalar("strftime", VARCHAR, MOMENTS)
+def _strftime_after_format(format_: Value, x: Value) -> Sql:
+    """With the arguments this way round, DuckDB ignores the session's time zone."""
+    return _strftime(Value(fn.DATETIME(x), TIMESTAMP) if x.type == TIMESTAMPTZ else x, format_)
+
 
 _MONTHS = re.findall(r"\w+", "january february march april may june july august september october november december")
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]

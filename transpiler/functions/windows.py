@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from transpiler.emit.context import current
 from transpiler.emit.expressions import apply
-from transpiler.emit.frames import Over
+from transpiler.emit.frames import Over, as_number
 from transpiler.emit.ordering import Key
-from transpiler.emit.sql import Elements, Sql, call, case, fn, if_, sql, struct, word, words
+from transpiler.emit.sql import Elements, Sql, bind, call, case, cast, fn, if_, sql, struct, word, words
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.aggregates import named
+from transpiler.functions.maths import INF
 from transpiler.ir.expressions import WHOLE, Bound, Frame, integer
 from transpiler.registry import window
-from transpiler.types import ANY, BIGINT, BOOLEAN
+from transpiler.types import ANY, BIGINT, BOOLEAN, DOUBLE, row_of
 
 _BEFORE = Frame("rows", WHOLE.start, Bound("preceding", integer(1)))
 _AFTER = Frame("rows", Bound("following", integer(1)), WHOLE.end)
@@ -130,3 +132,21 @@ def _skipping_nulls(over: Over, x: Value, distance: int) -> Sql:
 
 window("lead", ANY, BIGINT, ANY, order="required")(_shifting(1))
 window("lag", ANY, BIGINT, ANY, order="required")(_shifting(-1))
+
+
+@window("fill", DOUBLE, order="required")
+def _fill(over: Over, y: Value) -> Sql:
+    """A missing value lies on the line through its two nearest finite points: one on each side, if there is one."""
+    x = cast(as_number(over.order[0].value), "FLOAT64")
+    is_placed = fn.ABS(x) < INF
+    point = Value(if_(is_placed & (fn.ABS(y) < INF), struct([("x", x), ("y", y)])), row_of(DOUBLE, DOUBLE))
+    two_before, before, after, two_after, start, end = (word(current.get().variable()) for _ in range(6))
+    neighbours = zip((two_before, before, after, two_after), (-2, -1, 1, 2), strict=True)
+    ends = [
+        (start, if_(after.is_null(), fn.IFNULL(two_before, before), fn.IFNULL(before, after))),
+        (end, if_(before.is_null(), fn.IFNULL(two_after, after), fn.IFNULL(after, before))),
+    ]
+    share = fn.IFNULL(fn.SAFE_DIVIDE(x - start.field("x"), end.field("x") - start.field("x")), 0.0)
+    on_line = start.field("y") + (end.field("y") - start.field("y")) * share
+    points = [(name, _skipping_nulls(over, point, distance)) for name, distance in neighbours]
+    return fn.IFNULL(y, if_(is_placed, bind(points + ends, on_line)))

@@ -172,6 +172,8 @@ class Printer:
             measure = replace(measure, name="arbitrary")
         elif measure.filter and measure.name == "last":  # only IGNORE NULLS gives it one
             measure, ignore_nulls = replace(measure, filter=None), True
+        elif measure.name == "fill":  # with a key of its own, its window may have the tiebreak's too
+            measure = replace(measure, order=call.order[:1])
         function = self._measure(measure, " IGNORE NULLS" * ignore_nulls)
         return f"{function} OVER ({partition}{self._order(call.order)} {frame}{exclude})"
 

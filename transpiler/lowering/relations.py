@@ -25,6 +25,7 @@ from transpiler.ir.expressions import (
 from transpiler.lowering import joins, recursion, series, sets
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import ExpressionLowering
+from transpiler.lowering.fetch import fetch
 from transpiler.lowering.lowered import Lowered, key_columns, no_order, then_by
 from transpiler.types import BIGINT, list_of
 
@@ -206,15 +207,7 @@ class RelationLowering:
         return result
 
     def _limit(self, node: nodes.Limit) -> Lowered:
-        source = self._input(node)
-        if not {node.limit_val.type, node.offset_val.type} <= {"UNSET", "CONSTANT_VALUE"}:
-            raise TranspilationError("Limit", "BigQuery's LIMIT and OFFSET are constant numbers of rows.")
-        count = node.limit_val.constant_integer if node.limit_val.type != "UNSET" else None
-        count = None if count is None or count >= 2**62 else count
-        if not node.offset_val.constant_integer and (count is None or (count and source.at_most_one_row)):
-            return source
-        count = 0 if source.at_most_one_row else count
-        return source.over(rel.Fetch(source.relation, source.order, count, node.offset_val.constant_integer))
+        return fetch(node, self._input(node), self._expressions)
 
     def _cross_product(self, node: nodes.CrossProduct) -> Lowered:
         left, right = map(self.lower, node.children)

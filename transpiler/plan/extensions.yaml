@@ -110,6 +110,9 @@ scalar_functions:
 - name: atanh
   impls:
   - *id001
+- name: bar
+  impls:
+  - *id001
 - name: bin
   impls:
   - *id001
@@ -221,6 +224,9 @@ scalar_functions:
 - name: exp
   impls:
   - *id001
+- name: factorial
+  impls:
+  - *id001
 - name: floor
   impls:
   - *id001
@@ -231,6 +237,12 @@ scalar_functions:
   impls:
   - *id001
 - name: from_base64
+  impls:
+  - *id001
+- name: from_json
+  impls:
+  - *id001
+- name: gcd
   impls:
   - *id001
 - name: generate_series
@@ -314,6 +326,9 @@ scalar_functions:
 - name: last_day
   impls:
   - *id001
+- name: lcm
+  impls:
+  - *id001
 - name: least
   impls:
   - *id001
@@ -356,6 +371,9 @@ scalar_functions:
 - name: list_filter
   impls:
   - *id001
+- name: list_grade_up
+  impls:
+  - *id001
 - name: list_has_all
   impls:
   - *id001
@@ -368,7 +386,13 @@ scalar_functions:
 - name: list_intersect
   impls:
   - *id001
+- name: list_negative_inner_product
+  impls:
+  - *id001
 - name: list_position
+  impls:
+  - *id001
+- name: list_resize
   impls:
   - *id001
 - name: list_reverse_sort
@@ -387,6 +411,9 @@ scalar_functions:
   impls:
   - *id001
 - name: list_value
+  impls:
+  - *id001
+- name: list_where
   impls:
   - *id001
 - name: list_zip
@@ -578,6 +605,9 @@ scalar_functions:
 - name: strptime
   impls:
   - *id001
+- name: struct_concat
+  impls:
+  - *id001
 - name: struct_extract
   impls:
   - *id001
@@ -738,10 +768,16 @@ aggregate_functions:
 - name: arg_max_null
   impls:
   - *id001
+- name: arg_max_nulls_last
+  impls:
+  - *id001
 - name: arg_min
   impls:
   - *id001
 - name: arg_min_null
+  impls:
+  - *id001
+- name: arg_min_nulls_last
   impls:
   - *id001
 - name: avg
@@ -881,6 +917,9 @@ window_functions:
   impls:
   - *id001
 - name: dense_rank
+  impls:
+  - *id001
+- name: fill
   impls:
   - *id001
 - name: first_value
