@@ -1,4 +1,4 @@
-"""Start-up, and the embedded engine beside plain DuckDB."""
+"""Start-up, and the embedded engine beside plain DuckDB: from Python, a notebook and the command line."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 import gateway
 from benchmarks.harness import DUCKBQ, best_runs, best_seconds, duration, is_quick, print_markdown, ratio
@@ -47,7 +49,8 @@ def start_up(folder: Path, rounds: int) -> Iterator[Row]:
 def queries(folder: Path, rows: int, rounds: int) -> Iterator[Row]:
     plain = duckdb.connect()
     plain.execute(f"CREATE VIEW trades AS FROM '{folder}/trades.parquet'")
-    with gateway.connect(folder, policy="research") as gw:
+    with gateway.connect(folder, policy="research") as gw, tempfile.TemporaryDirectory() as written:
+        out, shell = Path(written), _notebook(gw=gw, plain=plain)
         jobs = {
             "GROUP BY": (lambda: gw.query(_GROUPED).to_arrow(), lambda: plain.sql(_GROUPED).to_arrow_table()),
             "Window": (lambda: gw.query(_WINDOWED).to_arrow(), lambda: plain.sql(_WINDOWED).to_arrow_table()),
@@ -55,10 +58,41 @@ def queries(folder: Path, rows: int, rounds: int) -> Iterator[Row]:
                 lambda: sum(map(len, gw.query("FROM trades"))),
                 lambda: sum(map(len, plain.sql("FROM trades").to_arrow_reader())),
             ),
+            "Notebook cell, shown as HTML": (
+                lambda: _show(shell, f"%%duckbq\n{_GROUPED}"),
+                lambda: _show(shell, f"plain.sql({_GROUPED!r}).df()"),
+            ),
+            "Write Parquet": (
+                lambda: gw.query("FROM trades").to_parquet(out / "ours.parquet"),
+                lambda: plain.sql("FROM trades").to_parquet(f"{out}/theirs.parquet", compression="zstd"),
+            ),
+            "Write CSV": (
+                lambda: gw.query("FROM trades").to_csv(out / "ours.csv"),
+                lambda: plain.sql("FROM trades").to_csv(f"{out}/theirs.csv"),
+            ),
         }
         for name, (ours, theirs) in jobs.items():
             seconds = best_seconds({"ours": ours, "theirs": theirs}, rounds)
             yield _row(f"{name}, {rows:,} rows", seconds["ours"], "DuckDB", seconds["theirs"])
+    script = f"import duckdb; print(duckdb.sql({_WINDOWED.replace('trades', repr(f'{folder}/trades.parquet'))!r}))"
+    command = [*DUCKBQ, "query", "--on", folder, "--policy", "research", _WINDOWED]
+    runs = best_runs({"ours": command, "theirs": [sys.executable, "-c", script]}, min(rounds, 5))
+    yield _row(
+        f"Window, `duckbq query`, {rows:,} rows", runs["ours"].seconds, "a DuckDB script", runs["theirs"].seconds
+    )
+
+
+def _notebook(**variables: object) -> InteractiveShell:
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.display_formatter.active_types = ["text/plain", "text/html"]
+    shell.run_line_magic("reload_ext", "gateway")
+    shell.push(variables)
+    return shell
+
+
+def _show(shell: InteractiveShell, cell: str) -> str:
+    """What a kernel does with a cell, short of sending the result."""
+    return shell.display_formatter.format(shell.ev(shell.transform_cell(cell)))[0]["text/html"]
 
 
 def _row(work: str, ours: float, peer: str, theirs: float) -> Row:

@@ -6,7 +6,9 @@ import csv
 import io
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +24,9 @@ from gateway.text import FORMULA_START, PLAIN_NUMBER, for_spreadsheet, sql_name,
 Writer = Callable[[Iterable[pa.RecordBatch], pa.Schema, BinaryIO, str], None]
 _STRING_OR_NON_FINITE = re.compile(rb'"(?:\\.|[^"\\])*+"|(-?Infinity|NaN)')
 _NEEDS_QUOTES = r'[",;\t\r\n]|^$'
+_DICTIONARY_BYTES = 2**17
+"""Arrow's default keeps trying a dictionary on columns of distinct values, which makes files slower and larger."""
+_CHUNKS_AT_ONCE = min(os.cpu_count() or 1, 4)
 _converter = cache(open_duckdb)
 
 
@@ -61,7 +66,8 @@ def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Bi
 
     names = unique_names(schema.names)
     try:
-        writer = parquet.ParquetWriter(sink, pa.schema(zip(names, schema.types, strict=True)), compression="zstd")
+        renamed = pa.schema(zip(names, schema.types, strict=True))
+        writer = parquet.ParquetWriter(sink, renamed, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES)
     except pa.ArrowNotImplementedError as error:
         raise BadInputError(f"Parquet cannot hold a column exactly ({error}). Cast it, or use epoch().") from None
     with writer:
@@ -101,9 +107,23 @@ def _csv_cell(text: str, type_: pa.DataType) -> str:
 
 
 def _lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, line: str, time_zone: str) -> Iterator[bytes]:
-    with converter(time_zone) as cursor:
-        for chunk in chunks(batches, schema):
+    """DuckDB spells a chunk on one thread, so a few chunks are under way at once."""
+
+    def spelled(chunk: pa.Table) -> list[bytes]:
+        with converter(time_zone) as cursor:
             rows = cursor.from_arrow(chunk.rename_columns([f"c{index}" for index in range(len(schema))]))
-            for lines in rows.project(f"{line} || chr(10)").to_arrow_table().column(0).chunks:
-                _, offsets, text = lines.buffers()  # the lines lie end to end already
-                yield text.slice(0, memoryview(offsets).cast("B").cast("i")[len(lines)]).to_pybytes()
+            return list(map(_end_to_end, rows.project(f"{line} || chr(10)").to_arrow_table().column(0).chunks))
+
+    with ThreadPoolExecutor(_CHUNKS_AT_ONCE) as threads:
+        coming: deque[Future[list[bytes]]] = deque()
+        for chunk in chunks(batches, schema):
+            coming.append(threads.submit(spelled, chunk))
+            if len(coming) > _CHUNKS_AT_ONCE:
+                yield from coming.popleft().result()
+        for each in coming:
+            yield from each.result()
+
+
+def _end_to_end(lines: pa.Array) -> bytes:
+    _, offsets, text = lines.buffers()
+    return bytes(text.slice(0, memoryview(offsets).cast("B").cast("i")[len(lines)]))
