@@ -71,7 +71,7 @@ SELECT id, list_resize([id], abs(n) % 3, 7), list_resize([id], abs(n) % 3, n) FR
 SELECT id, list_grade_up(l), list_grade_up(l, 'DESC'), list_grade_up(l, 'ASC', 'NULLS FIRST'), list_grade_up(l[1:0]) FROM (SELECT *, CASE WHEN id <> 2 THEN [x, 1, NULL, d, 1] END AS l FROM numbers);
 
 -- lookups-in-a-map-made-in-place
-SELECT id, MAP {'ES': 50, 'NQ': 20}[symbol] * id, MAP {'ES': price, 'CL': NULL}[symbol], map_contains(MAP {'ES': 1}, symbol), MAP([1, 2], ['one', 'two'])[id], map_extract_value(MAP {'é': 1}, 'é'), switch(symbol, MAP {'ES': 1, 'NQ': -1}, 0), switch(symbol, MAP {'ES': 1}) FROM fills;
+SELECT id, MAP {'ES': 50, 'NQ': 20}[symbol] * id, MAP {'ES': price, 'CL': NULL}[symbol], MAP {'nan'::DOUBLE: 1, 0: 2}[price::DOUBLE / 0], MAP([1, 2], ['one', 'two'])[id], map_extract_value(MAP {'é': 1}, 'é'), switch(symbol, MAP {'ES': 1, 'NQ': -1}, 0), switch(symbol, MAP {'ES': 1}) FROM fills;
 
 -- lists-as-text
 SELECT id, [s, part, NULL, 'null', s || ' ']::VARCHAR, [n]::VARCHAR, [n > 1]::VARCHAR, [bytes]::VARCHAR, string_split(s, ',')::VARCHAR, [s][2:]::VARCHAR, [{'s': s}, NULL]::VARCHAR FROM phrases;

@@ -143,7 +143,7 @@
 /* Limit */ SELECT id FROM fills ORDER BY id OFFSET (SELECT 2);
 
 -- map-with-a-column-for-a-key
-/* map_extract_value */ SELECT MAP {symbol: 1}['ES'] FROM fills;
+/* map */ SELECT MAP {symbol: 1}['ES'] FROM fills;
 
 -- map-as-a-result
 /* map */ SELECT MAP {'ES': id} FROM fills;

@@ -42,7 +42,7 @@ macros(
     " list_bit_and list_bit_or list_bit_xor",
     __name__,
 )
-resolved("map map_extract_value map_contains switch", __name__)
+resolved("map map_extract_value switch", __name__)
 
 
 class Items(Elements):

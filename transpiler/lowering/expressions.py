@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from transpiler.binding import nodes
 from transpiler.binding.connection import PLAN_OFFSET, SealedConnection
@@ -20,13 +21,13 @@ from transpiler.ir.expressions import (
     Lambda,
     SortKey,
     columns_in,
-    integer,
 )
 from transpiler.lowering import list_order
 from transpiler.lowering.constants import evaluate, quick_cast
+from transpiler.lowering.foreign_types import without_foreign_type
 from transpiler.lowering.lowered import no_order
 from transpiler.registry import FUNCTIONS, find
-from transpiler.types import BIGINT, BOOLEAN, INTEGER, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type, list_of
+from transpiler.types import BIGINT, BOOLEAN, TIMESTAMPTZ, VARCHAR, Type
 
 Scope = Sequence[Expression]
 """What each position stands for."""
@@ -51,8 +52,6 @@ _OPERATORS = {
     "COMPARE_IN": "in",
     "COMPARE_NOT_IN": "not in",
 }
-_COARSER = {"TIMESTAMP", "TIMESTAMPTZ", "DATE", "TIME"}
-_CLOCK_PARTS = {"hour", "minute", "second", "millisecond", "microsecond", "epoch", "epoch_us"}
 
 
 class _Unevaluated(Call):
@@ -117,11 +116,8 @@ class ExpressionLowering:
     def _function(self, node: nodes.Function, scope: Scope, any_order: bool) -> Expression:
         assert node.qname
         name, type_ = COMPARISONS.get(node.type) or node.qname.path[-1].lower(), nodes.read_type(node.return_type)
-        drops_nanoseconds = type_.id in _COARSER if name == "__cast" else name in _CLOCK_PARTS
-        if drops_nanoseconds and (count := _arguments_of("make_timestamp_ns", node.children[0])):
-            return self._from_nanoseconds(name, self._lower(count[0], scope), type_)
-        if name in ("map_extract_value", "map_contains") and (entries := _entries(node.children[0])):
-            return self._look_up(name, [*entries, node.children[1]], scope, type_)
+        if rewritten := without_foreign_type(name, node, type_, partial(self.lower, scope=scope), self._call):
+            return rewritten
         if len(node.children) > 1 and isinstance(node.children[1], nodes.Lambda):
             args = self._with_lambda(node.children, node.children[1], scope)
         else:
@@ -151,28 +147,6 @@ class ExpressionLowering:
             canonical = FUNCTIONS[name].name if name in FUNCTIONS else name
             self.places.setdefault(canonical, (start, start + node.query_location_length))
         return self._call(name, args, type_)
-
-    def _from_nanoseconds(self, name: str, count: Expression, type_: Type) -> Expression:
-        """BigQuery cannot hold make_timestamp_ns(n). A cast of it rounds half away from zero; its parts round down."""
-        whole, rest = (self._call(operator, [count, integer(1000)], BIGINT) for operator in ("//", "%"))
-        if name == "__cast":
-            carried = self._call("//", [rest, integer(500)], BIGINT)
-        else:
-            carried = self._call("//", [self._call("-", [rest, integer(999)], BIGINT), integer(1000)], BIGINT)
-        moment = self._call("make_timestamp", [self._call("+", [whole, carried], BIGINT)], TIMESTAMP)
-        return moment if type_ == TIMESTAMP else self._call("cast" if name == "__cast" else name, [moment], type_)
-
-    def _look_up(self, name: str, parts: list[nodes.Expression], scope: Scope, type_: Type) -> Expression:
-        """BigQuery has no maps, but one that is made in place is a list of keys and a list of values."""
-        keys, values, key = self.lower_all(parts, scope)
-        if not isinstance(keys, Constant) or (name != "map_contains" and values.type.element != type_):
-            raise TranspilationError(name, "It is translated for a map whose keys are constants.")
-        if keys.type.element != key.type:
-            keys = self._settled(self._call("cast", [keys], list_of(key.type)))
-        if name == "map_contains":
-            return self._call("list_contains", [keys, key], BOOLEAN)
-        position = self._call("list_position", [keys, key], INTEGER)
-        return self._call("list_extract", [values, self._call("cast", [position], BIGINT)], type_)
 
     def _last_midnight(self, type_: Type) -> Expression:
         """What age() counts to. For a timestamp without a zone it is UTC's."""
@@ -216,17 +190,6 @@ class ExpressionLowering:
 
     def _settled(self, node: Expression) -> Expression:
         return evaluate([node], self.connection, self.time_zone)[0] if type(node) is _Unevaluated else node
-
-
-def _arguments_of(name: str, node: nodes.Expression) -> list[nodes.Expression]:
-    """Empty unless the node is a call of that function."""
-    is_call = isinstance(node, nodes.Function) and node.qname and node.qname.path[-1].lower() == name
-    return node.children if isinstance(node, nodes.Function) and is_call else []
-
-
-def _entries(node: nodes.Expression) -> list[nodes.Expression]:
-    """The keys and the values of a map that is made in place. The binder casts it to the type of the key looked up."""
-    return _arguments_of("map", (_arguments_of("__cast", node) or [node])[0])
 
 
 def _is_constant(node: Expression) -> bool:
