@@ -8,11 +8,24 @@ from functools import partial
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from transpiler.emit.context import current
 from transpiler.emit.expressions import Scope, apply, emit
 from transpiler.emit.frames import Over
 from transpiler.emit.ordering import Key, identity_text, sort_keys
-from transpiler.emit.sql import Elements, Operand, Part, Sql, and_, bind, fn, if_, listed, sql, struct, word, words
+from transpiler.emit.sql import (
+    Elements,
+    Operand,
+    Part,
+    Sql,
+    and_,
+    bind,
+    fn,
+    if_,
+    listed,
+    sql,
+    struct,
+    variable,
+    words,
+)
 from transpiler.emit.values import Unsupported, Value, of_constant
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Measure, SortKey, WindowCall, conjuncts, never_null
@@ -134,10 +147,10 @@ def _over_array(
 ) -> Sql:
     """Gathers what the aggregate reads of each row into an array, and aggregates that in a subquery."""
     gathered: list[Sql] = []
-    array = word(current.get().variable())
+    array = variable()
     deduplicates = rows.distinct and not overload.distinct
     raw = Elements(array)
-    each = Elements(word(current.get().variable())) if deduplicates else raw
+    each = Elements(variable()) if deduplicates else raw
 
     def gather(value: Value, row: Sql = each.value) -> Value:
         if value.literal:

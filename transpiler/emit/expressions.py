@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from transpiler.emit.context import current
-from transpiler.emit.sql import SMALL, Sql, bind, if_, let, word
+from transpiler.emit.sql import SMALL, Sql, bind, if_, let, variable
 from transpiler.emit.values import Unsupported, Value, constant, of_constant
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Call, Column, Constant, Expression, Lambda
@@ -103,7 +103,7 @@ def sharing(args: Sequence[Value], translate: Callable[[Sequence[Value]], Sql]) 
     large = [arg.size for arg in args if arg.size > SMALL]
     if not large or direct.size < sum(large) + min(large):
         return direct
-    named = [arg.standing_for(word(current.get().variable())) if arg.size > SMALL else arg for arg in args]
+    named = [arg.standing_for(variable()) if arg.size > SMALL else arg for arg in args]
     body = translate(named)
     if direct.size - body.size <= sum(large):
         return direct

@@ -14,7 +14,7 @@ from transpiler.emit.context import current
 from transpiler.emit.expressions import emit
 from transpiler.emit.generator import identifier
 from transpiler.emit.select import Names, Select, Stage
-from transpiler.emit.sql import Sql, and_, fn, sql, subquery, word, words
+from transpiler.emit.sql import Sql, and_, fn, sql, subquery, variable, word, words
 from transpiler.emit.values import Value
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
@@ -244,13 +244,13 @@ class RelationEmitter:
         ):
             select = self.wrap(select, node.input)
         source = emit(node.source, select.values)
-        element = word(current.get().variable())
+        element = variable()
         parts = [fn.UNNEST(source), words(" AS ", element)]
         select.values[node.element] = Value(
             element.knowing(nullable=source.sparse or node.keep_empty, sparse=source.sparse), node.element.type
         )
         if node.offset in self._usage.needed[node]:
-            offset = word(current.get().variable())
+            offset = variable()
             parts.append(words(" WITH OFFSET AS ", offset))
             select.values[node.offset] = Value(offset.knowing(nullable=node.keep_empty), BIGINT)
         item = words(*parts).node

@@ -227,10 +227,17 @@ def ordered(key: Sql, *, descending: bool = False, nulls_first: bool | None = No
 
 def let(value: Sql, body: Callable[[Sql], Sql]) -> Sql:
     """`body(value)`, with a large value written once. The variable cannot be an aggregate's argument."""
-    if value.size <= SMALL:
-        return body(value)
-    variable = word(current.get().variable())
-    return bind([(variable, value)], body(variable))
+    return body(value) if value.size <= SMALL else named(value, body)
+
+
+def named(value: Sql, body: Callable[[Sql], Sql]) -> Sql:
+    """`let` for a value of any size: one that is dear to compute, or an aggregate, which a subquery cannot hold."""
+    name = variable()
+    return bind([(name, value)], body(name))
+
+
+def variable() -> Sql:
+    return word(current.get().variable())
 
 
 def bind(variables: Iterable[tuple[Sql, Sql]], body: Sql) -> Sql:
@@ -248,8 +255,8 @@ class Elements:
 
     def __init__(self, source: Sql) -> None:
         self.source = source
-        self.value = word(current.get().variable())
-        self.offset = word(current.get().variable())
+        self.value = variable()
+        self.offset = variable()
 
     def select(
         self,

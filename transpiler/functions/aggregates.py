@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.context import current
 from transpiler.emit.ordering import Key, identity_text
-from transpiler.emit.sql import Elements, Sql, and_, bind, cast, fn, if_, ordered, struct, widened, word
+from transpiler.emit.sql import Elements, Sql, and_, cast, fn, if_, named, ordered, struct, widened, word
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import may_be_nan
@@ -158,12 +157,6 @@ def _unwrapped(rows: Sql, x: Value) -> Sql:
         return if_(gathered.is_null(), None, each.collect(each.value.field("v")))
 
     return named(rows, values).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
-
-
-def named(aggregated: Sql, body: Callable[[Sql], Sql]) -> Sql:
-    """Always binds a name, since a subquery cannot hold its outer query's aggregate."""
-    variable = word(current.get().variable())
-    return bind([(variable, aggregated)], body(variable))
 
 
 def _by_key(name: str, aliases: str, descending: bool) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import string
 
-from transpiler.emit.sql import Operand, Sql, call, case, cast, fn, if_
+from transpiler.emit.sql import Operand, Sql, call, case, cast, fn, if_, named
 from transpiler.emit.values import Value, null
 from transpiler.functions.casts_time import in_precision
 from transpiler.functions.intervals import Parts, assemble, total
@@ -15,7 +15,6 @@ from transpiler.functions.time_zones import (
     SECOND,
     in_zone,
     instant,
-    named,
     session_zone,
     shifted,
 )

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from transpiler.emit.context import current
-from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, let, ordered, sql, word, words
+from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, let, ordered, sql, variable, words
 from transpiler.emit.values import Value
 from transpiler.functions.casts import round_half_even
 from transpiler.functions.time_zones import DAY, MICROSECONDS, SECOND, Count, extract, floor_mod, span
@@ -126,7 +125,7 @@ def _scaled(x: Value, scale: Callable[[Sql], Sql]) -> Sql:
     def whole(value: Sql) -> Sql:
         return cast(fn.TRUNC(value), "INT64")
 
-    months, days, micros, spilled, seconds = variables = [word(current.get().variable()) for _ in range(5)]
+    months, days, micros, spilled, seconds = variables = [variable() for _ in range(5)]
     values = [
         *(scale(cast(part, "FLOAT64")) for part in parts_of(x)),
         rounded((months - fn.TRUNC(months)) * 30),

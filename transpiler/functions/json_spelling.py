@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 
-from transpiler.emit.sql import Elements, Sql, call, case, cast, fn, if_, let, sql, word
+from transpiler.emit.sql import Elements, Sql, call, case, cast, fn, if_, let, named, sql, word
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.casts import convert
 from transpiler.functions.casts_text import double_to_text
 from transpiler.functions.lists import Items
-from transpiler.functions.text import joined_pieces, named, unless_null
+from transpiler.functions.text import joined_pieces, unless_null
 from transpiler.registry import casts, scalar
 from transpiler.types import ANY, BOOLEAN, DOUBLE, INTEGERS, JSON, TEMPORAL, VARCHAR, Type
 

@@ -8,9 +8,8 @@ from transpiler.emit.aggregates import Rows
 from transpiler.emit.context import current
 from transpiler.emit.expressions import Closure
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, sql, struct
+from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, named, sql, struct
 from transpiler.emit.values import Unsupported, Value, constant
-from transpiler.functions.aggregates import named
 from transpiler.functions.casts import convert
 from transpiler.functions.operators import not_distinct
 from transpiler.registry import casts, find, find_overload, macros, resolved, scalar

@@ -10,8 +10,7 @@ from typing import Any
 from sqlglot import exp
 
 from transpiler.emit import sql as s
-from transpiler.emit.context import current
-from transpiler.emit.sql import Sql, binary, bind, call, case, cast, fn, if_, let, word, words
+from transpiler.emit.sql import Sql, binary, bind, call, case, cast, fn, if_, let, variable, words
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import stored
 from transpiler.registry import macros, resolved, scalar, total
@@ -101,7 +100,7 @@ def _gcd(a: Value, b: Value) -> Sql:
     """Euclid's steps, written out. They are most for Fibonacci numbers, and one that has the answer repeats it."""
     largest = min(abs(x.known) if x.literal else INTEGER_RANGES[_narrowest(x).id].stop for x in (a, b))
     steps = int(math.log(largest + 1, _GOLDEN_RATIO)) + 2
-    names = [word(current.get().variable()) for _ in range(steps + 2)]
+    names = [variable() for _ in range(steps + 2)]
     remainders = [fn.IFNULL(fn.NULLIF(call("SAFE.MOD", x, y), 0), y) for x, y in pairwise(names[:-1])]
     first_two = [a, if_(b.eq(0), a, b)]
     return if_(a.is_null(), None, bind(zip(names, first_two + remainders, strict=True), fn.ABS(names[-1])))

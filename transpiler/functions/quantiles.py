@@ -7,9 +7,8 @@ from typing import Any
 
 from transpiler.emit.aggregates import Rows
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_
+from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, named
 from transpiler.emit.values import Unsupported, Value, constant
-from transpiler.functions.aggregates import named
 from transpiler.functions.casts import stored
 from transpiler.registry import aggregate
 from transpiler.types import DECIMALS, DOUBLE, INT64S, INTEGERS, LISTS, NUMBERS, SCALARS, TEXT, Type, decimal

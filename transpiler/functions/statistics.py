@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, struct, words
+from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, named, struct, words
 from transpiler.emit.values import Value
-from transpiler.functions.aggregates import average, named
+from transpiler.functions.aggregates import average
 from transpiler.functions.maths import exponential, ln
 from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate

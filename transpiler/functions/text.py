@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from transpiler.emit.expressions import apply
-from transpiler.emit.sql import SMALL, Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
+from transpiler.emit.sql import Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
 from transpiler.emit.values import Value, constant
 from transpiler.functions.casts import convert
 from transpiler.registry import macros, resolved, scalar, total
@@ -47,11 +47,6 @@ def unless_null(values: Sequence[Sql], result: Sql) -> Sql:
 def unmatched(x: Sql) -> Sql:
     """Raises for a rare value on which BigQuery cannot be made to give DuckDB's answer."""
     return fn.ERROR(fn.FORMAT("duckbq cannot give DuckDB's answer for %T", x))
-
-
-def named(value: Sql, body: Callable[[Sql], Sql]) -> Sql:
-    """`let`, also for a value of few nodes that is long to read or dear to compute."""
-    return let(Sql(value.node, max(value.size, SMALL + 1), value.precedence), body)
 
 
 def joined(*parts: Sql) -> Sql:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
 from transpiler.emit.ordering import Key
-from transpiler.emit.sql import Sql, cast, fn, if_, let, sql
+from transpiler.emit.sql import Sql, cast, fn, if_, let, named, sql
 from transpiler.emit.values import Value
 from transpiler.functions.intervals import Parts, assemble, extracted, length
-from transpiler.functions.time_zones import DAY, MIDNIGHT, epoch_microseconds, from_microseconds, named, shifted
+from transpiler.functions.time_zones import DAY, MIDNIGHT, epoch_microseconds, from_microseconds, shifted
 from transpiler.registry import aggregate
 from transpiler.types import INTERVAL, TIME, TIMESTAMPTZ, Type
 

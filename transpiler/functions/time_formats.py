@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from transpiler.emit.context import current
-from transpiler.emit.sql import Sql, cast, fn, if_, sql
+from transpiler.emit.sql import Sql, cast, fn, if_, named, sql
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts_time import offset_text
 from transpiler.functions.casts_time_text import (
@@ -20,7 +20,7 @@ from transpiler.functions.casts_time_text import (
     or_unreadable,
     safe_call,
 )
-from transpiler.functions.time_zones import MOMENTS, extract, named, shifted, wall_clock
+from transpiler.functions.time_zones import MOMENTS, extract, shifted, wall_clock
 from transpiler.registry import scalar
 from transpiler.types import LISTS, TIMESTAMP, TIMESTAMPTZ, VARCHAR, Type
 

@@ -11,7 +11,7 @@ from functools import cache
 from importlib.resources import files
 
 from transpiler.emit.context import current
-from transpiler.emit.sql import Operand, Sql, bind, call, fn, if_, let, sql, word, words
+from transpiler.emit.sql import Operand, Sql, call, fn, if_, let, sql, word, words
 from transpiler.emit.values import Unsupported, Value
 from transpiler.registry import scalar
 from transpiler.types import DATE, NAIVE_TIMESTAMPS, TIMESTAMP, TIMESTAMPTZ, VARCHAR, storage
@@ -62,12 +62,6 @@ def in_zone(name: Value, body: Callable[[Zone], Sql]) -> Sql:
 
 def is_utc(zone: Zone) -> bool:
     return isinstance(zone, str) and zone == "UTC"
-
-
-def named(value: Sql, body: Callable[[Sql], Sql]) -> Sql:
-    """Like `let`, for a value that is short to write but dear to compute."""
-    variable = word(current.get().variable())
-    return bind([(variable, value)], body(variable))
 
 
 def span(count: Operand, unit: str) -> Sql:

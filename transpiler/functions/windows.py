@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from transpiler.emit.context import current
 from transpiler.emit.expressions import apply
 from transpiler.emit.frames import Over, as_number
 from transpiler.emit.ordering import Key
-from transpiler.emit.sql import Elements, Sql, bind, call, case, cast, fn, if_, sql, struct, word, words
+from transpiler.emit.sql import (
+    Elements,
+    Sql,
+    bind,
+    call,
+    case,
+    cast,
+    fn,
+    if_,
+    named,
+    sql,
+    struct,
+    variable,
+    word,
+    words,
+)
 from transpiler.emit.values import Unsupported, Value
-from transpiler.functions.aggregates import named
 from transpiler.functions.maths import INF
 from transpiler.ir.expressions import WHOLE, Bound, Frame, integer
 from transpiler.registry import window
@@ -140,7 +153,7 @@ def _fill(over: Over, y: Value) -> Sql:
     x = cast(as_number(over.order[0].value), "FLOAT64")
     is_placed = fn.ABS(x) < INF
     point = Value(if_(is_placed & (fn.ABS(y) < INF), struct([("x", x), ("y", y)])), row_of(DOUBLE, DOUBLE))
-    two_before, before, after, two_after, start, end = (word(current.get().variable()) for _ in range(6))
+    two_before, before, after, two_after, start, end = (variable() for _ in range(6))
     neighbours = zip((two_before, before, after, two_after), (-2, -1, 1, 2), strict=True)
     ends = [
         (start, if_(after.is_null(), fn.IFNULL(two_before, before), fn.IFNULL(before, after))),
