@@ -125,15 +125,18 @@ def read_batches(file: File) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(reader.schema, batches())
 
 
+def is_pandas(frame: object) -> bool:
+    return type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns")
+
+
 def to_table(frame: Any) -> pa.Table:
     """A pandas, Polars or Arrow frame, or a dict of columns, as an Arrow table."""
     if isinstance(frame, pa.Table):
         return frame
     with reading(f"the {type(frame).__name__}"):
-        library = type(frame).__module__.partition(".")[0]
-        if library == "polars" and hasattr(frame, "lazy"):
+        if type(frame).__module__.partition(".")[0] == "polars" and hasattr(frame, "lazy"):
             return frame.lazy().collect().to_arrow()  # its C stream has view types that Arrow cannot compute on
-        if library == "pandas" and hasattr(frame, "columns"):
+        if is_pandas(frame):
             if not frame.columns.is_unique:
                 raise BadInputError(f"The frame has two columns named {frame.columns[frame.columns.duplicated()][0]}.")
             # As DuckDB reads it: NaN is NULL, and the index is no column.
@@ -145,12 +148,11 @@ def to_table(frame: Any) -> pa.Table:
 
 def ranked_categories(frame: Any) -> dict[str, str]:
     """A pandas frame's ordered categoricals that would sort otherwise as text, each with why it is refused."""
-    if type(frame).__module__.partition(".")[0] != "pandas":
+    if not is_pandas(frame):
         return {}
+    reason = "Its categories have an order of their own, which BigQuery cannot keep. Use .astype(str) or .cat.codes."
     return {
-        str(
-            name
-        ): "Its categories have an order of their own, which BigQuery cannot keep. Use .astype(str) or .cat.codes."
+        str(name): reason
         for name, dtype in frame.dtypes.items()
         if getattr(dtype, "ordered", False) and not dtype.categories.is_monotonic_increasing
     }

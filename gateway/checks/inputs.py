@@ -40,7 +40,3 @@ def reading(path: Path, error_type: type[BadInputError] = BadInputError) -> Iter
         if isinstance(error, UnicodeDecodeError) and error.encoding == "utf-8":
             raise error_type(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         raise error_type(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def is_pandas(frame: object) -> bool:
-    return type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns")

@@ -14,11 +14,11 @@ import pyarrow as pa
 from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Python's json writes
 
 import gateway
-from gateway.checks.inputs import is_pandas, open_text, reading
+from gateway.checks.inputs import open_text, reading
 from gateway.errors import BadInputError
 from gateway.extractors.results import Event
 from gateway.names import parse_name
-from gateway.sources import to_table
+from gateway.sources import is_pandas, to_table
 from gateway.text import sql_name, sql_text
 
 BATCH_SIZE = 20_000

@@ -16,7 +16,7 @@ from gateway.checks.dictionary.json_lines import read_json_lines
 from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.records import loosely
 from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile
-from gateway.checks.inputs import is_pandas, reading
+from gateway.checks.inputs import reading
 from gateway.errors import BadInputError
 
 Piece = Batch | Problem | LoneRecord
@@ -114,7 +114,7 @@ def is_records(rows: Any) -> bool:
 
 def arrow_or_records(rows: Any) -> Any:
     """Arrow cannot hold a pandas column of mixed types, which is just what a check should find."""
-    from gateway.sources import to_table
+    from gateway.sources import is_pandas, to_table
 
     if not is_pandas(rows):
         return rows
