@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gateway.errors import (
+from gateway.core.errors import (
     BadInputError,
     ClosedError,
     CredentialsError,
@@ -27,28 +27,28 @@ from gateway.errors import (
 )
 
 if TYPE_CHECKING:
-    from gateway.connection import Gateway
+    from gateway.connection.explanation import Explanation
+    from gateway.connection.gateway import Gateway
+    from gateway.connection.result import Result
+    from gateway.connection.targets import connect
+    from gateway.connection.writer import Staged, Writer
     from gateway.engines.base import Merge, Statistics, TableInfo
-    from gateway.explanation import Explanation
-    from gateway.result import Result
-    from gateway.sources import File
-    from gateway.targets import connect
-    from gateway.writer import Staged, Writer
+    from gateway.io.sources import File
     from transpiler import TranspilationError
 
 # Imported on first use, so that `duckbq --help` loads neither DuckDB nor Arrow.
 _MODULE_OF = {
-    "Explanation": "gateway.explanation",
-    "File": "gateway.sources",
-    "Gateway": "gateway.connection",
+    "Explanation": "gateway.connection.explanation",
+    "File": "gateway.io.sources",
+    "Gateway": "gateway.connection.gateway",
     "Merge": "gateway.engines.base",
-    "Result": "gateway.result",
-    "Staged": "gateway.writer",
+    "Result": "gateway.connection.result",
+    "Staged": "gateway.connection.writer",
     "Statistics": "gateway.engines.base",
     "TableInfo": "gateway.engines.base",
     "TranspilationError": "transpiler",
-    "Writer": "gateway.writer",
-    "connect": "gateway.targets",
+    "Writer": "gateway.connection.writer",
+    "connect": "gateway.connection.targets",
 }
 
 __all__ = [
@@ -82,7 +82,7 @@ __all__ = [
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext gateway` adds the `%%duckbq` magic."""
-    from gateway.magic import QueryMagic
+    from gateway.notebook.magic import QueryMagic
 
     shell.register_magic_function(QueryMagic(shell.user_ns), "cell", "duckbq")
 

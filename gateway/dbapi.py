@@ -11,10 +11,11 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from gateway import errors, targets
-from gateway.connection import Gateway
+from gateway.connection import targets
+from gateway.connection.gateway import Gateway
+from gateway.connection.result import Result
+from gateway.core import errors
 from gateway.engines.base import Parameters
-from gateway.result import Result
 from transpiler import InvalidQueryError, TranspilationError
 
 apilevel = "2.0"

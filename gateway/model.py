@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model as ProviderModel

@@ -10,7 +10,7 @@ pytest_plugins = ["tests.support.bigquery_fixtures"]
 def _no_personal_settings():
     """A developer's own target must never be billed by a test."""
     with pytest.MonkeyPatch.context() as patch:
-        from gateway import settings
+        from gateway.core import settings
 
         for name in settings.Settings.__struct_fields__:
             patch.delenv(f"DUCKBQ_{name.upper()}", raising=False)

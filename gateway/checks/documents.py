@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 Place = tuple[str | int, ...]
 MAX_YAML_VALUES = 1_000_000

@@ -13,7 +13,7 @@ from typing import Any, TextIO, TypeAlias
 import pyarrow as pa
 
 import gateway
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 Target: TypeAlias = "gateway.Gateway | str | os.PathLike[str] | Mapping[str, Any]"
 """A connection, or what `gateway.connect` takes."""

@@ -6,8 +6,8 @@ import html
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gateway.display import html_block, html_code, html_line, html_table, text_table
-from gateway.text import for_terminal
+from gateway.core.text import for_terminal
+from gateway.render.display import html_block, html_code, html_line, html_table, text_table
 
 _STATUS_MARKS = {"pass": "✅", "warn": "⚠️", "fail": "❌", "error": "❌"}
 

@@ -10,8 +10,8 @@ import typer
 
 from gateway.cli.common import EngineName, Json, On, finish, print_json, print_table, say
 from gateway.cli.reports import print_report
-from gateway.errors import BadInputError
-from gateway.text import count_of
+from gateway.core.errors import BadInputError
+from gateway.core.text import count_of
 
 _GENERATING = "Generating data"
 

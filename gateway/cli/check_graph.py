@@ -13,8 +13,8 @@ import typer
 import gateway
 from gateway.cli.common import EngineName, Json, On, finish, print_json, print_json_stream, say
 from gateway.cli.reports import print_report
-from gateway.progress import progress
-from gateway.text import count_of
+from gateway.core.text import count_of
+from gateway.render.progress import progress
 
 if TYPE_CHECKING:
     from gateway.checks.graph import Binding, Ontology, ValidationFailure
@@ -58,7 +58,7 @@ def command(
         )
     from gateway.checks.graph import GraphFiles, iter_failures, resolve
     from gateway.checks.graph.local import memory_limit
-    from gateway.checks.graph.resolved import load_documents
+    from gateway.checks.graph.spec import load_documents
 
     documents = load_documents(ontology, binding)
     with ExitStack() as stack:

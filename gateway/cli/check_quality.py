@@ -9,7 +9,7 @@ import typer
 
 from gateway.cli.common import EngineName, Json, On, finish, note, print_json
 from gateway.cli.reports import print_report
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 
 def command(

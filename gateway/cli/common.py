@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
-from gateway.display import is_numeric, terminal_cell, text_table
-from gateway.text import for_terminal
+from gateway.core.text import for_terminal
+from gateway.render.display import is_numeric, terminal_cell, text_table
 
 On = Annotated[
     str | None,

@@ -10,8 +10,8 @@ import typer
 
 import gateway
 from gateway.cli.common import finish, print_table, say
-from gateway.display import shown_rows
-from gateway.errors import BadInputError, MissingExtraError
+from gateway.core.errors import BadInputError, MissingExtraError
+from gateway.render.display import shown_rows
 
 _QUERY = """\
 SELECT instrument_id, count(*) AS ticks, round(avg(ask_price - bid_price), 4) AS spread, max(bid_size) AS deepest

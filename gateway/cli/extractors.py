@@ -14,9 +14,9 @@ import typer
 import gateway
 from gateway.cli.common import Json, On, finish, note, print_json, say
 from gateway.cli.reports import print_report
-from gateway.errors import BadInputError
-from gateway.files import read_text, replacing
-from gateway.progress import progress
+from gateway.core.documents import read_text, replacing
+from gateway.core.errors import BadInputError
+from gateway.render.progress import progress
 
 if TYPE_CHECKING:
     from gateway.extractors import PlanExtractor, PublishResult, SyncResult

@@ -6,7 +6,7 @@ import os
 import sys
 
 from gateway.cli.common import note, print_json
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 
 
 def report_failure(error: Exception, *, as_json: bool) -> int:

@@ -11,9 +11,9 @@ import typer
 
 from gateway.cli.common import Json, On, finish, note, print_json, say
 from gateway.cli.queries import MaxBytes, Parameters, PolicyName, TimeZone, open_gateway, parse_parameters
-from gateway.names import parameter_names
-from gateway.progress import progress
-from gateway.text import for_terminal
+from gateway.core.names import parameter_names
+from gateway.core.text import for_terminal
+from gateway.render.progress import progress
 
 
 def command(

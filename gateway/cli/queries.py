@@ -13,11 +13,11 @@ import typer
 
 import gateway
 from gateway.cli.common import EngineName, Json, On, note, print_json, print_table, say, to_json
-from gateway.display import shown_rows
-from gateway.errors import BadInputError
-from gateway.files import read_text
-from gateway.progress import Progress, progress
-from gateway.text import for_terminal
+from gateway.core.documents import read_text
+from gateway.core.errors import BadInputError
+from gateway.core.text import for_terminal
+from gateway.render.display import shown_rows
+from gateway.render.progress import Progress, progress
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -85,9 +85,9 @@ def query(
     as_json: Json = False,
 ) -> None:
     """Run a query."""
-    from gateway import output
+    from gateway.io import writers
 
-    write = path and output.writer_for(path)
+    write = path and writers.writer_for(path)
     if path and not path.parent.is_dir():  # better learnt before the query is billed
         raise BadInputError(f"Cannot write {path}: there is no folder {path.parent}.")
     with open_gateway(
@@ -96,7 +96,7 @@ def query(
         with progress("Running") as shown:
             result = (gw.native if native else gw.query)(read_sql(sql), parse_parameters(parameters))
             if path and write:
-                output.save(write, _counted(result, shown), result.schema, path, gw.settings.time_zone)
+                writers.save(write, _counted(result, shown), result.schema, path, gw.settings.time_zone)
             else:
                 head = result.head(rows)
         if path and as_json:
@@ -115,7 +115,7 @@ def query(
 
 def open_gateway(on: str | None, **options: Any) -> gateway.Gateway:
     """With no target at all, queries that read no table still run."""
-    from gateway.settings import load_settings
+    from gateway.core.settings import load_settings
 
     return gateway.connect(on or load_settings({}).target or {}, **options)
 
@@ -152,7 +152,7 @@ def _counted(result: gateway.Result, shown: Progress) -> Iterator[pa.RecordBatch
 
 def _print_all(result: gateway.Result, time_zone: str) -> None:
     """`ok` comes last, so that a stream that breaks off never claims it."""
-    from gateway.output import json_lines
+    from gateway.io.writers import json_lines
 
     sys.stdout.write(f'{{"columns":{to_json(_columns(result.schema))},"rows":[')
     for index, lines in enumerate(json_lines(result, result.schema, time_zone)):

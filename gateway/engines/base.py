@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from gateway.errors import UnsupportedError
-from gateway.sources import File, read_batches
+from gateway.core.errors import UnsupportedError
+from gateway.io.sources import File, read_batches
 from transpiler import Parameter, Query, Table
 
 Name = tuple[str, ...]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
-from gateway.errors import ClosedError, QueryTimeoutError
+from gateway.core.errors import ClosedError, QueryTimeoutError
 
 _POLL_SECONDS = 0.05
 _Value = TypeVar("_Value")

@@ -1,5 +1,6 @@
 """Compiled extractors: compile, publish, sync, wire and revalidate. A bundle is data, never code."""
 
+from gateway.extractors.batch_validation import DroppedField
 from gateway.extractors.bundles import (
     DiscoveryResult,
     LoadedBundle,
@@ -46,7 +47,6 @@ from gateway.extractors.revalidation import (
     load_thresholds,
     revalidate_compiled_extractors,
 )
-from gateway.extractors.screening import DroppedField
 from gateway.extractors.stores import BigQueryBundleStore, DuckDBBundleStore, open_store
 
 __all__ = [

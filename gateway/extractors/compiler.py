@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph, ValidationFailure
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
+from gateway.extractors.batch_validation import screen
 from gateway.extractors.bundles import LoadedBundle, LoadFailure, Manifest, load_bundle, pack_bundle
 from gateway.extractors.events import EventSource, read_events
 from gateway.extractors.fingerprint import compute_fingerprint
@@ -20,7 +21,6 @@ from gateway.extractors.interpreter import PlanBuildError, PlanExtractor
 from gateway.extractors.parity import ParityReport, check_parity
 from gateway.extractors.plan import ExtractorPlan, FieldMapping, PlanLike, PlanParseError, parse_plan
 from gateway.extractors.results import Columns, Event, Extractor, event_type_of
-from gateway.extractors.screening import screen
 
 DEFAULT_VERSIONS = {"template_version": "1", "compiler_package_version": "1"}
 """Raised when the same plan comes to mean something else, and not with each release, which would orphan bundles."""

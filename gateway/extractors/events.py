@@ -15,11 +15,11 @@ from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Pyt
 
 import gateway
 from gateway.checks.inputs import open_text, reading
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
+from gateway.core.names import parse_name
+from gateway.core.text import sql_name, sql_text
 from gateway.extractors.results import Event
-from gateway.names import parse_name
-from gateway.sources import is_pandas, to_table
-from gateway.text import sql_name, sql_text
+from gateway.io.sources import is_pandas, to_table
 
 BATCH_SIZE = 20_000
 MAX_LINE_CHARACTERS = 64 * 2**20

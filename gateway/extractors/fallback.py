@@ -11,10 +11,10 @@ from typing import Any, Literal
 import msgspec
 
 from gateway.checks.graph import FallbackScope, ResolvedGraph, ValidationFailure
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
+from gateway.extractors.batch_validation import Damage, DroppedField, screen, with_properties
 from gateway.extractors.interpreter import PlanExtractor
 from gateway.extractors.results import Columns, Event, Extractor, StructuredExtractionResult
-from gateway.extractors.screening import Damage, DroppedField, screen, with_properties
 
 Decision = Literal["compiled_unchanged", "compiled_filtered", "fallback_for_event"]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gateway.checks.graph import EdgeRecord, NodeRecord, PropertyRecord
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 from gateway.extractors.casts import CAST_ERRORS, CASTS
 from gateway.extractors.plan import EdgePlan, ExtractorPlan, FieldMapping, IdPart, NodePlan
 from gateway.extractors.results import Event, StructuredExtractionResult

@@ -21,12 +21,12 @@ from gateway.checks.graph import (
     resolve,
 )
 from gateway.checks.inputs import Target, connected
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 from gateway.extractors.events import BATCH_SIZE, EventSource, read_table
 from gateway.extractors.fallback import FallbackOutcome
 from gateway.extractors.registry import OutcomeCallback, WrappedRegistry, build_runtime_extractor_registry
 from gateway.extractors.results import Columns, Event, Extractor
-from gateway.progress import progress
+from gateway.render.progress import progress
 
 _log = logging.getLogger("duckbq")
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 from gateway.extractors.bundles import Manifest
 from gateway.extractors.compiler import CompileResult, build_extractor, requiring_parity
 from gateway.extractors.events import EventSource, read_events

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from gateway.core.text import shorten
+from gateway.extractors.batch_validation import Damage, call_extractor
 from gateway.extractors.results import Event, Extractor, StructuredExtractionResult, describe_error
-from gateway.extractors.screening import Damage, call_extractor
-from gateway.text import shorten
 
 _SHOWN_CHARACTERS = 300
 _PLAIN = frozenset({str, int, bool})

@@ -10,7 +10,7 @@ from typing import Annotated, Any, LiteralString, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 from gateway.extractors.casts import CastName
 
 MAX_PLAN_BYTES = 1_000_000

@@ -11,14 +11,14 @@ from typing import Annotated, Any
 import msgspec
 
 from gateway.checks.graph import ResolvedGraph, load_spec
-from gateway.errors import BadInputError
+from gateway.core.documents import read_text
+from gateway.core.errors import BadInputError
 from gateway.extractors.bundles import LoadedBundle, load_bundle
 from gateway.extractors.compiler import DEFAULT_VERSIONS, CompileResult, compile_extractor
 from gateway.extractors.events import read_events
 from gateway.extractors.fingerprint import compute_fingerprint
 from gateway.extractors.model_loop import compile_with_llm
 from gateway.extractors.references import load_references
-from gateway.files import read_text
 from gateway.model import Model
 
 

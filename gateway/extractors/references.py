@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 from gateway.extractors.registry import check_extractors
 from gateway.extractors.results import Extractor, describe_error
 

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 from gateway.extractors.bundles import DiscoveryResult, discover_bundles
 from gateway.extractors.events import BATCH_SIZE, EventSource, in_batches
 from gateway.extractors.fallback import FallbackOutcome, no_compiled_extractor, run_gate, run_with_fallback

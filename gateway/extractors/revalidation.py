@@ -12,14 +12,14 @@ from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
 from gateway.checks.reports import Displayed, Part, Table
-from gateway.errors import BadInputError
+from gateway.core.documents import read_text
+from gateway.core.errors import BadInputError
+from gateway.core.text import count_of, for_terminal, shorten
 from gateway.extractors.events import BATCH_SIZE, EventSource, in_batches
 from gateway.extractors.fallback import FallbackOutcome, points_outside, run_gate
 from gateway.extractors.parity import differences
 from gateway.extractors.results import Event, Extractor, event_type_of
-from gateway.files import read_text
-from gateway.progress import progress
-from gateway.text import count_of, for_terminal, shorten
+from gateway.render.progress import progress
 
 _COUNTS = (
     "compiled_unchanged",

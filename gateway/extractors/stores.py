@@ -13,10 +13,10 @@ from typing import Any
 import pyarrow as pa
 
 import gateway
-from gateway.errors import BadInputError, TableNotFoundError
+from gateway.core.errors import BadInputError, TableNotFoundError
+from gateway.core.names import parse_name
+from gateway.core.text import sql_name, sql_text
 from gateway.extractors.mirror import BundleRow
-from gateway.names import parse_name
-from gateway.text import sql_name, sql_text
 
 DEFAULT_TABLE = "compiled_bundles"
 MIRROR_SCHEMA = pa.schema(

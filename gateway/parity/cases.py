@@ -11,9 +11,9 @@ from pathlib import Path
 
 import duckdb
 
-from gateway.errors import BadInputError
-from gateway.files import read_text
-from gateway.sources import open_duckdb
+from gateway.core.documents import read_text
+from gateway.core.errors import BadInputError
+from gateway.io.sources import open_duckdb
 
 _MARK = re.compile(
     r"""(?P<comments>(?:^--[^\n]*\n\s*)+)|(?P<end>;|\Z)

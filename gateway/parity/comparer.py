@@ -13,18 +13,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from gateway.budget import Budget
+from gateway.connection.budget import Budget
+from gateway.connection.tables import Preparer
+from gateway.connection.writer import Writer
+from gateway.core.errors import BadInputError, QueryFailedError, QueryTimeoutError, UnsupportedError, needs_extra
+from gateway.core.settings import Settings
+from gateway.core.text import sql_name
 from gateway.engines.base import Engine, Execution, Limits, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
-from gateway.errors import BadInputError, QueryFailedError, QueryTimeoutError, UnsupportedError, needs_extra
 from gateway.parity.judging import Answer
 from gateway.parity.oracle import Oracle
 from gateway.parity.samples import Sample, awkward_rows
 from gateway.parity.verdicts import Outcome, Verdict
-from gateway.preparing import Preparer
-from gateway.settings import Settings
-from gateway.text import sql_name
-from gateway.writer import Writer
 from transpiler import InvalidQueryError, Policy, TranspilationError
 
 MAX_RESULT_ROWS = 1_000_000

@@ -12,9 +12,9 @@ from importlib import metadata
 from pathlib import Path
 from textwrap import indent
 
-from gateway.files import write_text
+from gateway.core.documents import write_text
+from gateway.core.text import count_of, for_terminal
 from gateway.parity.verdicts import Outcome, Verdict
-from gateway.text import count_of, for_terminal
 
 DEFAULT_LOG = Path("logs/tract2_test_run.log")
 _PACKAGES = ("duckbq", "duckdb", "pyarrow", "sqlglot", "substrait", "zetasql", "google-cloud-bigquery")

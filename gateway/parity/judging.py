@@ -9,10 +9,10 @@ from itertools import zip_longest
 
 import pyarrow as pa
 
-from gateway.display import cell_text
+from gateway.core.text import count_of, shorten
 from gateway.parity.rows import Row, boundaries, pair, rows_of, same_rows
 from gateway.parity.verdicts import Outcome
-from gateway.text import count_of, shorten
+from gateway.render.display import cell_text
 
 _SHOWN_ROWS = 3
 _TIES = (

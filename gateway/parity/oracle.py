@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 
-from gateway.errors import GatewayError
+from gateway.core.errors import GatewayError
 from gateway.parity.judging import Answer, judge, schema_difference
 from gateway.parity.ordering import Ending
 from gateway.parity.verdicts import Outcome

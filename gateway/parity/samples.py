@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 DEFAULT_ROWS = 10_000
 DEFAULT_GENERATED_ROWS = 200

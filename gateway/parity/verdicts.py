@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from gateway.display import html_block, html_code, html_line
-from gateway.text import count_of, for_terminal
+from gateway.core.text import count_of, for_terminal
+from gateway.render.display import html_block, html_code, html_line
 
 
 class Outcome(StrEnum):

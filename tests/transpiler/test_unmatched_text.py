@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import gateway
-from gateway.errors import QueryFailedError
+from gateway.core.errors import QueryFailedError
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.row_sql import Column, Computed, RowQuery, decode_verdict, is_checkable, is_list
 from gateway.checks.dictionary.rules import FieldRules
 from gateway.checks.dictionary.values import NUMERIC, Invalid
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 if TYPE_CHECKING:
     from gateway import Gateway

@@ -24,9 +24,9 @@ from gateway.checks.dictionary.tables import TableChecker
 from gateway.checks.dictionary.text import LoneRecord, Problem
 from gateway.checks.dictionary.validation import Validation
 from gateway.checks.inputs import Target, connected
-from gateway.errors import BadInputError
-from gateway.names import parse_name
-from gateway.progress import Progress, progress
+from gateway.core.errors import BadInputError
+from gateway.core.names import parse_name
+from gateway.render.progress import Progress, progress
 
 PathLike = str | os.PathLike[str]
 _Ready = tuple[str, str, Prepared | Problem | LoneRecord]

@@ -17,8 +17,8 @@ from gateway.checks.dictionary.batches import Batch
 from gateway.checks.dictionary.patterns import WHITE_SPACE
 from gateway.checks.dictionary.records import loosely
 from gateway.checks.dictionary.text import MAX_LINE_CHARACTERS, Problem, TextFile, mended
-from gateway.errors import BadInputError
-from gateway.text import count_of
+from gateway.core.errors import BadInputError
+from gateway.core.text import count_of
 
 MAX_TITLE_LINES = 20
 _SEPARATORS = "\t,;|"

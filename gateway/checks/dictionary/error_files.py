@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from gateway.checks.dictionary.findings import Finding, Reason, as_text
-from gateway.files import replacing
-from gateway.text import for_spreadsheet
+from gateway.core.documents import replacing
+from gateway.core.text import for_spreadsheet
 
 _COLUMNS = ("file", "line", "record", "schema", "field", "value", "reason", "rule", "message")
 _STARTS = (",".join(_COLUMNS), "\t".join(_COLUMNS), *(f'{{"reason":"{reason}"' for reason in Reason))

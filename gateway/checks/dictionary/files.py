@@ -17,7 +17,7 @@ from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.records import loosely
 from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile
 from gateway.checks.inputs import reading
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 Piece = Batch | Problem | LoneRecord
 _CELLS_AT_ONCE = 1_000_000
@@ -114,7 +114,7 @@ def is_records(rows: Any) -> bool:
 
 def arrow_or_records(rows: Any) -> Any:
     """Arrow cannot hold a pandas column of mixed types, which is just what a check should find."""
-    from gateway.sources import is_pandas, to_table
+    from gateway.io.sources import is_pandas, to_table
 
     if not is_pandas(rows):
         return rows
@@ -135,7 +135,7 @@ def read_frame(frame: Any, base: int) -> Iterator[Batch]:
 
 def frame_batches(frame: Any) -> Iterator[pa.Table]:
     """A frame or a stream of Arrow batches, in tables of a bounded size."""
-    from gateway.sources import to_rows
+    from gateway.io.sources import to_rows
 
     rows = to_rows(frame)
     most = max(_CELLS_AT_ONCE // max(len(rows.schema), 1), 1)

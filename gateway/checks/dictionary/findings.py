@@ -12,7 +12,7 @@ import msgspec
 
 from gateway.checks.dictionary.rules import WRONG_TYPE, Check, FieldRules
 from gateway.checks.reports import Part, Table, Verdict
-from gateway.text import count_of, shorten
+from gateway.core.text import count_of, shorten
 
 _RULE_WIDTH = 80
 _LINE_WIDTH = 200

@@ -12,17 +12,17 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
+from gateway.checks.dictionary.candidate_cells import Inventor
 from gateway.checks.dictionary.findings import Reason
-from gateway.checks.dictionary.invention import Inventor
 from gateway.checks.dictionary.keys import ForeignRule, foreign_rules, key_positions, unique_rules
 from gateway.checks.dictionary.loading import DictionarySource, load_dictionary
 from gateway.checks.dictionary.model import Schema, as_list
 from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.rules import WRONG_TYPE, SchemaRules
 from gateway.checks.dictionary.values import key_text
-from gateway.errors import BadInputError
-from gateway.files import replacing
-from gateway.progress import progress
+from gateway.core.documents import replacing
+from gateway.core.errors import BadInputError
+from gateway.render.progress import progress
 
 _RECORD_TRIES = 200
 _REPAIRS = 25

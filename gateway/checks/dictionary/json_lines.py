@@ -14,7 +14,7 @@ import pyarrow as pa
 from gateway.checks.dictionary.batches import Batch
 from gateway.checks.dictionary.model import Field, Schema
 from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile, mended
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 _SPELLED: dict[str, set[type]] = {
     "string": set(),

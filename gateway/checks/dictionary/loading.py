@@ -25,7 +25,7 @@ from gateway.checks.dictionary.model import (
 )
 from gateway.checks.dictionary.patterns import WHITE_SPACE, compile_pattern
 from gateway.checks.dictionary.values import CONVERTERS
-from gateway.files import read_text
+from gateway.core.documents import read_text
 
 DictionarySource = Dictionary | Mapping[str, Any] | str | os.PathLike[str]
 MAX_LIST_ENTRIES = 1_000_000

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 ValueType = Literal["string", "integer", "number", "boolean"]
 Case = Literal["all", "any", "none"]

@@ -12,8 +12,8 @@ from gateway.checks.dictionary.places import Places
 from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.row_sql import Column, RowQuery, decode_verdict, is_checkable
 from gateway.checks.dictionary.values import literal
-from gateway.names import parse_name
-from gateway.text import sql_name
+from gateway.core.names import parse_name
+from gateway.core.text import sql_name
 
 if TYPE_CHECKING:
     from gateway import Gateway

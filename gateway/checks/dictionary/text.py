@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from gateway.checks.dictionary.findings import Finding, Reason, line_finding
 from gateway.checks.inputs import open_text
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 BLOCK_CHARACTERS = 4 * 2**20
 MAX_LINE_CHARACTERS = 16 * 2**20

@@ -19,7 +19,7 @@ from gateway.checks.dictionary.places import Places
 from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.rules import SchemaRules
 from gateway.checks.dictionary.values import key_text, key_writer
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 MEMORY_LIMIT = "160MB"
 """DuckDB's share of the memory. Past it, grouping and sorting spill to disk."""

@@ -16,7 +16,7 @@ from gateway.checks.dictionary.loading import DictionarySource, load_dictionary,
 from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.places import SUBMITTED
 from gateway.checks.dictionary.validation import Validation
-from gateway.errors import BadInputError, ClosedError
+from gateway.core.errors import BadInputError, ClosedError
 
 Record = Mapping[str, Any]
 

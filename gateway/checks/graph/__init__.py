@@ -41,7 +41,7 @@ from gateway.checks.graph.ontology import (
 )
 from gateway.checks.graph.records import EdgeRecord, GraphLike, NodeRecord, PropertyRecord
 from gateway.checks.graph.report import FallbackScope, ValidationFailure, ValidationReport
-from gateway.checks.graph.resolved import (
+from gateway.checks.graph.spec import (
     LineageEdgeConfig,
     ResolvedEntity,
     ResolvedGraph,

@@ -11,12 +11,12 @@ import gateway
 from gateway.checks.graph.binding import Binding, EntityBinding, RelationshipBinding
 from gateway.checks.graph.bound_tables import BIGQUERY_TYPES, METADATA_TYPES, Column, look_up
 from gateway.checks.graph.ontology import Ontology
-from gateway.checks.graph.resolved import Endpoint, ResolvedElement, ResolvedEntity, ResolvedGraph, resolve
+from gateway.checks.graph.spec import Endpoint, ResolvedElement, ResolvedEntity, ResolvedGraph, resolve
 from gateway.checks.inputs import Target, connected
 from gateway.checks.reports import Displayed, Part, Table
-from gateway.errors import DatasetNotFoundError, needs_extra
-from gateway.names import folded
-from gateway.text import count_of
+from gateway.core.errors import DatasetNotFoundError, needs_extra
+from gateway.core.names import folded
+from gateway.core.text import count_of
 
 
 class FailureCode(StrEnum):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 import gateway
-from gateway.checks.graph.resolved import ResolvedElement, ResolvedEntity, ResolvedGraph
-from gateway.names import folded
+from gateway.checks.graph.spec import ResolvedElement, ResolvedEntity, ResolvedGraph
+from gateway.core.names import folded
 
 METADATA_TYPES = {"session_id": "string", "extracted_at": "timestamp"}
 # By value type. The first is what a new table gets.

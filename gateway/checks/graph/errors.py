@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gateway.checks.graph.report import ValidationReport
-from gateway.errors import BadInputError, GatewayError
+from gateway.core.errors import BadInputError, GatewayError
 
 
 class GraphInputError(BadInputError):

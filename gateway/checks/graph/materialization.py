@@ -16,12 +16,12 @@ from gateway.checks.graph.bound_tables import ARROW_TYPES, BIGQUERY_TYPES, LiveT
 from gateway.checks.graph.errors import GraphInputError, InvalidGraphError
 from gateway.checks.graph.local import local_connection
 from gateway.checks.graph.report import ValidationReport
-from gateway.checks.graph.resolved import ResolvedElement, ResolvedGraph
+from gateway.checks.graph.spec import ResolvedElement, ResolvedGraph
 from gateway.checks.graph.table_rows import table_rows
 from gateway.checks.graph.validation import GraphSource, StagedGraph, iter_failures, stage_graph
 from gateway.checks.inputs import Target, connected
-from gateway.names import folded
-from gateway.text import sql_text
+from gateway.core.names import folded
+from gateway.core.text import sql_text
 
 MAX_REPORTED_FAILURES = 10_000
 _WIDE_DECIMAL = pa.decimal128(38, 18)

@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any
 
 from gateway.checks.reports import Displayed, Part, Table
-from gateway.text import count_of
+from gateway.core.text import count_of
 
 SAMPLES = 10
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from gateway.checks.graph.resolved import ResolvedGraph
+from gateway.checks.graph.spec import ResolvedGraph
 from gateway.checks.graph.value_rules import key_text_fits, value_fits
-from gateway.text import sql_text
+from gateway.core.text import sql_text
 
 REPORT_ORDER = ("graph", "stage", "ordinal", "step", "slot")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gateway.checks.graph.resolved import ResolvedGraph, properties_by_name
+from gateway.checks.graph.spec import ResolvedGraph, properties_by_name
 
 _SCHEMA = pa.schema(
     [

@@ -10,11 +10,11 @@ import gateway
 from gateway.checks.graph.bound_tables import LiveTable, look_up
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.ontology import Cardinality
-from gateway.checks.graph.resolved import Endpoint, ResolvedElement, ResolvedGraph, ResolvedRelationship
+from gateway.checks.graph.spec import Endpoint, ResolvedElement, ResolvedGraph, ResolvedRelationship
 from gateway.checks.inputs import Target, connected
 from gateway.checks.reports import Displayed, Part, Table
-from gateway.names import folded, parse_name
-from gateway.text import count_of, sql_name
+from gateway.core.names import folded, parse_name
+from gateway.core.text import count_of, sql_name
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from typing import Any
 import pyarrow as pa
 
 from gateway.checks.graph.errors import GraphInputError
-from gateway.checks.graph.resolved import ResolvedElement, ResolvedEntity, ResolvedGraph, properties_by_name
 from gateway.checks.graph.rules import ID_KEYS, key_tail
+from gateway.checks.graph.spec import ResolvedElement, ResolvedEntity, ResolvedGraph, properties_by_name
 from gateway.checks.graph.spec_table import id_marker
 from gateway.checks.graph.validation import StagedGraph
-from gateway.text import sql_text
+from gateway.core.text import sql_text
 
 
 def table_rows(

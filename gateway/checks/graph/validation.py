@@ -21,12 +21,12 @@ from gateway.checks.graph.models import ExtractedGraph
 from gateway.checks.graph.ontology import Ontology
 from gateway.checks.graph.records import GraphLike
 from gateway.checks.graph.report import ValidationFailure, ValidationReport
-from gateway.checks.graph.resolved import ResolvedGraph, resolve
 from gateway.checks.graph.rules import REPORT_ORDER, rules_sql
+from gateway.checks.graph.spec import ResolvedGraph, resolve
 from gateway.checks.graph.spec_table import spec_table
 from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
 from gateway.checks.inputs import Target, connected
-from gateway.progress import progress
+from gateway.render.progress import progress
 
 _ROWS_AT_A_TIME = 4096
 

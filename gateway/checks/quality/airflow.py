@@ -10,7 +10,7 @@ from typing import Any
 from gateway import BadInputError, Gateway, connect
 from gateway.checks.quality import Suite, check_quality, load_suite
 from gateway.checks.quality.suite import Validator
-from gateway.errors import needs_extra
+from gateway.core.errors import needs_extra
 from gateway.model import LanguageModel, Model
 
 with needs_extra("airflow"):

@@ -1,6 +1,6 @@
 """What can go wrong before a check is judged."""
 
-from gateway.errors import BadInputError
+from gateway.core.errors import BadInputError
 
 
 class SuiteError(BadInputError):

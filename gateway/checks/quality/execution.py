@@ -12,8 +12,8 @@ from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.metrics import Metric
 from gateway.checks.quality.plan import QueryGroup, describe_refusal, sample_sql
 from gateway.checks.quality.tables import POLICY
-from gateway.display import cell_value, shown_rows
-from gateway.text import format_bytes
+from gateway.core.text import format_bytes
+from gateway.render.display import cell_value, shown_rows
 
 _log = logging.getLogger("duckbq")
 

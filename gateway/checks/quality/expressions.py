@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from gateway.checks.quality.errors import CheckError
-from gateway.text import shorten, sql_text
+from gateway.core.text import shorten, sql_text
 
 _OVER = re.compile(rb"over\b", re.IGNORECASE)
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")

@@ -12,7 +12,7 @@ from gateway.checks.quality.expressions import enclosed, has_window, literal, to
 from gateway.checks.quality.suite import Check, Range, Reference
 from gateway.checks.quality.tables import CheckedTable, Tables
 from gateway.checks.quality.thresholds import Unit
-from gateway.text import sql_name, sql_text
+from gateway.core.text import sql_name, sql_text
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import has_window
 from gateway.checks.quality.metrics import Metric
 from gateway.checks.quality.tables import POLICY, CheckedTable
-from gateway.names import parse_name
-from gateway.text import sql_name
+from gateway.core.names import parse_name
+from gateway.core.text import sql_name
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gateway.checks.quality.suite import Name, Names, Reference, Strict, Text
 from gateway.checks.quality.thresholds import Unit
-from gateway.files import read_text, write_text
+from gateway.core.documents import read_text, write_text
 
 
 class PlannedCheck(Strict):

@@ -20,9 +20,9 @@ from gateway.checks.quality.plan_cache import Answer, PlanCache, PlannedCheck, P
 from gateway.checks.quality.suite import Check, Suite
 from gateway.checks.quality.tables import CheckedTable, Tables
 from gateway.checks.quality.thresholds import counting_unit, require_unit
+from gateway.core.names import folded
+from gateway.core.text import shorten
 from gateway.model import InvalidAnswerError, Model, ModelError, resolve_model
-from gateway.names import folded
-from gateway.text import shorten
 
 MAX_REPAIRS = 2
 _MAX_ECHO = 20_000

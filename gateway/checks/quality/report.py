@@ -15,7 +15,7 @@ from gateway import Explanation
 from gateway.checks.quality.plan import DQPlan
 from gateway.checks.quality.thresholds import Unit
 from gateway.checks.reports import Part, Table, Verdict
-from gateway.text import count_of, for_terminal, format_bytes
+from gateway.core.text import count_of, for_terminal, format_bytes
 
 Status = Literal["pass", "warn", "fail", "error", "measured"]
 

@@ -22,7 +22,7 @@ from gateway.checks.quality.tables import POLICY, Tables
 from gateway.checks.quality.thresholds import require_unit
 from gateway.checks.quality.verdicts import judge
 from gateway.model import Model
-from gateway.progress import progress
+from gateway.render.progress import progress
 
 MAX_SAMPLES = 1000
 PLAN_FOLDER = "dq_plans"

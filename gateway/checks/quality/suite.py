@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from gateway.checks.documents import Document, TextLoader, describe_problems
 from gateway.checks.quality.errors import CheckError, SuiteError
 from gateway.checks.quality.thresholds import LimitUnit, Quantity, Threshold, Unit, counting_unit, require_unit
-from gateway.files import read_text
-from gateway.names import folded, parse_name
+from gateway.core.documents import read_text
+from gateway.core.names import folded, parse_name
 
 MAX_CHECKS = 2000
 

@@ -12,8 +12,8 @@ from gateway import Gateway, TranspilationError
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import enclosed
 from gateway.checks.quality.suite import Suite, table_key
-from gateway.names import folded, parse_name
-from gateway.text import sql_name
+from gateway.core.names import folded, parse_name
+from gateway.core.text import sql_name
 
 POLICY = "research"
 

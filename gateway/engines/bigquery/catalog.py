@@ -12,13 +12,13 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from gateway.core.errors import BadInputError, DatasetNotFoundError, TableNotFoundError
 from gateway.engines.base import Name, TableInfo
 from gateway.engines.bigquery.api import Resource
 from gateway.engines.bigquery.failures import ServiceError
 from gateway.engines.bigquery.jobs import Jobs
 from gateway.engines.bigquery.pages import decode_page
 from gateway.engines.bigquery.types import declared_type, result_schema, table_schema
-from gateway.errors import BadInputError, DatasetNotFoundError, TableNotFoundError
 from transpiler import Table
 
 # Names that match are safe in a URL and between backticks.

@@ -14,9 +14,9 @@ from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 from google.cloud.bigquery_storage_v1.services.big_query_read.transports import BigQueryReadGrpcTransport
 
+from gateway.core.errors import BadInputError
+from gateway.core.settings import Settings
 from gateway.engines.bigquery.failures import credentials_error
-from gateway.errors import BadInputError
-from gateway.settings import Settings
 
 _LOOPBACK = r"(?:localhost|127\.0\.0\.1|\[::1\]):\d{1,5}"
 # Left alone, gRPC keeps widening its window, and so buffers more and more ahead of a slow reader.

@@ -13,6 +13,8 @@ import pyarrow as pa
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 
+from gateway.core.errors import BadInputError, StaleSchemaError
+from gateway.core.settings import Settings
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Request, Statistics, TableInfo
 from gateway.engines.bigquery import clients, merging, staging
 from gateway.engines.bigquery.api import Api, Resource, explained_errors
@@ -20,8 +22,6 @@ from gateway.engines.bigquery.catalog import DATASET, PROJECT, Catalog
 from gateway.engines.bigquery.execution import BigQueryExecution, Storage
 from gateway.engines.bigquery.failures import ServiceError
 from gateway.engines.bigquery.jobs import Job, Jobs
-from gateway.errors import BadInputError, StaleSchemaError
-from gateway.settings import Settings
 from transpiler import Parameter, Query, TranspilationError
 
 TRUST_SECONDS = 60

@@ -12,6 +12,7 @@ import pyarrow as pa
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 
+from gateway.core.errors import ClosedError, IncompleteResultError, QueryFailedError, QueryTimeoutError
 from gateway.engines.base import Batches, Execution
 from gateway.engines.bigquery.api import Resource, explained_errors
 from gateway.engines.bigquery.failures import ServiceError
@@ -19,7 +20,6 @@ from gateway.engines.bigquery.jobs import Job
 from gateway.engines.bigquery.pages import decode_page
 from gateway.engines.bigquery.storage import Download, Stalled
 from gateway.engines.bigquery.types import kind_of, leaves, result_schema
-from gateway.errors import ClosedError, IncompleteResultError, QueryFailedError, QueryTimeoutError
 from transpiler import Query
 
 PAGE_ROWS = 10_000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gateway.errors import (
+from gateway.core.errors import (
     CredentialsError,
     DatasetNotFoundError,
     GatewayError,

@@ -17,11 +17,11 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from gateway.core.errors import BadInputError, ClosedError, GatewayError, OverCapError, QueryTimeoutError
+from gateway.core.settings import Settings
 from gateway.engines.base import Limits, Statistics
 from gateway.engines.bigquery.api import Api, Resource, backoff
 from gateway.engines.bigquery.failures import ServiceError
-from gateway.errors import BadInputError, ClosedError, GatewayError, OverCapError, QueryTimeoutError
-from gateway.settings import Settings
 from transpiler import Parameter
 
 FIRST_PAGE_ROWS = 2_000

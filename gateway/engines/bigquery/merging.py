@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from gateway.core.errors import BadInputError, UnavailableError
 from gateway.engines.base import Limits, Merge, Name, Statistics, TableInfo
 from gateway.engines.bigquery.catalog import Address, Catalog
 from gateway.engines.bigquery.failures import ServiceError
 from gateway.engines.bigquery.jobs import Jobs
 from gateway.engines.bigquery.staging import Scratch, create_table
-from gateway.errors import BadInputError, UnavailableError
 
 # Not names that a column is likely to have: BigQuery would take such a column for the whole row.
 _OLD, _NEW = "_duckbq_old", "_duckbq_new"

@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from google.cloud import bigquery
 
+from gateway.core.errors import BadInputError, GatewayError, UnsupportedError
 from gateway.engines.base import TableInfo
 from gateway.engines.bigquery.api import Api, Resource, service_errors
 from gateway.engines.bigquery.catalog import Address
 from gateway.engines.bigquery.failures import ServiceError
 from gateway.engines.bigquery.jobs import Jobs
 from gateway.engines.bigquery.types import declared_type, stored_field, table_schema
-from gateway.errors import BadInputError, GatewayError, UnsupportedError
 from transpiler import Table
 
 # https://cloud.google.com/bigquery/docs/schemas#column_names

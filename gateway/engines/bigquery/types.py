@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
+from gateway.core.errors import UnsupportedError
 from gateway.engines.bigquery.api import Resource
-from gateway.errors import UnsupportedError
 
 _ALIASES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 _SCALARS = {

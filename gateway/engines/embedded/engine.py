@@ -18,18 +18,18 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from gateway.definitions import Definitions, mentioned_in
+from gateway.core.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
+from gateway.core.names import folded
+from gateway.core.settings import Settings
+from gateway.core.text import sql_name, sql_text
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
-from gateway.engines.embedded.catalog import Finder, Source, file_source, find_tables
+from gateway.engines.embedded.definitions import Definitions, mentioned_in
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import apply_merge
-from gateway.engines.embedded.reading import settled_select
 from gateway.engines.embedded.store import DATABASE_SUFFIXES, Store
-from gateway.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
-from gateway.names import folded
-from gateway.settings import Settings
-from gateway.sources import File, brief, chunks, open_duckdb, reading
-from gateway.text import sql_name, sql_text
+from gateway.io.folders import Finder, Source, file_source, find_tables
+from gateway.io.reading import settled_select
+from gateway.io.sources import File, brief, chunks, open_duckdb, reading
 from transpiler import Table
 
 _BYTES_A_THREAD = 64 * 10**6

@@ -9,10 +9,10 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from gateway.core.errors import BadInputError, ClosedError, GatewayError, QueryFailedError
 from gateway.engines.base import Batches, Execution, Parameters, Statistics
 from gateway.engines.waiting import Waiter
-from gateway.errors import BadInputError, ClosedError, GatewayError, QueryFailedError
-from gateway.sources import BATCH_ROWS, brief
+from gateway.io.sources import BATCH_ROWS, brief
 
 
 class EmbeddedExecution(Execution):

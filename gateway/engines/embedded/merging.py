@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import duckdb
 
+from gateway.core.errors import BadInputError
+from gateway.core.text import sql_name
 from gateway.engines.base import Merge
-from gateway.errors import BadInputError
-from gateway.text import sql_name
 
 
 def apply_merge(cursor: duckdb.DuckDBPyConnection, table: str, incoming: str, merge: Merge) -> None:

@@ -11,12 +11,12 @@ from typing import Any
 
 import duckdb
 
+from gateway.core.errors import BadInputError
+from gateway.core.names import folded
+from gateway.core.text import sql_name, sql_text
 from gateway.engines.base import Name
-from gateway.engines.embedded.catalog import Source
-from gateway.errors import BadInputError
-from gateway.names import folded
-from gateway.sources import brief
-from gateway.text import sql_name, sql_text
+from gateway.io.folders import Source
+from gateway.io.sources import brief
 
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _CATALOG = "duckbq_stored"

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import pyarrow as pa
 from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
 
+from gateway.core.errors import UnsupportedError
 from gateway.engines.base import TableInfo
 from gateway.engines.reference.dialect import LANGUAGE
 from gateway.engines.reference.runtime import Runtime
 from gateway.engines.reference.values import arrow_type, declared_type, encoder
-from gateway.errors import UnsupportedError
 
 MAX_ROWS = 1_000_000
 _KEPT_BYTES = 2**21  # of tables that the present query does not read

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from zetasql.wasi._pb2.zetasql.public import options_pb2
 
-from gateway.errors import QueryFailedError
-from gateway.googlesql import without_literals
+from gateway.core.errors import QueryFailedError
+from gateway.core.googlesql import without_literals
 
 _FEATURES = {
     "types": "BIGNUMERIC_TYPE CIVIL_TIME DECIMAL_ALIAS ENFORCE_MICROS_MODE_IN_INTERVAL_TYPE INTERVAL_TYPE JSON_TYPE "

@@ -11,14 +11,14 @@ import pyarrow as pa
 import sqlglot
 from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
 
+from gateway.core.errors import QueryFailedError, TableNotFoundError, UnsupportedError
+from gateway.core.googlesql import STRING_OR_COMMENT
 from gateway.engines.base import Batches, Engine, Execution, Limits, Name, Request, Statistics, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.engines.reference import dialect, values
 from gateway.engines.reference.catalog import Catalog
 from gateway.engines.reference.runtime import shared_runtime
-from gateway.errors import QueryFailedError, TableNotFoundError, UnsupportedError
-from gateway.googlesql import STRING_OR_COMMENT
-from gateway.sources import File
+from gateway.io.sources import File
 from transpiler import Parameter, Scan
 
 DEFAULT_TIMEOUT = 120

@@ -13,9 +13,9 @@ import tzdata
 import wasmtime
 from zetasql.wasi import get_wasm_path
 
+from gateway.core.errors import QueryFailedError, UnsupportedError
 from gateway.engines.waiting import Waiter
-from gateway.errors import QueryFailedError, UnsupportedError
-from gateway.progress import progress
+from gateway.render.progress import progress
 
 _SIZE_BYTES = 8
 # Faults of this engine's own, and functions that only BigQuery has: they say nothing about the query.

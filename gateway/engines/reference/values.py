@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 from zetasql.wasi._pb2.zetasql.public import type_pb2
 
-from gateway.errors import QueryFailedError, UnsupportedError
+from gateway.core.errors import QueryFailedError, UnsupportedError
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _INTERVAL = struct.Struct("<qiI")  # microseconds, days, then the months' sign and size above 13 bits of nanoseconds

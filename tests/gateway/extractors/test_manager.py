@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import gateway
 from gateway.checks.graph import ExtractedGraph, NodeRecord, PropertyRecord, materialize, validate_extracted_graph
-from gateway.extractors import StructuredExtractionResult, read_events, screening
+from gateway.extractors import StructuredExtractionResult, batch_validation, read_events
 from tests.support.trading import GRAPH, REFERENCES, fill, manager_of, order, tamper, values
 
 EVENTS = [order("p1"), fill("p2"), order("p3", id="O2", limit=None), order("p4", qty=12)]
@@ -80,9 +80,11 @@ def test_the_graph_goes_straight_to_materialize(built):
 
 
 def test_a_batch_costs_two_queries_however_many_events_are_bad(built, monkeypatch):
-    sizes, validate = [], screening.validate_batch
+    sizes, validate = [], batch_validation.validate_batch
     monkeypatch.setattr(
-        screening, "validate_batch", lambda *given, **named: sizes.append(len(given[1])) or validate(*given, **named)
+        batch_validation,
+        "validate_batch",
+        lambda *given, **named: sizes.append(len(given[1])) or validate(*given, **named),
     )
     events = [order(f"p{n}", id=f"O{n}", qty="1,000" if n % 2 else 5) for n in range(400)]
     graph = manager_of(built).extract_graph(events)

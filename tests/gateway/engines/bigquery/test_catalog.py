@@ -2,8 +2,8 @@ import pyarrow as pa
 import pytest
 
 import gateway
+from gateway.core.errors import DatasetNotFoundError
 from gateway.engines.bigquery import engine
-from gateway.errors import DatasetNotFoundError
 from tests.support.bigquery_proxy import edit, error
 
 LAYOUT = """

@@ -10,8 +10,8 @@ from google.auth.exceptions import RefreshError
 from google.cloud import bigquery
 
 import gateway
+from gateway.core.errors import ClosedError
 from gateway.engines.bigquery.clients import loopback_client
-from gateway.errors import ClosedError
 from tests.support.bigquery_proxy import Reply, drop_reply, drop_request, edit, error
 
 COUNT = "SELECT count(*) AS n FROM small"

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pytest
 
 import gateway
+from gateway.core.errors import ClosedError, IncompleteResultError, QueryTimeoutError, UnavailableError
 from gateway.engines.bigquery.execution import PAGE_ROWS, SlowTransportWarning
-from gateway.errors import ClosedError, IncompleteResultError, QueryTimeoutError, UnavailableError
 from tests.support.bigquery_proxy import abort, drop_reply, edit, error, stall
 
 BIG = "SELECT id, name FROM big"

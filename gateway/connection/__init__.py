@@ -1,0 +1,1 @@
+"""What happens to one query: its tables, jobs, budget, result and explanation."""

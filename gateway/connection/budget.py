@@ -1,0 +1,69 @@
+"""Caps the bytes that one connection bills in all."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from gateway.core.errors import GatewayError, OverCapError, QueryTimeoutError, StaleSchemaError, UnavailableError
+from gateway.engines.base import Limits, Statistics
+
+_Done = TypeVar("_Done")
+_Estimate = Callable[[], int | None]
+
+
+class Budget:
+    def __init__(self, total: int | None) -> None:
+        self._total = total
+        self.spent = 0
+        # BigQuery may bill a cancelled job in full, and does not say at once. Each holds back what it could cost.
+        self._held_back = 0
+        self._abandoned: list[tuple[_Estimate, int]] = []
+        self._counting = threading.Lock()
+        # A job's bill is known only when it ends, so under a budget jobs take turns.
+        self._turn = nullcontext() if total is None else threading.RLock()
+
+    def spend(
+        self,
+        limits: Limits,
+        job: Callable[[Limits], _Done],
+        statistics: Callable[[_Done], Statistics],
+        estimate: _Estimate = lambda: None,
+    ) -> _Done:
+        """Runs a job under its cap or what is left of the budget, whichever is less."""
+        with self._turn:
+            left = limits.max_bytes if self._total is None else max(self._total - self.spent - self._settled(), 0)
+            # BigQuery takes a cap of 0 for no cap at all.
+            cap = max(min(limits.max_bytes, left), 1)
+            try:
+                done = job(replace(limits, max_bytes=cap))
+            except OverCapError as error:
+                if left < limits.max_bytes:
+                    raise OverCapError(error.size, left, "budget") from None
+                raise
+            except StaleSchemaError as error:
+                self._count(error.bytes_billed)
+                raise
+            except (QueryTimeoutError, UnavailableError, KeyboardInterrupt):
+                if self._total is not None:
+                    self._abandoned.append((estimate, cap))
+                raise
+            self._count(statistics(done).bytes_billed or 0)
+            return done
+
+    def _settled(self) -> int:
+        """Asks for estimates only when the next job starts, so that Ctrl-C waits for none."""
+        while self._abandoned:
+            estimate, most = self._abandoned[-1]
+            with suppress(GatewayError):
+                most = most if (size := estimate()) is None else min(size, most)
+            self._held_back += most
+            self._abandoned.pop()
+        return self._held_back
+
+    def _count(self, billed: int) -> None:
+        with self._counting:
+            self.spent += billed

@@ -1,0 +1,172 @@
+"""From a query's text to a request that an engine can run."""
+
+from __future__ import annotations
+
+from collections.abc import KeysView, Mapping, Sequence, ValuesView
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from gateway.connection.writer import Staged
+from gateway.core.errors import BadInputError, TableNotFoundError
+from gateway.core.names import folded, mentions, parse_name
+from gateway.core.settings import Settings, checked
+from gateway.core.text import format_bytes
+from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
+from gateway.engines.embedded.definitions import Definitions
+from gateway.io.sources import ranked_categories, to_table
+from transpiler import InvalidQueryError, Policy, Table, Transpiler
+
+MAX_FRAME_ROWS = 10_000
+MAX_FRAME_BYTES = 2**19
+
+
+class UnknownTableError(InvalidQueryError, TableNotFoundError):
+    """A query names a table that is not there: both a typo and a missing table."""
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Preparer:
+    def __init__(
+        self,
+        engine: Engine,
+        transpiler: Transpiler,
+        settings: Settings,
+        definitions: Definitions,
+        staged: Mapping[str, Staged],
+    ) -> None:
+        self.definitions = definitions
+        self._engine = engine
+        self._is_remote = engine.name == "bigquery"
+        self._staged = staged
+        self._transpiler = transpiler
+        self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
+        self._tiebreaks = settings.tiebreak
+
+    def prepare(
+        self,
+        sql: str,
+        parameters: Parameters,
+        local: Mapping[str, Any] | None,
+        policy: str | Policy | None,
+        *,
+        refresh: bool = False,
+        encode: bool = True,
+    ) -> Request:
+        tables = self.tables_of(sql, local, refresh=refresh)
+        try:
+            return self.transpile(sql, parameters, tables, policy, encode=encode)
+        except InvalidQueryError:
+            if refresh or not self._is_remote:
+                raise
+        # The column that DuckDB misses may be newer than the schema that the engine remembers.
+        return self.prepare(sql, parameters, local, policy, refresh=True, encode=encode)
+
+    def table_names(self, sql: str) -> list[Name]:
+        return list(self._transpiler.table_names(sql))
+
+    def tables_of(self, sql: str, local: Mapping[str, Any] | None, *, refresh: bool = False) -> dict[Name, TableInfo]:
+        given = {folded(name): data for name, data in (local or {}).items()}
+        tables = {}
+        for name in self.table_names(sql):
+            try:
+                info = _local(name, given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
+            except TableNotFoundError as error:
+                raise UnknownTableError("Table", str(error), "Correct the name.") from None
+            tables[name] = self._declared(name, info, sql)
+        return tables
+
+    def transpile(
+        self,
+        sql: str,
+        parameters: Parameters,
+        tables: Mapping[Name, TableInfo],
+        policy: str | Policy | None,
+        *,
+        encode: bool = True,
+    ) -> Request:
+        parameters = plain(parameters)
+        if not isinstance(policy, Policy):
+            checked({"policy": policy})
+        known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
+        query = self._transpiler.transpile(sql, parameters, tables=known, policy=policy, encode=encode)
+        return Request(query, parameters, tables)
+
+    def resolve(self, name: Name) -> Name:
+        """The table that a name stands for. Local data that has the name itself stands in for a remote table."""
+        mapped = self._names.get(folded(name), name)
+        if mapped != name and not self._is_remote and folded(name) in map(folded, self._engine.list_tables()):
+            return name
+        return mapped
+
+    def look_up(self, name: Name, refresh: bool) -> TableInfo:
+        if staged := self._staged.get(folded(name)):
+            return staged.info
+        info = self._engine.describe(self.resolve(name), refresh=refresh)
+        if not self._is_remote and folded(name) in self._names:
+            return replace(info, table=replace(info.table, path=".".join(self._names[folded(name)])))
+        return info
+
+    def _declared(self, name: Name, info: TableInfo, sql: str) -> TableInfo:
+        """Adds the table's tiebreak columns, and the pseudo-columns that the query mentions."""
+        table = info.table
+        for column in info.pseudo_columns:
+            if mentions(sql, column.name):
+                table = replace(table, schema=table.schema.append(column))
+        if tiebreak := self._tiebreak(name, table.path):
+            columns = {folded(column): column for column in table.schema.names}
+            for column in tiebreak:
+                if folded(column) not in columns:
+                    raise BadInputError(f"tiebreak: {'.'.join(name)} has no column {column}.")
+            table = replace(table, tiebreak=tuple(columns[folded(column)] for column in tiebreak))
+        return info if table is info.table else replace(info, table=table)
+
+    def _tiebreak(self, name: Name, path: str | None) -> Sequence[str]:
+        """A declaration belongs to the table, whichever of its names a query uses."""
+        for declared, columns in self._tiebreaks.items():
+            if folded(declared) == folded(name):
+                return columns
+            if path and f".{folded(path)}".endswith(f".{folded(self._names.get(folded(declared), declared))}"):
+                with suppress(TableNotFoundError):
+                    if self.look_up(parse_name(declared), refresh=False).table.path == path:
+                        return columns
+        return ()
+
+
+def plain(value: Any) -> Any:
+    """A copy in Python's types. Notebooks hold NumPy numbers and Series, and may change them before rows are read."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | KeysView | ValuesView):
+        return [plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=repr)
+    if hasattr(value, "to_list"):
+        return plain(value.to_list())
+    if hasattr(value, "as_py"):
+        return value.as_py()
+    if not hasattr(value, "tolist"):
+        return value
+    if str(getattr(value, "dtype", "")).endswith("64[ns]"):  # NumPy and DuckDB would make integers of them
+        coarse = value.astype(str(value.dtype).replace("[ns]", "[us]"))
+        if coarse.astype(value.dtype).tobytes() != value.tobytes():
+            raise BadInputError(f"A parameter has nanoseconds, and BigQuery keeps time to the microsecond: {value}.")
+        value = coarse
+    return plain(value.tolist())
+
+
+def _local(name: Name, data: Any) -> TableInfo:
+    if isinstance(data, Staged):
+        return data.info
+    rows = to_table(data)
+    for column, reason in ranked_categories(data).items():
+        raise BadInputError(f"{'.'.join(name)}.{column}: {reason}")
+    if rows.num_rows > MAX_FRAME_ROWS or rows.nbytes > MAX_FRAME_BYTES:
+        raise BadInputError(
+            f"{'.'.join(name)} has {rows.num_rows:,} rows in {format_bytes(rows.nbytes)}. A frame travels inside the "
+            f"query, so the limit is {MAX_FRAME_ROWS:,} rows and {format_bytes(MAX_FRAME_BYTES)}. "
+            "Pass gw.writer.stage(frame) in its place."
+        )
+    return TableInfo(Table(rows.schema, rows=rows))

@@ -1,0 +1,83 @@
+"""Opens the engine that a target calls for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from gateway.connection.gateway import Gateway
+from gateway.core.errors import BadInputError, needs_extra
+from gateway.core.settings import Settings, load_settings
+from gateway.engines.base import Engine
+from gateway.engines.embedded import EmbeddedEngine
+from gateway.engines.embedded.definitions import Definitions, definitions_of
+from transpiler import Policy, Transpiler
+
+
+def connect(
+    target: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    *,
+    policy: str | Policy | None = None,
+    like: duckdb.DuckDBPyConnection | None = None,
+    client: Any = None,
+    storage_client: Any = None,
+    filesystem: Any = None,
+    create: bool = False,
+    **options: Any,
+) -> Gateway:
+    """Connects to a folder, a file, a dict of frames or paths, or a `bigquery://`, `s3://` or `gs://` address.
+
+    `options` are the fields of `Settings`. What is not given comes from `DUCKBQ_*` variables or `duckbq.toml`.
+    """
+    settings = load_settings({**options, "policy": None if isinstance(policy, Policy) else policy})
+    if target is None:
+        target = settings.target
+    if target is None:
+        raise BadInputError("No target. Give one (--on, on the command line), or set it in duckbq.toml.")
+    definitions = {} if like is None else definitions_of(like)
+    chosen = policy if isinstance(policy, Policy) else settings.policy
+    transpiler = Transpiler({}, chosen, time_zone=settings.time_zone, definitions=definitions.values())
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(transpiler.table_names, "SELECT 1")  # starts its DuckDB while the engine starts
+        if isinstance(target, str) and target.startswith("bigquery://"):
+            engine = _remote_engine(target, settings, client, storage_client)
+        else:
+            engine = _local_engine(_local(target, filesystem), settings, definitions, create)
+    return Gateway(engine, transpiler, settings, definitions)
+
+
+def _remote_engine(target: str, settings: Settings, client: Any, storage_client: Any) -> Engine:
+    if settings.engine not in (None, "bigquery"):
+        raise BadInputError(f"engine={settings.engine!r} runs on local data, not on {target}.")
+    with needs_extra("bigquery"):
+        from gateway.engines.bigquery import open_engine
+
+        return open_engine(target, settings, client=client, storage_client=storage_client)
+
+
+def _local_engine(data: Path | Mapping[str, Any], settings: Settings, definitions: Definitions, create: bool) -> Engine:
+    if settings.engine == "bigquery":
+        raise BadInputError("engine='bigquery' needs a target such as bigquery://project/dataset.")
+    embedded = EmbeddedEngine(data, settings, definitions, create=create)
+    if settings.engine != "reference":
+        return embedded
+    with needs_extra("reference"):
+        from gateway.engines.reference import ReferenceEngine
+    return ReferenceEngine(embedded)
+
+
+def _local(target: object, filesystem: Any) -> Path | Mapping[str, Any]:
+    if isinstance(target, Mapping):
+        return target
+    if isinstance(target, str) and "://" in target:
+        from gateway.io.object_storage import open_tables
+
+        return open_tables(target, filesystem)
+    if isinstance(target, str | os.PathLike):
+        return Path(os.path.abspath(os.path.expanduser(target)))
+    raise BadInputError(f"A {type(target).__name__} is not a target. Name a frame in a dict: {{'trades': frame}}.")

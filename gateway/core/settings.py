@@ -1,0 +1,134 @@
+"""A connection's settings: arguments first, then `DUCKBQ_*` variables, then `duckbq.toml`."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from gateway.core.documents import read_text
+from gateway.core.errors import BadInputError
+
+FILE_NAME = "duckbq.toml"
+_SIZES = ("max_bytes", "budget", "memory_limit")
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
+_Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e7)]
+_Bytes = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Engine = Literal["embedded", "reference", "bigquery"]
+_Policy = Literal["strict", "research"]
+_CHOICES = {"engine": get_args(_Engine), "policy": get_args(_Policy)}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    target: str | None = None
+    engine: _Engine | None = None
+    policy: _Policy = "strict"
+    time_zone: str = "UTC"
+    names: dict[str, str] = {}
+    """Names that queries use, each with the table that it stands for."""
+    tiebreak: dict[str, tuple[str, ...]] = {}
+    timeout: _Seconds | None = None
+    """How long a query may run."""
+    memory_limit: _Bytes | None = None
+    """What the embedded engine may hold before it spills to a temporary folder."""
+
+    max_bytes: _Bytes = 100 * 2**30
+    budget: _Bytes | None = None
+    price_per_tib: Annotated[float, msgspec.Meta(ge=0)] = 6.25
+    retry_deadline: _Seconds = 60
+    scratch_dataset: str | None = None
+    location: str | None = None
+    labels: dict[str, str] = {}
+    billing_project: str | None = None
+    """Where jobs run and are billed. By default, the target's project."""
+    streams: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    """How many Storage streams read a result whose order does not matter."""
+    endpoint: str | None = None
+    """A BigQuery server on this machine, such as `http://127.0.0.1:9050`. No credentials are looked for or sent."""
+    storage_endpoint: str | None = None
+
+
+def load_settings(arguments: Mapping[str, Any]) -> Settings:
+    return Settings(**_from_file() | _from_environment() | checked(arguments))
+
+
+def parse_size(size: int | float | str) -> int:
+    """Bytes from a number, or from text such as "50GB" or "1.5 TiB"."""
+    if isinstance(size, float) and size.is_integer():
+        size = int(size)
+    found = _SIZE.fullmatch(str(size).strip())
+    if not found:
+        raise BadInputError(f"{size!r} is not a size. Write bytes, or for example '50GB' or '1.5TiB'.")
+    power = "kmgtp".index(found[2].lower()) + 1 if found[2] else 0
+    return int(Decimal(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _from_file() -> dict[str, Any]:
+    here = Path.cwd()
+    path = next((folder / FILE_NAME for folder in (here, *here.parents) if (folder / FILE_NAME).is_file()), None)
+    if path is None:
+        return {}
+    import tomllib
+
+    try:
+        values = checked(tomllib.loads(read_text(path)), str(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    if values.get("target") and "://" not in values["target"]:
+        values["target"] = str(path.parent / Path(values["target"]).expanduser())
+    return values
+
+
+def _from_environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name in Settings.__struct_fields__:
+        variable = f"DUCKBQ_{name.upper()}"
+        if text := os.environ.get(variable):
+            try:
+                value = msgspec.json.decode(text) if text.lstrip().startswith("{") else text
+            except msgspec.DecodeError as error:
+                raise BadInputError(f"{variable}: {error}") from None
+            values |= checked({name: value}, variable)
+    return values
+
+
+def checked(values: Mapping[str, Any], place: str | None = None) -> dict[str, Any]:
+    """Some settings, in their proper types. Those that are None count as not given."""
+    values = {name: value for name, value in values.items() if value is not None}
+    if not values:
+        return values
+    prefix = f"{place}: " if place else ""
+    for name, choices in _CHOICES.items():
+        if values.get(name, choices[0]) not in choices:
+            raise BadInputError(f"{prefix}{name} must be {' or '.join(choices)}, not {values[name]!r}.")
+    for name in values.keys() - Settings.__struct_fields__:
+        close = difflib.get_close_matches(name, Settings.__struct_fields__, 1)
+        advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(Settings.__struct_fields__)}."
+        raise BadInputError(f"{prefix}{name!r} is not a setting. {advice}")
+    try:
+        values |= {name: parse_size(values[name]) for name in _SIZES if name in values}
+        if isinstance(values.get("tiebreak"), Mapping):
+            declared = values["tiebreak"].items()
+            values["tiebreak"] = {table: [keys] if isinstance(keys, str) else keys for table, keys in declared}
+        settings = msgspec.convert(values, Settings, strict=False)
+        _check_zone(settings.time_zone)
+    except (msgspec.ValidationError, BadInputError) as error:
+        raise BadInputError(f"{prefix}{str(error).replace('`$.', '`')}") from None
+    return {name: getattr(settings, name) for name in values}
+
+
+def _check_zone(name: str) -> None:
+    if name != "UTC":
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise BadInputError(
+                f"{name!r} is not a time zone. Write UTC, or a name such as America/New_York."
+            ) from None

@@ -1,0 +1,129 @@
+"""Writes batches as Parquet, CSV or JSON Lines, in bounded memory."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import duckdb
+import pyarrow as pa
+
+from gateway.core.documents import replacing
+from gateway.core.errors import BadInputError
+from gateway.core.text import FORMULA_START, PLAIN_NUMBER, for_spreadsheet, sql_name, sql_text
+from gateway.io.sources import chunks, open_duckdb
+
+Writer = Callable[[Iterable[pa.RecordBatch], pa.Schema, BinaryIO, str], None]
+_STRING_OR_NON_FINITE = re.compile(rb'"(?:\\.|[^"\\])*+"|(-?Infinity|NaN)')
+_NEEDS_QUOTES = r'[",;\t\r\n]|^$'
+_DICTIONARY_BYTES = 2**17
+"""Arrow's default keeps trying a dictionary on columns of distinct values, which makes files slower and larger."""
+_CHUNKS_AT_ONCE = min(os.cpu_count() or 1, 4)
+_converter = cache(open_duckdb)
+
+
+def converter(time_zone: str) -> duckdb.DuckDBPyConnection:
+    """A cursor for spelling and converting values as DuckDB does."""
+    return _converter().cursor().execute(f"SET SESSION TimeZone = {sql_text(time_zone)}")
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Files and frames cannot have two columns of one name, so a second `a` becomes `a_1`."""
+    taken = {name.lower() for name in names}
+    unique: dict[str, str] = {}
+    for name in names:
+        if name.lower() in unique:
+            name = next(free for n in range(1, len(names) + 1) if (free := f"{name}_{n}").lower() not in taken)
+            taken.add(name.lower())
+        unique[name.lower()] = name
+    return list(unique.values())
+
+
+def writer_for(path: str | os.PathLike[str]) -> Writer:
+    writers: dict[str, Writer] = {".parquet": write_parquet, ".csv": write_csv, ".jsonl": write_jsonl}
+    if (suffix := Path(path).suffix.lower()) not in writers:
+        raise BadInputError(f"Cannot write {path}: the name must end in {', '.join(writers)}.")
+    return writers[suffix]
+
+
+def save(
+    write: Writer, batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: str | os.PathLike[str], time_zone: str
+) -> None:
+    with replacing(path) as draft, draft.open("wb") as sink:
+        write(batches, schema, sink, time_zone)
+
+
+def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: BinaryIO, time_zone: str) -> None:
+    from pyarrow import parquet
+
+    names = unique_names(schema.names)
+    try:
+        renamed = pa.schema(zip(names, schema.types, strict=True))
+        writer = parquet.ParquetWriter(sink, renamed, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES)
+    except pa.ArrowNotImplementedError as error:
+        raise BadInputError(f"Parquet cannot hold a column exactly ({error}). Cast it, or use epoch().") from None
+    with writer:
+        for chunk in chunks(batches, schema):
+            writer.write_table(chunk.rename_columns(names).cast(writer.schema))
+
+
+def write_csv(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: BinaryIO, time_zone: str) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe. NULL is nothing, and empty text is `""`."""
+    header = io.StringIO()
+    csv.writer(header).writerow(map(for_spreadsheet, schema.names))
+    sink.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    cells = [_csv_cell(f"c{index}::VARCHAR", type_) for index, type_ in enumerate(schema.types)]
+    sink.writelines(_lines(batches, schema, "concat(" + ", ',', ".join(cells) + ")", time_zone))
+
+
+def write_jsonl(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: BinaryIO, time_zone: str) -> None:
+    sink.writelines(json_lines(batches, schema, time_zone))
+
+
+def json_lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, time_zone: str) -> Iterator[bytes]:
+    """JSON has no NaN or infinity, so these become the strings that BigQuery uses."""
+    members = ", ".join(f"{sql_name(name)} := c{index}" for index, name in enumerate(unique_names(schema.names)))
+    for text in _lines(batches, schema, f"to_json(struct_pack({members}))::VARCHAR", time_zone):
+        if b"NaN" in text or b"Infinity" in text:
+            text = _STRING_OR_NON_FINITE.sub(lambda found: b'"%s"' % found[1] if found[1] else found[0], text)
+        yield text
+
+
+def _csv_cell(text: str, type_: pa.DataType) -> str:
+    if pa.types.is_primitive(type_) or pa.types.is_decimal(type_):
+        return text
+    is_formula = f"regexp_matches({text}, '{FORMULA_START}') AND NOT regexp_matches({text}, '{PLAIN_NUMBER}')"
+    needs_quotes = f"regexp_matches({text}, {sql_text(_NEEDS_QUOTES)})"
+    rest = f"""replace({text}, '"', '""') || '"' """
+    return f"""CASE WHEN {is_formula} THEN '"''' || {rest} WHEN {needs_quotes} THEN '"' || {rest} ELSE {text} END"""
+
+
+def _lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, line: str, time_zone: str) -> Iterator[bytes]:
+    """DuckDB spells a chunk on one thread, so a few chunks are under way at once."""
+
+    def spelled(chunk: pa.Table) -> list[bytes]:
+        with converter(time_zone) as cursor:
+            rows = cursor.from_arrow(chunk.rename_columns([f"c{index}" for index in range(len(schema))]))
+            return list(map(_end_to_end, rows.project(f"{line} || chr(10)").to_arrow_table().column(0).chunks))
+
+    with ThreadPoolExecutor(_CHUNKS_AT_ONCE) as threads:
+        coming: deque[Future[list[bytes]]] = deque()
+        for chunk in chunks(batches, schema):
+            coming.append(threads.submit(spelled, chunk))
+            if len(coming) > _CHUNKS_AT_ONCE:
+                yield from coming.popleft().result()
+        for each in coming:
+            yield from each.result()
+
+
+def _end_to_end(lines: pa.Array) -> bytes:
+    _, offsets, text = lines.buffers()
+    return bytes(text.slice(0, memoryview(offsets).cast("B").cast("i")[len(lines)]))
