@@ -89,7 +89,7 @@ def scans(path: Path) -> tuple[int, int]:
     """How often the plan reads the table: in the GoogleSQL, and in DuckDB's physical plan."""
     with gateway.connect(path) as connection, duckdb.connect() as local:
         groups = check_quality(connection, SUITE, dry_run=True).plan.groups
-        queries = [connection.prepare(group.sql, policy="research").query for group in groups]
+        queries = [connection.transpile(group.sql, policy="research", encode=True) for group in groups]
         local.read_parquet(str(path)).create_view("trades")
         plans = [local.execute(f"EXPLAIN (FORMAT json) {query.duckdb_sql}").fetchall()[0][1] for query in queries]
     return sum(len(query.scans) for query in queries), sum(plan.count('"Function"') for plan in plans)

@@ -27,11 +27,11 @@ from gateway.core.errors import (
 )
 
 if TYPE_CHECKING:
+    from gateway.api import Gateway, connect
     from gateway.connection.explanation import Explanation
-    from gateway.connection.gateway import Gateway
     from gateway.connection.result import Result
-    from gateway.connection.targets import connect
-    from gateway.connection.writer import Staged, Writer
+    from gateway.connection.staged import Staged
+    from gateway.connection.writer import Writer
     from gateway.engines.base import Merge, Statistics, TableInfo
     from gateway.io.sources import File
     from transpiler import TranspilationError
@@ -40,15 +40,15 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Explanation": "gateway.connection.explanation",
     "File": "gateway.io.sources",
-    "Gateway": "gateway.connection.gateway",
+    "Gateway": "gateway.api",
     "Merge": "gateway.engines.base",
     "Result": "gateway.connection.result",
-    "Staged": "gateway.connection.writer",
+    "Staged": "gateway.connection.staged",
     "Statistics": "gateway.engines.base",
     "TableInfo": "gateway.engines.base",
     "TranspilationError": "transpiler",
     "Writer": "gateway.connection.writer",
-    "connect": "gateway.connection.targets",
+    "connect": "gateway.api",
 }
 
 __all__ = [

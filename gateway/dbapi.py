@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from gateway.connection import targets
-from gateway.connection.gateway import Gateway
+from gateway import api
+from gateway.api import Gateway
 from gateway.connection.result import Result
 from gateway.core import errors
 from gateway.engines.base import Parameters
@@ -100,7 +100,7 @@ def connect(target: Any = None, **options: Any) -> Connection:
             raise InterfaceError("A Gateway has its settings already.")
         return Connection(target, owned=False)
     with _translated():
-        return Connection(targets.connect(target, **options), owned=True)
+        return Connection(api.connect(target, **options), owned=True)
 
 
 class Connection:

@@ -1,4 +1,4 @@
-"""From a query's text to a request that an engine can run."""
+"""Looks up the tables that a query names, and transpiles it against them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from gateway.connection.writer import Staged
+from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.settings import Settings, checked

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from gateway.connection.gateway import Gateway
+from gateway.connection.connection import Connection
 from gateway.core.errors import BadInputError, needs_extra
 from gateway.core.settings import Settings, load_settings
 from gateway.engines.base import Engine
@@ -19,7 +19,7 @@ from gateway.engines.embedded.definitions import Definitions, definitions_of
 from transpiler import Policy, Transpiler
 
 
-def connect(
+def open_connection(
     target: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     *,
     policy: str | Policy | None = None,
@@ -29,11 +29,7 @@ def connect(
     filesystem: Any = None,
     create: bool = False,
     **options: Any,
-) -> Gateway:
-    """Connects to a folder, a file, a dict of frames or paths, or a `bigquery://`, `s3://` or `gs://` address.
-
-    `options` are the fields of `Settings`. What is not given comes from `DUCKBQ_*` variables or `duckbq.toml`.
-    """
+) -> Connection:
     settings = load_settings({**options, "policy": None if isinstance(policy, Policy) else policy})
     if target is None:
         target = settings.target
@@ -48,7 +44,7 @@ def connect(
             engine = _remote_engine(target, settings, client, storage_client)
         else:
             engine = _local_engine(_local(target, filesystem), settings, definitions, create)
-    return Gateway(engine, transpiler, settings, definitions)
+    return Connection(engine, transpiler, settings, definitions)
 
 
 def _remote_engine(target: str, settings: Settings, client: Any, storage_client: Any) -> Engine:

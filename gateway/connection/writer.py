@@ -3,54 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import pyarrow as pa
 
+from gateway.connection.connection import Connection
+from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
-from gateway.engines.base import Engine, Merge, Name, Statistics, TableInfo
+from gateway.engines.base import Merge, Statistics
 from gateway.io.sources import File, to_rows
-
-if TYPE_CHECKING:
-    from gateway.connection.gateway import Gateway
-
-
-@dataclass(frozen=True, eq=False)
-class Staged:
-    """A scratch table. Queries read it by `name`, or by any name through `tables={"nodes": staged}`."""
-
-    name: str
-    info: TableInfo
-    _drop: Callable[[Staged], None] = field(repr=False)
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self.info.schema
-
-    def drop(self) -> None:
-        self._drop(self)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.drop()
 
 
 class Writer:
-    def __init__(
-        self, gateway: Gateway, engine: Engine, apply: Callable[[Sequence[tuple[Name, Merge]]], Statistics]
-    ) -> None:
-        self._apply = apply
-        self._gateway = gateway
-        self._engine = engine
-        self.staged: dict[str, Staged] = {}
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._engine = connection.engine
 
     def stage(
         self,
@@ -61,17 +34,13 @@ class Writer:
         expires: timedelta = timedelta(hours=24),
     ) -> Staged:
         """Stores a frame, a stream of batches or a `File` until it is dropped or expires, or the connection closes."""
-        self._gateway.check_open()
+        self._connection.check_open()
         unique = f"duckbq_staged_{os.urandom(8).hex()}"
         if isinstance(data, File):
             info = self._engine.stage_file(data, unique, expires)
         else:
             info = self._engine.stage(to_rows(data, schema), unique, expires)
-        staged = Staged(name or unique, info, self._drop)
-        if previous := self.staged.get(folded(staged.name)):
-            previous.drop()
-        self.staged[folded(staged.name)] = staged
-        return staged
+        return self._connection.keep(name or unique, info)
 
     def merge(self, merges: Iterable[Merge]) -> Statistics:
         """Applies all merges or none, creating the tables that are missing. Doing it again changes nothing."""
@@ -81,7 +50,7 @@ class Writer:
                 rows = merge.rows if isinstance(merge.rows, Staged) else scratch.enter_context(self.stage(merge.rows))
                 self._check_keys(merge, rows)
                 ready.append((parse_name(merge.table), replace(merge, rows=rows.info)))
-            return self._apply(ready) if ready else Statistics(self._engine.name)
+            return self._connection.merge(ready) if ready else Statistics(self._engine.name)
 
     def _check_keys(self, merge: Merge, rows: Staged) -> None:
         if isinstance(merge.key, str) or isinstance(merge.replace_by, str) or not merge.key:
@@ -93,10 +62,5 @@ class Writer:
             return
         key = ", ".join(map(sql_name, merge.key))
         repeated = f"SELECT {key} FROM incoming GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
-        for values in self._gateway.query(repeated, tables={"incoming": rows}, policy="research").to_pylist():
+        for values in self._connection.query(repeated, tables={"incoming": rows}, policy="research").to_pylist():
             raise BadInputError(f"Nothing was written: the rows for {merge.table} repeat the key {values}.")
-
-    def _drop(self, staged: Staged) -> None:
-        if self.staged.get(folded(staged.name)) is staged:
-            del self.staged[folded(staged.name)]
-            self._engine.drop(staged.info)

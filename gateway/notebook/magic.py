@@ -11,9 +11,8 @@ from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser
 from IPython.display import DisplayHandle, display
 
-from gateway.connection.gateway import Gateway
-from gateway.connection.targets import connect
-from gateway.connection.writer import Staged
+from gateway.api import Gateway, connect
+from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, GatewayError, TableNotFoundError
 from gateway.core.names import parameter_names
 from gateway.core.text import for_terminal

@@ -13,11 +13,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from gateway.connection.budget import Budget
-from gateway.connection.tables import Preparer
+from gateway.connection.connection import Connection
 from gateway.connection.writer import Writer
 from gateway.core.errors import BadInputError, QueryFailedError, QueryTimeoutError, UnsupportedError, needs_extra
-from gateway.core.settings import Settings
 from gateway.core.text import sql_name
 from gateway.engines.base import Engine, Execution, Limits, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
@@ -43,13 +41,14 @@ class _Held:
 
 
 class Comparer:
-    def __init__(self, engine: Engine, preparer: Preparer, writer: Writer, budget: Budget, settings: Settings) -> None:
-        self._engine = engine
-        self._preparer = preparer
-        self._writer = writer
-        self._budget = budget
-        self._settings = settings
-        self._duckdb = EmbeddedEngine({}, settings, preparer.definitions)
+    def __init__(self, connection: Connection) -> None:
+        self._engine = connection.engine
+        self._preparer = connection.preparer
+        self._writer = Writer(connection)
+        self._budget = connection.budget
+        self._settings = connection.settings
+        self._duckdb = EmbeddedEngine({}, connection.settings, connection.preparer.definitions)
+        connection.closing.callback(self.close)
         self._held: dict[tuple[Name, Sample], _Held] = {}
         self._lock = threading.Lock()
 

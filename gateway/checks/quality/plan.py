@@ -36,7 +36,7 @@ class QueryGroup:
     def bind(self, gateway: Gateway) -> pa.Schema:
         """The result's schema if the transpiler accepts the query, else a `CheckError`. Runs nothing."""
         try:
-            schema = gateway.prepare(self.sql, policy=POLICY).query.schema
+            schema = gateway.transpile(self.sql, policy=POLICY, encode=True).schema
         except TranspilationError as error:
             raise CheckError(describe_refusal(error)) from error
         if len(schema) != len(self.metrics) + 1:

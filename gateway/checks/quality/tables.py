@@ -40,7 +40,7 @@ class CheckedTable:
     def _can_select(self, *columns: pa.Field) -> bool:
         names = ", ".join(sql_name(column.name) for column in columns)
         try:
-            self.gateway.prepare(f"SELECT {names} FROM {self.sql}", policy=POLICY)
+            self.gateway.transpile(f"SELECT {names} FROM {self.sql}", policy=POLICY, encode=True)
         except TranspilationError:
             return False
         return True

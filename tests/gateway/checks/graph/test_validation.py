@@ -113,4 +113,4 @@ def test_a_staged_graph_serves_several_checks_and_is_then_dropped(spec, tmp_path
             path.unlink()
             assert len(checks.validate_extracted_graph(spec, staged).failures) == 2
             assert checks.validate_extracted_graph(spec, staged, allow_external_endpoints=True).ok
-        assert not connection.writer.staged
+        assert not connection._connection.staged

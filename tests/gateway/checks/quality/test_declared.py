@@ -47,7 +47,7 @@ def test_every_kind_shares_one_query(any_gw, queries):
     assert 5 * 3600 <= values.pop("ts_freshness") < 6 * 3600
     assert values == {name: value for name, (_, value) in KINDS.items()}
     assert len(queries) == 1
-    scans = any_gw.prepare(queries[0], policy="research").query.scans
+    scans = any_gw.transpile(queries[0], policy="research", encode=True).scans
     assert sum(scan.path.endswith("trades") for scan in scans) == 1
 
 
