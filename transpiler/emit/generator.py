@@ -1,14 +1,16 @@
-"""sqlglot's plain generator, with none of its translations: every function and type here is already chosen."""
+"""Prints the sqlglot trees that the emitter builds, in which every function and type is already chosen.
+
+sqlglot's own generators would translate them again, and its compiled build allows no subclass that does not.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.dialects.dialect import Dialect
-from sqlglot.generator import Generator
 
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # https://cloud.google.com/bigquery/docs/reference/standard-sql/lexical#reserved_keywords, and words that read as syntax
@@ -40,18 +42,9 @@ def identifier(name: str) -> str:
     return name if _PLAIN.fullmatch(name) and name.upper() not in _RESERVED else quote(name, "`")
 
 
-class Words(exp.Expression):
-    """Keywords and nodes in a row, for syntax that sqlglot has no neutral node for."""
+Words = exp.RawString
+"""Keywords and nodes in a row, for syntax that sqlglot has no neutral node for. Its parts get no parent."""
 
-    arg_types = {"expressions": True}  # noqa: RUF012
-    is_primitive = True  # its parts are shared with other nodes, so they get no parent
-
-
-class OneLine(exp.Expression):
-    """A subquery inside an expression: indenting these would make the text grow faster than the query."""
-
-
-_DIALECT = Dialect()
 _CLAUSES = (
     ("where", "WHERE"),
     ("group", "GROUP BY"),
@@ -61,78 +54,92 @@ _CLAUSES = (
     ("limit", "LIMIT"),
     ("offset", "OFFSET"),
 )
+_OPERATORS = {
+    exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/",
+    exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=",
+    exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^",
+    exp.BitwiseLeftShift: "<<", exp.BitwiseRightShift: ">>",
+}  # fmt: skip
+_Args = dict[str, Any]
 
 
-class GoogleSql(Generator):
-    TRANSFORMS = {  # noqa: RUF012
-        Words: lambda self, node: "".join([p if type(p) is str else self.sql(p) for p in node.args["expressions"]]),
-        OneLine: lambda self, node: self.on_one_line(node.this),
-        exp.Union: Generator.set_operations,
-        exp.Except: Generator.set_operations,
-        exp.Intersect: Generator.set_operations,
-    }
-
-    def __init__(self) -> None:
-        super().__init__(
-            dialect=_DIALECT, pretty=True, normalize_functions=False, comments=False, max_text_width=1 << 30
-        )
-
-    def on_one_line(self, node: exp.Expr) -> str:
-        pretty, self.pretty = self.pretty, False
-        text = self.sql(node)
-        self.pretty = pretty
+def generate(query: exp.Expr, line: str = "\n") -> str:
+    """A clause to a line. A subquery in an expression has one line, or the text would grow faster than the query."""
+    if type(query) is exp.Subquery:
+        return _enclosed(query.args["this"], line)
+    text = _select(query.args, line) if type(query) is exp.Select else _set_operation(query, line)
+    if not (with_ := query.args.get("with_")):
         return text
-
-    def select_sql(self, node: exp.Select) -> str:
-        """A clause to a line. sqlglot's own method asks for some sixty clauses that we never use."""
-        args, line = node.args, "\n" if self.pretty else " "
-        item = "\n  " if self.pretty and len(args["expressions"]) > 1 else " "
-        text = f"SELECT{' DISTINCT' * ('distinct' in args)}{item}"
-        text += f",{item}".join([self.sql(each) for each in args["expressions"]])
-        if source := args.get("from_"):
-            text += f"{line}FROM {self.sql(source.args['this'])}"
-        for join in args["joins"]:
-            kind, condition = join.args.get("side") or join.args.get("kind"), join.args.get("on")
-            text += f"{line}{f'{kind} ' * bool(kind)}JOIN {self.sql(join.args['this'])}"
-            text += f" ON {self.sql(condition)}" if condition else ""
-        for name, keyword in _CLAUSES:
-            if clause := args.get(name):
-                parts = clause.args.get("expressions") or clause.args.values()
-                text += f"{line}{keyword} {', '.join([self.sql(part) for part in parts])}"
-        return self.prepend_ctes(node, text) if "with_" in args else text
-
-    def binary(self, node: exp.Binary, op: str) -> str:
-        return f"{self.sql(node.args['this'])} {op} {self.sql(node.args['expression'])}"
-
-    def div_sql(self, node: exp.Div) -> str:
-        return self.binary(node, "/")
-
-    def set_operation(self, node: exp.SetOperation) -> str:
-        return f"{node.key.upper()} {'DISTINCT' if node.args['distinct'] else 'ALL'}"
-
-    def anonymous_sql(self, node: exp.Anonymous) -> str:
-        return f"{node.args['this']}({', '.join([self.sql(arg) for arg in node.args['expressions']])})"
-
-    def column_sql(self, node: exp.Column) -> str:
-        table: str | None = node.args.get("table")
-        name: str = node.args["this"]
-        return f"{table}.{name}" if table else name
-
-    def var_sql(self, node: exp.Var) -> Any:
-        return node.args["this"]
-
-    def alias_sql(self, node: exp.Alias) -> str:
-        return f"{self.sql(node.args['this'])} AS {node.args['alias']}"
-
-    def paren_sql(self, node: exp.Paren) -> str:
-        return f"({self.sql(node.args['this'])})"
-
-    def ordered_sql(self, node: exp.Ordered) -> str:
-        """States the NULL order only where it is not BigQuery's own, in which NULL is smallest."""
-        descending, nulls_first = bool(node.args["desc"]), bool(node.args["nulls_first"])
-        nulls = "" if descending != nulls_first else " NULLS FIRST" if nulls_first else " NULLS LAST"
-        return f"{self.sql(node.args['this'])}{' DESC' * descending}{nulls}"
+    ctes = [f"{cte.args['alias'].args['this']} AS {_enclosed(cte.args['this'], line)}" for cte in with_.expressions]
+    return f"WITH {'RECURSIVE ' * bool(with_.args['recursive'])}{', '.join(ctes)}{line}{text}"
 
 
-def generate(tree: exp.Expr) -> str:
-    return GoogleSql().sql(tree).strip()
+def _enclosed(query: exp.Expr, line: str) -> str:
+    text = generate(query, line)
+    return f"({text})" if line == " " else "(\n  " + text.replace("\n", "\n  ") + "\n)"
+
+
+def _set_operation(node: exp.Expr, line: str) -> str:
+    """A long chain leans left, and is printed without recursion."""
+    parts: list[str] = []
+    while isinstance(node, exp.SetOperation):
+        keywords = f"{node.key.upper()} {'DISTINCT' if node.args['distinct'] else 'ALL'}"
+        parts += generate(node.args["expression"], line), keywords
+        node = node.args["this"]
+    return line.join([generate(node, line), *reversed(parts)])
+
+
+def _select(args: _Args, line: str) -> str:
+    item = "\n  " if line != " " and len(args["expressions"]) > 1 else " "
+    text = f"SELECT{' DISTINCT' * ('distinct' in args)}{item}{_each(args['expressions'], ',' + item)}"
+    if source := args.get("from_"):
+        text += f"{line}FROM {_source(source.args['this'], line)}"
+    for join in args["joins"]:
+        kind, condition = join.args.get("side") or join.args.get("kind"), join.args.get("on")
+        text += f"{line}{f'{kind} ' * bool(kind)}JOIN {_source(join.args['this'], line)}"
+        text += f" ON {_text(condition)}" if condition else ""
+    for name, keyword in _CLAUSES:
+        if clause := args.get(name):
+            text += f"{line}{keyword} {_each(clause.args.get('expressions') or clause.args.values())}"
+    return text
+
+
+def _source(node: exp.Expr, line: str) -> str:
+    if type(node) is exp.Alias:
+        return f"{_source(node.args['this'], line)} AS {node.args['alias']}"
+    return generate(node, line) if type(node) is exp.Subquery else _text(node)
+
+
+def _text(node: exp.Expr) -> str:
+    printer = _EXPRESSIONS.get(type(node))
+    return printer(node.args) if printer else generate(node, " ")
+
+
+def _each(nodes: Any, separator: str = ", ") -> str:
+    return separator.join([_text(node) for node in nodes])
+
+
+def _infix(operator: str) -> Callable[[_Args], str]:
+    return lambda args: f"{_text(args['this'])} {operator} {_text(args['expression'])}"
+
+
+def _ordered(args: _Args) -> str:
+    """States the NULL order only where it is not BigQuery's own, in which NULL is smallest."""
+    descending, nulls_first = bool(args["desc"]), bool(args["nulls_first"])
+    nulls = "" if descending != nulls_first else " NULLS FIRST" if nulls_first else " NULLS LAST"
+    return f"{_text(args['this'])}{' DESC' * descending}{nulls}"
+
+
+_EXPRESSIONS: dict[type[exp.Expr], Callable[[_Args], str]] = {
+    Words: lambda args: "".join([part if type(part) is str else _text(part) for part in args["expressions"]]),
+    exp.Var: lambda args: args["this"],
+    exp.Column: lambda args: f"{args['table']}.{args['this']}" if args.get("table") else args["this"],
+    exp.Anonymous: lambda args: f"{args['this']}({_each(args['expressions'])})",
+    exp.Tuple: lambda args: f"({_each(args['expressions'])})",
+    exp.Alias: lambda args: f"{_text(args['this'])} AS {args['alias']}",
+    exp.Paren: lambda args: f"({_text(args['this'])})",
+    exp.Neg: lambda args: f"-{_text(args['this'])}",
+    exp.Not: lambda args: f"NOT {_text(args['this'])}",
+    exp.Ordered: _ordered,
+    **{kind: _infix(operator) for kind, operator in _OPERATORS.items()},
+}

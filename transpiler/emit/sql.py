@@ -13,7 +13,7 @@ from functools import partial
 from sqlglot import exp
 
 from transpiler.emit.context import current
-from transpiler.emit.generator import OneLine, Words, identifier, quote
+from transpiler.emit.generator import Words, identifier, quote
 
 # https://cloud.google.com/bigquery/docs/reference/standard-sql/operators#operator_precedence
 OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, UNARY, ATOM = range(12)
@@ -247,7 +247,7 @@ def bind(variables: Iterable[tuple[Sql, Sql]], body: Sql) -> Sql:
 
 def subquery(query: exp.Expr, size: int = 1) -> Sql:
     current.get().subqueries += 1
-    return Sql(exp.Paren(this=OneLine(this=query)), size + 1)
+    return Sql(exp.Paren(this=query), size + 1)
 
 
 class Elements:
