@@ -1,7 +1,7 @@
 """DuckDB SQL and table schemas in, GoogleSQL out. No network, no files."""
 
+from transpiler.api import Transpiler
 from transpiler.errors import InvalidQueryError, TranspilationError
-from transpiler.pipeline import Transpiler
 from transpiler.policy import RESEARCH, STRICT, Policy
 from transpiler.query import Parameter, Query, Scan
 from transpiler.tables import Table, TableName

@@ -1,137 +1,88 @@
-"""The public transpiler: its cache, its lock, and the promise that only a TranspilationError leaves it."""
+"""The way one query takes: guard, bind, lower, Substrait, policy, passes, emit."""
 
 from __future__ import annotations
 
-import sys
-import threading
-from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
-from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
+from contextlib import nullcontext
 
+import pyarrow as pa
+from msgspec import Struct, field
 from substrait.plan_pb2 import Plan
 
-from transpiler import limits
-from transpiler.backend import check_and_emit
+from transpiler import passes
+from transpiler.binding.binder import Parsed, bind, declare
 from transpiler.binding.connection import Parameters, SealedConnection
-from transpiler.binding.definitions import Definitions
 from transpiler.binding.statement import Span
-from transpiler.catalog import Catalog, Tables, catalog_of
-from transpiler.compilation import Compilation, Parsed, parse
-from transpiler.errors import InvalidQueryError, TranspilationError
-from transpiler.policy import Policy, as_policy
+from transpiler.catalog import Catalog, refuse_unsupported_columns
+from transpiler.emit.result import Emitted, emit_query
+from transpiler.ir.duckdb_sql import Printer
+from transpiler.ir.relations import Root
+from transpiler.lowering.expressions import ExpressionLowering
+from transpiler.lowering.relations import RelationLowering
+from transpiler.plan.read import read_plan
+from transpiler.plan.write import Notes, write_plan
+from transpiler.policy import Policy
 from transpiler.query import Query
-
-_CACHED_QUERIES = 256
-_STACK_FRAMES = 30 * limits.NESTING
-_T = TypeVar("_T")
+from transpiler.types import to_arrow
 
 
-class Transpiler:
-    """Turns DuckDB SQL over `tables` into GoogleSQL that gives DuckDB's answer, or refuses.
+class Compilation(Struct):
+    connection: SealedConnection
+    catalog: Catalog
+    policy: Policy
+    time_zone: str
+    encode: bool
+    places: dict[str, Span | None] = field(default_factory=dict)
+    """Where each construct first stands, for a refusal that comes from the plan."""
 
-    It is safe to share between threads. `definitions` are CREATE VIEW and CREATE MACRO statements that queries may use.
-    """
+    def run(self, parsed: Parsed, parameters: Parameters | None) -> Query:
+        """`parsed` has passed the guard."""
+        statement = parsed.statement
+        self.places.update(statement.constructs | statement.functions)
+        self.policy.check(statement.constructs)
+        declare(parsed, self.catalog, self.connection)
+        with self.connection.one_instant() if parsed.reads_clock else nullcontext():
+            bound = bind(parsed, parameters, self.connection)
+            called = parsed.called_by_name()
+            expressions = ExpressionLowering(self.connection, self.time_zone, bound.parameters)
+            lowering = RelationLowering(self.catalog, expressions, names_rowid=statement.names_rowid)
+            lowered = lowering.root(bound.top, bound.names)
+        if not bound.parameters:
+            self.places.update({name: span for name, span in expressions.places.items() if not self.places.get(name)})
+        notes = Notes(self.time_zone, self.encode, list(statement.constructs), [*called, *expressions.folded])
+        plan = write_plan(lowered, notes)
 
-    def __init__(
-        self,
-        tables: Tables | None = None,
-        policy: str | Policy = "strict",
-        *,
-        time_zone: str = "UTC",
-        definitions: Iterable[str] = (),
-    ) -> None:
-        self.policy = as_policy(policy)
-        self.time_zone = _checked_zone(time_zone)
-        self._catalog = catalog_of(tables or {})
-        self._definitions = Definitions(definitions)
-        self._lock = threading.RLock()
-        self._queries: dict[Any, tuple[Catalog, Query]] = {}
-        self._cached_parse = lru_cache(_CACHED_QUERIES)(self._parse)
+        root = passes.run(passes.OPTIMIZE, checked(plan, self.policy))
+        emitted = to_googlesql(root)
 
-    def transpile(
-        self,
-        sql: str,
-        parameters: Parameters | None = None,
-        *,
-        tables: Tables | None = None,
-        policy: str | Policy | None = None,
-        encode: bool = False,
-    ) -> Query:
-        """`tables` and `policy` apply to this call alone. With `encode`, rows must be read through `Query.restore`."""
-        chosen = self.policy if policy is None else as_policy(policy)
-        added = catalog_of(tables) if tables else {}
-        key = (sql if isinstance(sql, str) else None), _identity(parameters), chosen, encode
-        if (cached := self._queries.get(key)) and cached[0] == added:
-            return cached[1]
-        with self._lock:
-            catalog = {**self._catalog, **added} if added else self._catalog
-            compilation = Compilation(self._connection, catalog, chosen, self.time_zone, encode)
-            query = _refusing(sql, compilation.places, lambda: compilation.run(self._parsed(sql), parameters))
-            if not query.reads_clock and key[1] is not None:
-                if len(self._queries) >= _CACHED_QUERIES:
-                    del self._queries[next(iter(self._queries))]
-                self._queries[key] = added, query
-        return query
-
-    def table_names(self, sql: str) -> list[tuple[str, ...]]:
-        """The tables that a query reads, through views and macros too, each as the parts of its name."""
-        with self._lock:
-            return _refusing(sql, {}, lambda: list(self._parsed(sql).statement.tables))
-
-    def emit(self, plan: Plan) -> str:
-        """Checks a query's `plan` against the policy, and emits its GoogleSQL again."""
-        return _refusing("", {}, lambda: check_and_emit(plan, self.policy).sql)
-
-    @cached_property
-    def _connection(self) -> SealedConnection:
-        return SealedConnection(self.time_zone)
-
-    def _parse(self, sql: str) -> Parsed:
-        return parse(sql, self._connection, self._definitions)
-
-    def _parsed(self, sql: str) -> Parsed:
-        if not isinstance(sql, str):
-            raise InvalidQueryError("InvalidQuery", f"A query is text, not {type(sql).__name__}.", "Please pass a str.")
-        return self._cached_parse(sql)
+        refuse_unsupported_columns(emitted.scans, lowering.tables_read)
+        types = [to_arrow(column.type, self.time_zone) for column in root.columns]
+        return Query(
+            sql=emitted.sql,
+            schema=pa.schema(list(map(pa.field, root.names, types))),
+            plan=plan,
+            duckdb_sql=_with_tiebreaks(emitted.root, lowering, parsed) if lowering.calls.breaks_ties else parsed.text,
+            parameters=emitted.parameters,
+            scans=emitted.scans,
+            ordered=bool(root.order),
+            reads_clock=parsed.reads_clock,
+            encoded=self.encode,
+        )
 
 
-def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) -> _T:
-    """Lets nothing but a TranspilationError out, with its place in the query."""
-    try:
-        try:
-            return work()
-        except RecursionError:
-            if sys.getrecursionlimit() >= _STACK_FRAMES:
-                raise
-            sys.setrecursionlimit(_STACK_FRAMES)  # every pass recurses, and the nesting limit is above Python's default
-            return work()
-    except TranspilationError as refusal:
-        error = refusal
-    except RecursionError:
-        error = limits.too_large(f"{limits.NESTING} levels of nesting")
-    except Exception as fault:
-        error = TranspilationError("InternalError", f"The transpiler failed on this query ({type(fault).__name__}).")
-        error.__cause__ = fault
-    if isinstance(sql, str):
-        if span := error.span or places.get(error.construct):
-            encoded = sql.encode(errors="replace")
-            start, end = (len(encoded[:offset].decode(errors="ignore")) for offset in span)
-            error.span = start, end
-        error.annotate(sql)
-    raise error.with_traceback(None)
+def checked(plan: Plan, policy: Policy) -> Root:
+    """The policy and all that follows see nothing but the Substrait plan."""
+    root, notes = read_plan(plan)
+    policy.check(notes.constructs, notes.functions)
+    return root
 
 
-def _identity(parameters: Parameters | None) -> str | None:
-    """Tells 1 from 1.0 and True. None for values whose text may not show all of them, which are then not cached."""
-    if not parameters:
-        return ""
-    text = repr(parameters)
-    return None if "..." in text or " at 0x" in text or "array(" in text else text
+def to_googlesql(root: Root) -> Emitted:
+    """The rest of the way, for any plan: optimized or not, a whole query or a part of one."""
+    return emit_query(passes.run(passes.LEGALIZE, root))
 
 
-def _checked_zone(time_zone: str) -> str:
-    try:
-        return time_zone if time_zone == "UTC" else ZoneInfo(time_zone).key
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"Unknown time zone {time_zone!r}: use a name such as 'UTC' or 'America/New_York'") from None
+def _with_tiebreaks(root: Root, lowering: RelationLowering, parsed: Parsed) -> str:
+    """The parameters' values are in the plan already, but DuckDB insists on a place for each that the caller passes."""
+    places = ", ".join(dict.fromkeys(f"${name}" for name, _ in parsed.statement.parameters))
+    printer = Printer({path: entry.name for path, entry in lowering.tables_read.items()})
+    return printer.query(root, [f"__parameters AS (SELECT {places})"] if places else [])

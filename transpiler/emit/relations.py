@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import TypeVar, cast
 
 from sqlglot import exp
@@ -27,7 +27,7 @@ from transpiler.ir.expressions import (
     never_null,
 )
 from transpiler.ir.hazards import may_raise
-from transpiler.rewrites.prune import Usage
+from transpiler.ir.usage import Usage
 from transpiler.types import BIGINT
 
 _REPEATED_NODES = 30
@@ -80,10 +80,10 @@ class RelationEmitter:
         select.order = order
         return select
 
-    def wrap(self, select: Select, node: rel.Relation) -> Select:
+    def wrap(self, select: Select, node: rel.Relation, also: Container[Column] = ()) -> Select:
         """A new SELECT that reads the columns of `node` from this one."""
         needed = self._usage.needed[node]
-        columns = [column for column in select.values if column in needed]
+        columns = [column for column in select.values if column in needed or column in also]
         outputs = _named(select, columns)
         query = self.finish(select, outputs)
         source = exp.Subquery(this=query) if self._nesting else self._define(query, "")
@@ -164,8 +164,7 @@ class RelationEmitter:
         if (node.sets and (expressions or repeats)) or any(not _groups_in_place(key) for key in expressions):
             # As columns of a subquery, keys can be constants, repeats or subqueries themselves.
             select.values |= keys
-            self._usage.needed[node.input] |= set(keys)
-            select = self.wrap(select, node.input)
+            select = self.wrap(select, node.input, also=keys)
             keys = {column: select.values[column] for column in keys}
         select.keys, select.sets = list(keys.values()), node.sets
         measures = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from msgspec import Struct
 from sqlglot import exp
 
 from transpiler import limits
@@ -15,24 +16,37 @@ from transpiler.emit.sql import Elements, Sql, fn, if_, let, struct, words
 from transpiler.emit.values import Value
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
-from transpiler.rewrites.prune import Usage
+from transpiler.ir.usage import Usage
+from transpiler.query import Parameter, Scan
 from transpiler.types import HUGEINT, LISTS, Type, contains
 
 _PLAIN_FIELD = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
-def emit_query(root: rel.Root, usage: Usage, context: Context, *, encode: bool) -> str:
+class Emitted(Struct, frozen=True):
+    sql: str
+    parameters: tuple[Parameter, ...]
+    scans: tuple[Scan, ...]
+    root: rel.Root
+    """The plan that was printed."""
+
+
+def emit_query(root: rel.Root) -> Emitted:
+    context = Context(root.time_zone)
     token = current.set(context)
     try:
-        text = generate(_tree(root, usage, encode))
+        text = generate(_tree(root))
     finally:
         current.reset(token)
     if len(text) > limits.QUERY_CHARACTERS:
         raise limits.too_large(f"{limits.QUERY_CHARACTERS:,} characters as GoogleSQL")
-    return text
+    # A translation may read a parameter's value, such as a pattern, and never write the parameter itself.
+    parameters = tuple(each for each in context.parameters.values() if f"@{each.name}" in text)
+    return Emitted(text, parameters, tuple(context.scans), root)
 
 
-def _tree(root: rel.Root, usage: Usage, encode: bool) -> exp.Expr:
+def _tree(root: rel.Root) -> exp.Expr:
+    usage, encode = Usage(root), root.encode
     tables = [node.path[0] for node in usage.needed if isinstance(node, rel.Read)]
     emitter = RelationEmitter(usage, {*tables, *root.names, *(column.name for column in usage.reads)})
     encodes = encode and any(_needs_encoding(column.type) for column in root.columns)

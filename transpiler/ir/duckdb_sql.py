@@ -93,7 +93,7 @@ class Printer:
         self._names: dict[Column | rel.Shared, str] = {}
 
     def query(self, root: rel.Root, unused_ctes: list[str]) -> str:
-        shared = unused_ctes + [self._shared(each) for each in reversed(rel.shared_relations(root.relation))]
+        shared = unused_ctes + [self._shared(each) for each in reversed(root.shared)]
         items = (f"{self._name(c)} AS {quoted(name)}" for c, name in zip(root.columns, root.names, strict=True))
         body = f"SELECT {', '.join(items)} FROM ({self._relation(root.relation)}){self._order(root.order)}"
         return f"WITH RECURSIVE {', '.join(shared)} {body}" if shared else body
@@ -217,7 +217,7 @@ class Printer:
             case rel.Join():
                 left, right = self._relation(node.left), self._relation(node.right)
                 condition = self.expression(all_of(node.conditions))
-                if node.mark:  # the rewrites leave only an IN that is not correlated
+                if node.mark:  # the passes leave only an IN that is not correlated
                     equality = cast(Call, node.conditions[0])
                     needle, item = map(self.expression, equality.args)
                     return (

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct, field
@@ -94,9 +96,12 @@ class Shared(Struct, eq=False):
 
     name: str
     body: Branch
-    uses: int = 0
     step: Branch | None = None
     """The recursive term, which refers to this same object."""
+
+    @property
+    def trees(self) -> list[Branch]:
+        return [self.body, self.step] if self.step else [self.body]
 
     @property
     def is_domain(self) -> bool:
@@ -111,14 +116,31 @@ class Reference(Struct, eq=False):
 
 
 Relation = Read | Values | Filter | Extend | Window | Aggregate | Fetch | Unnest | Join | SetOperation | Reference
+_LEAVES = Read, Values, Reference
 DOMAIN_PREFIX = "__duckdb_delim_dedup"
 
 
-class Root(Struct, eq=False):
+class Root(Struct, eq=False, dict=True):
+    """A whole plan. Nothing in it changes once it is made."""
+
     relation: Relation
     columns: list[Column]
     names: list[str]
     order: tuple[SortKey, ...] = ()
+    time_zone: str = "UTC"
+    encode: bool = False
+    """Whether lists and intervals are returned wrapped in structs."""
+
+    @cached_property
+    def shared(self) -> list[Shared]:
+        """Each before those that it reads."""
+        return shared_relations(self.relation)
+
+    @cached_property
+    def nodes(self) -> list[Relation]:
+        """Every relation, those of the shared ones included."""
+        trees = [self.relation, *(tree.relation for shared in self.shared for tree in shared.trees)]
+        return [node for tree in trees for node in descend(tree)]
 
 
 def one_row() -> Values:
@@ -130,7 +152,6 @@ def copy_of(column: Column) -> Column:
 
 
 def refer(shared: Shared) -> Reference:
-    shared.uses += 1
     return Reference(shared, {copy_of(column): column for column in shared.body.columns})
 
 
@@ -138,7 +159,7 @@ def share(relation: Relation, name: str) -> tuple[Shared, Relation]:
     """The relation as a shared one, and a reference that has its original columns."""
     columns = outputs(relation)
     inner: dict[Column, Expression] = {copy_of(column): column for column in columns}
-    shared = Shared(name, Branch(Extend(relation, inner), list(inner)), uses=1)
+    shared = Shared(name, Branch(Extend(relation, inner), list(inner)))
     return shared, Reference(shared, dict(zip(columns, inner, strict=True)))
 
 
@@ -147,14 +168,31 @@ def filtered(relation: Relation, conditions: Sequence[Expression]) -> Relation:
 
 
 def inputs(relation: Relation) -> list[Relation]:
+    if isinstance(relation, Join):
+        return [relation.left, relation.right]
+    if isinstance(relation, SetOperation):
+        return [branch.relation for branch in relation.branches]
+    return [] if isinstance(relation, _LEAVES) else [relation.input]
+
+
+def operands(relation: Relation) -> list[Expression]:
+    """The expressions that it evaluates on its inputs' rows."""
     match relation:
-        case Read() | Values() | Reference():
-            return []
-        case Join():
-            return [relation.left, relation.right]
+        case Extend():
+            return list(relation.items.values())
+        case Filter() | Join():
+            return relation.conditions
+        case Aggregate():
+            return [*relation.groups.values(), *(each for m in relation.measures.values() for each in m.operands())]
+        case Window():
+            return [each for call in relation.items.values() for each in call.operands()]
+        case Fetch():
+            return [key.expression for key in relation.order]
+        case Unnest():
+            return [relation.source]
         case SetOperation():
-            return [branch.relation for branch in relation.branches]
-    return [relation.input]
+            return [column for branch in relation.branches for column in branch.columns]
+    return []
 
 
 def descend(relation: Relation) -> Iterator[Relation]:
@@ -182,6 +220,10 @@ def outputs(relation: Relation) -> list[Column]:
     return [*outputs(relation.left), *outputs(relation.right)]
 
 
+def reference_counts(nodes: Iterable[Relation]) -> Counter[Shared]:
+    return Counter([node.shared for node in nodes if isinstance(node, Reference)])
+
+
 def shared_relations(root: Relation) -> list[Shared]:
     """Every shared relation that `root` reaches, each before those that it reads."""
     finished: list[Shared] = []
@@ -191,9 +233,8 @@ def shared_relations(root: Relation) -> list[Shared]:
         for node in descend(relation):
             if isinstance(node, Reference) and node.shared not in seen:
                 seen.add(node.shared)
-                visit(node.shared.body.relation)
-                if node.shared.step:
-                    visit(node.shared.step.relation)
+                for tree in node.shared.trees:
+                    visit(tree.relation)
                 finished.append(node.shared)
 
     visit(root)

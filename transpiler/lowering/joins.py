@@ -146,8 +146,6 @@ def _lateral_unnest(relation: Join) -> tuple[Relation, tuple[SortKey, ...]] | No
     elif relation.kind != "inner":
         return None
     chain[-1].input = Extend(outer, dict(same))
-    bottom.shared.uses -= 1
-    outer.shared.uses -= not bottom.shared.uses
     offsets = tuple(SortKey(step.offset) for step in reversed(chain) if isinstance(step, Unnest))
     return filtered(relation.right, rest), offsets
 

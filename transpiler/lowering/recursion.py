@@ -12,7 +12,7 @@ from transpiler.lowering.series import arithmetic
 def recursive_step(shared: rel.Shared, step: Lowered, depth: Column) -> rel.Branch:
     """The term with one more column, its depth: DuckDB returns the rows level by level."""
     reference = _self_reference(step.relation, shared)
-    if reference is None or shared.uses != 1:
+    if reference is None or rel.reference_counts(rel.Root(step.relation, [], []).nodes)[shared] != 1:
         reason = "BigQuery reads the previous level once, through filters and inner or left joins only."
         raise TranspilationError("RecursiveCTE", reason)
     if all(isinstance(node, rel.Extend | rel.Reference) for node in rel.descend(step.relation)):

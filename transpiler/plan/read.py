@@ -57,7 +57,7 @@ def read_plan(plan: plan_pb2.Plan) -> tuple[rel.Root, Notes]:
     part = reader.read(top.input)
     notes.constructs += reader.constructs
     notes.functions += reader.expressions.functions
-    return rel.Root(part.relation, part.columns, list(top.names), part.order), notes
+    return rel.Root(part.relation, part.columns, list(top.names), part.order, notes.time_zone, notes.encode), notes
 
 
 class _Reader:

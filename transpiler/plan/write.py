@@ -47,7 +47,7 @@ def _header() -> plan_pb2.Plan:
 def write_plan(root: rel.Root, notes: Notes) -> plan_pb2.Plan:
     plan = plan_pb2.Plan()
     plan.CopyFrom(_header())
-    writer = _Writer(plan)
+    writer = _Writer(plan, root)
     top = writer.expressions.owner = plan.relations.add()
     top.root.names.extend(root.names)
     project = top.root.input.project
@@ -73,7 +73,8 @@ def _named(message: Any, layout: Layout) -> Layout:
 
 
 class _Writer:
-    def __init__(self, plan: plan_pb2.Plan) -> None:
+    def __init__(self, plan: plan_pb2.Plan, root: rel.Root) -> None:
+        self._references = rel.reference_counts(root.nodes)
         self._plan = plan
         self.expressions = ExpressionWriter(plan)
         self.expressions.urn(vocabulary.OUR_URN)
@@ -193,7 +194,7 @@ class _Writer:
         shared = node.shared
         if shared in self._recursing:
             target.extension_leaf.detail.type_url = vocabulary.PREVIOUS
-        elif shared.uses == 1 and not shared.is_domain:
+        elif self._references[shared] == 1 and not shared.is_domain:
             self._branch(target, shared.body, depth)
         else:
             if shared not in self._ordinals:

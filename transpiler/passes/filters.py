@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import cast
 
+from msgspec.structs import replace
+
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
     MIRRORED,
@@ -25,7 +27,8 @@ from transpiler.ir.expressions import (
     walk,
 )
 from transpiler.ir.hazards import may_raise
-from transpiler.rewrites.comparisons import bare
+from transpiler.ir.rebuild import map_inputs, rebuild_trees
+from transpiler.passes.comparisons import bare
 from transpiler.types import EXACT, FLOATS, NESTED, TEMPORAL, contains
 
 Conditions = list[Expression]
@@ -33,12 +36,8 @@ _COPIED_NODES = 12
 """A filter takes a computed column's expression down with it only if that is this small."""
 
 
-def push_filters(root: rel.Root, time_zone: str) -> None:
-    pusher = _Pusher(time_zone)
-    shared = rel.shared_relations(root.relation)
-    root.relation = pusher.push(root.relation, [])
-    for each in shared:
-        pusher.into(each)
+def push_filters(root: rel.Root) -> rel.Root:
+    return rebuild_trees(root, _Pusher(root.time_zone).tree)
 
 
 def _split(conditions: Iterable[Expression], test: Callable[[Expression], bool]) -> tuple[Conditions, Conditions]:
@@ -75,15 +74,14 @@ class _Pusher:
         """For each reference, the rows of the shared relation that it keeps."""
         self._in_domain = False
 
-    def into(self, shared: rel.Shared) -> None:
-        self._in_domain = shared.is_domain
-        wanted = [] if shared.step else self._wanted[shared]
-        shared.body.relation = self.push(shared.body.relation, _common(wanted) if wanted and all(wanted) else [])
-        if shared.step:
-            shared.step.relation = self.push(shared.step.relation, [])
+    def tree(self, tree: rel.Branch, shared: rel.Shared | None) -> rel.Branch:
+        self._in_domain = shared is not None and shared.is_domain
+        wanted = self._wanted[shared] if shared and not shared.step else []
+        return rel.Branch(self.push(tree.relation, _common(wanted) if wanted and all(wanted) else []), tree.columns)
 
     def push(self, node: rel.Relation, conditions: Conditions) -> rel.Relation:
-        stay: Conditions = []
+        moving: Conditions = []
+        stay = conditions
         match node:
             case rel.Read():
                 stay = [part for condition in conditions for part in conjuncts(bare(condition, self._time_zone))]
@@ -95,34 +93,28 @@ class _Pusher:
             case rel.Aggregate():
                 keys = {c: e for c, e in node.groups.items() if not _tells_equal_values_apart(c) and _is_small(e)}
                 moving, stay = _split(conditions, _reading_only(keys)) if keys and not node.sets else ([], conditions)
-                node.input = self.push(node.input, _substituted(moving, keys))
+                moving = _substituted(moving, keys)
             case rel.Window():
                 common = set.intersection(*({*call.partition} for call in node.items.values()))
                 keep = (key for key in common if isinstance(key, Column) and not _tells_equal_values_apart(key))
                 moving, stay = _split(conditions, _reading_only(keep))
-                node.input = self.push(node.input, moving)
             case rel.Unnest():
                 moving, stay = _split(conditions, _reading_only(rel.outputs(node.input)))
-                node.input = self.push(node.input, moving)
             case rel.Join():
-                return self._join(node, conditions)
+                return self._join(replace(node, conditions=list(node.conditions)), conditions)
             case rel.SetOperation():
                 exact = node.kind == "union" and not node.distinct
                 usable = (column for column in node.columns if exact or not _tells_equal_values_apart(column))
                 moving, stay = _split(conditions, _reading_only(usable))
+                branches = []
                 for branch in node.branches:
-                    mapping = dict(zip(node.columns, branch.columns, strict=True))
-                    branch.relation = self.push(branch.relation, _substituted(moving, mapping))
-            case rel.Reference():
-                stay = conditions
-                if not self._in_domain:
-                    moving = [condition for condition in conditions if not may_raise(condition)]
-                    self._wanted[node.shared].append(_substituted(moving, node.columns))
-            case rel.Fetch():
-                stay, node.input = conditions, self.push(node.input, [])
-            case rel.Values():
-                stay = conditions
-        return rel.filtered(node, stay)
+                    renamed = _substituted(moving, dict(zip(node.columns, branch.columns, strict=True)))
+                    branches.append(rel.Branch(self.push(branch.relation, renamed), branch.columns))
+                return rel.filtered(replace(node, branches=branches), stay)
+            case rel.Reference() if not self._in_domain:
+                safe = [condition for condition in conditions if not may_raise(condition)]
+                self._wanted[node.shared].append(_substituted(safe, node.columns))
+        return rel.filtered(map_inputs(node, lambda below: self.push(below, moving)), stay)
 
     def _extend(self, node: rel.Extend, conditions: Conditions) -> rel.Relation:
         moving: Conditions = []
@@ -137,10 +129,10 @@ class _Pusher:
                 moving += _substituted([condition], node.items)
             else:
                 stay.append(condition)
-        node.input = self.push(node.input, moving)
-        return rel.filtered(node, stay)
+        return rel.filtered(rel.Extend(self.push(node.input, moving), node.items), stay)
 
     def _join(self, node: rel.Join, conditions: Conditions) -> rel.Relation:
+        """`node` is a copy, which is changed."""
         if node.mark and node.mark in conditions:  # only a true mark is kept, so NULL and false need not be told apart
             mark, node.mark, node.kind = node.mark, None, "semi"
             return self.push(rel.Extend(node, {mark: TRUE}), [c for c in conditions if c is not mark])

@@ -22,6 +22,7 @@ from transpiler.ir.expressions import (
     integer,
     predicate,
 )
+from transpiler.ir.usage import rebuild_needed
 from transpiler.types import BOOLEAN, Type
 
 
@@ -44,7 +45,14 @@ class _BothSides:
         return rel.SetOperation("union", False, branches, list(self._columns))
 
 
-def expand(join: rel.Join, needed: set[Column]) -> rel.Relation:
+def expand_asof_joins(root: rel.Root) -> rel.Root:
+    found = any(isinstance(node, rel.Join) and node.asof is not None for node in root.nodes)
+    return rebuild_needed(root, _expanded) if found else root
+
+
+def _expanded(join: rel.Relation, needed: set[Column]) -> rel.Relation:
+    if not isinstance(join, rel.Join) or join.asof is None:
+        return join
     conditions = cast(list[Call], join.conditions)
     forward, strict = "<" in conditions[-1].name, "=" not in conditions[-1].name
     keeps_right = join.kind in ("right", "full")
@@ -63,7 +71,7 @@ def expand(join: rel.Join, needed: set[Column]) -> rel.Relation:
     }
     # NULL moments sort first, before any right row. At equal moments a strict match must not see the right row.
     order = [SortKey(moment, forward, nulls_first=True), SortKey(is_left, strict, nulls_first=not strict)]
-    for tie in join.asof or ():
+    for tie in join.asof:
         order.append(
             SortKey(both.column("", None, tie.expression), tie.descending != forward, tie.nulls_first != forward)
         )

@@ -6,11 +6,17 @@ from msgspec.structs import replace
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Constant, Expression, Measure, integer, substitute
+from transpiler.ir.rebuild import rebuild
 
 
-def split_off_totals(node: rel.Aggregate) -> rel.Relation:
+def split_off_totals(root: rel.Root) -> rel.Root:
+    return rebuild(root, rel.Aggregate, _split)
+
+
+def _split(node: rel.Aggregate) -> rel.Relation:
     """The other sets, UNION ALL a plain aggregate for each empty set."""
-    assert node.sets
+    if not node.sets or all(node.sets):
+        return node
     shared, _ = rel.share(node.input, "grouped_rows")
     source = rel.outputs(node.input)
     others = [each for each in node.sets if each]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from msgspec.structs import replace
 
@@ -23,6 +23,8 @@ from transpiler.ir.expressions import (
     predicate,
     substitute,
 )
+from transpiler.ir.rebuild import rebuild
+from transpiler.ir.usage import rebuild_needed
 from transpiler.types import BIGINT, BOOLEAN, COMPARED_ALIKE, NESTED, VARCHAR
 
 
@@ -69,7 +71,7 @@ def _any(count: Column) -> Expression:
     return predicate(">", Call("coalesce", (count, integer(0)), BIGINT), integer(0))
 
 
-def is_native_in(join: rel.Join) -> bool:
+def _is_native_in(join: rel.Join) -> bool:
     """An IN that is not correlated, on a type that the engines compare alike."""
     keys = _keys(join) if join.kind == "mark" and len(join.conditions) == 1 else None
     if not keys or not isinstance(condition := join.conditions[0], Call):
@@ -77,8 +79,12 @@ def is_native_in(join: rel.Join) -> bool:
     return keys[0].operator == "=" and keys[0].left is condition.args[0] and keys[0].left.type.id in COMPARED_ALIKE
 
 
-def give_an_equality(join: rel.Join) -> None:
+def give_full_joins_an_equality(root: rel.Root) -> rel.Root:
     """BigQuery runs no FULL JOIN without a plain equality between its sides."""
+    return rebuild(root, rel.Join, lambda join: _with_equality(join) if join.kind == "full" else join)
+
+
+def _with_equality(join: rel.Join) -> rel.Join:
     for condition in join.conditions:
         for key in _keys(replace(join, conditions=[condition])) or ():
             if (
@@ -87,18 +93,26 @@ def give_an_equality(join: rel.Join) -> None:
                 and columns_in([key.left])
                 and columns_in([key.right])
             ):
-                return
+                return join
     ones = Column("one", BIGINT), Column("one", BIGINT)
-    join.left, join.right = rel.Extend(join.left, {ones[0]: integer(1)}), rel.Extend(join.right, {ones[1]: integer(1)})
-    join.conditions = [predicate("=", *ones), *join.conditions]
+    left, right = rel.Extend(join.left, {ones[0]: integer(1)}), rel.Extend(join.right, {ones[1]: integer(1)})
+    return rel.Join(join.kind, left, right, [predicate("=", *ones), *join.conditions])
 
 
-def expand(join: rel.Join, needed: set[Column]) -> rel.Relation:
+def expand_subquery_joins(root: rel.Root) -> rel.Root:
+    return rebuild_needed(root, _expanded) if any(map(_is_subquery_join, root.nodes)) else root
+
+
+def _is_subquery_join(node: rel.Relation) -> TypeGuard[rel.Join]:
+    return isinstance(node, rel.Join) and node.kind in ("semi", "anti", "single", "mark") and node.asof is None
+
+
+def _expanded(join: rel.Relation, needed: set[Column]) -> rel.Relation:
+    if not _is_subquery_join(join) or _is_native_in(join):
+        return join
     keys = _keys(join)
     if join.kind == "single":
         return _single(join, keys, needed)
-    if join.mark and join.mark not in needed:
-        return join.left
     if join.kind == "semi" and keys:
         return _joined_to_groups("inner", join.left, join.right, keys, {})
     relation: rel.Relation

@@ -1,0 +1,137 @@
+"""The public transpiler: its cache, its lock, and the promise that only a TranspilationError leaves it."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from substrait.plan_pb2 import Plan
+
+from transpiler import limits, passes
+from transpiler.binding.binder import Parsed, parse
+from transpiler.binding.connection import Parameters, SealedConnection
+from transpiler.binding.definitions import Definitions
+from transpiler.binding.statement import Span
+from transpiler.catalog import Catalog, Tables, catalog_of
+from transpiler.errors import InvalidQueryError, TranspilationError
+from transpiler.pipeline import Compilation, checked, to_googlesql
+from transpiler.policy import Policy, as_policy
+from transpiler.query import Query
+
+_CACHED_QUERIES = 256
+_STACK_FRAMES = 30 * limits.NESTING
+_T = TypeVar("_T")
+
+
+class Transpiler:
+    """Turns DuckDB SQL over `tables` into GoogleSQL that gives DuckDB's answer, or refuses.
+
+    It is safe to share between threads. `definitions` are CREATE VIEW and CREATE MACRO statements that queries may use.
+    """
+
+    def __init__(
+        self,
+        tables: Tables | None = None,
+        policy: str | Policy = "strict",
+        *,
+        time_zone: str = "UTC",
+        definitions: Iterable[str] = (),
+    ) -> None:
+        self.policy = as_policy(policy)
+        self.time_zone = _checked_zone(time_zone)
+        self._catalog = catalog_of(tables or {})
+        self._definitions = Definitions(definitions)
+        self._lock = threading.RLock()
+        self._queries: dict[Any, tuple[Catalog, Query]] = {}
+        self._cached_parse = lru_cache(_CACHED_QUERIES)(self._parse)
+
+    def transpile(
+        self,
+        sql: str,
+        parameters: Parameters | None = None,
+        *,
+        tables: Tables | None = None,
+        policy: str | Policy | None = None,
+        encode: bool = False,
+    ) -> Query:
+        """`tables` and `policy` apply to this call alone. With `encode`, rows must be read through `Query.restore`."""
+        chosen = self.policy if policy is None else as_policy(policy)
+        added = catalog_of(tables) if tables else {}
+        key = (sql if isinstance(sql, str) else None), _identity(parameters), chosen, encode
+        if (cached := self._queries.get(key)) and cached[0] == added:
+            return cached[1]
+        with self._lock:
+            catalog = {**self._catalog, **added} if added else self._catalog
+            compilation = Compilation(self._connection, catalog, chosen, self.time_zone, encode)
+            query = _refusing(sql, compilation.places, lambda: compilation.run(self._parsed(sql), parameters))
+            if not query.reads_clock and key[1] is not None:
+                if len(self._queries) >= _CACHED_QUERIES:
+                    del self._queries[next(iter(self._queries))]
+                self._queries[key] = added, query
+        return query
+
+    def table_names(self, sql: str) -> list[tuple[str, ...]]:
+        """The tables that a query reads, through views and macros too, each as the parts of its name."""
+        with self._lock:
+            return _refusing(sql, {}, lambda: list(self._parsed(sql).statement.tables))
+
+    def emit(self, plan: Plan) -> str:
+        """Checks a query's `plan` against the policy, and emits its GoogleSQL again."""
+        return _refusing("", {}, lambda: to_googlesql(passes.run(passes.OPTIMIZE, checked(plan, self.policy))).sql)
+
+    @cached_property
+    def _connection(self) -> SealedConnection:
+        return SealedConnection(self.time_zone)
+
+    def _parse(self, sql: str) -> Parsed:
+        return parse(sql, self._connection, self._definitions)
+
+    def _parsed(self, sql: str) -> Parsed:
+        if not isinstance(sql, str):
+            raise InvalidQueryError("InvalidQuery", f"A query is text, not {type(sql).__name__}.", "Please pass a str.")
+        return self._cached_parse(sql)
+
+
+def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) -> _T:
+    """Lets nothing but a TranspilationError out, with its place in the query."""
+    try:
+        try:
+            return work()
+        except RecursionError:
+            if sys.getrecursionlimit() >= _STACK_FRAMES:
+                raise
+            sys.setrecursionlimit(_STACK_FRAMES)  # every pass recurses, and the nesting limit is above Python's default
+            return work()
+    except TranspilationError as refusal:
+        error = refusal
+    except RecursionError:
+        error = limits.too_large(f"{limits.NESTING} levels of nesting")
+    except Exception as fault:
+        error = TranspilationError("InternalError", f"The transpiler failed on this query ({type(fault).__name__}).")
+        error.__cause__ = fault
+    if isinstance(sql, str):
+        if span := error.span or places.get(error.construct):
+            encoded = sql.encode(errors="replace")
+            start, end = (len(encoded[:offset].decode(errors="ignore")) for offset in span)
+            error.span = start, end
+        error.annotate(sql)
+    raise error.with_traceback(None)
+
+
+def _identity(parameters: Parameters | None) -> str | None:
+    """Tells 1 from 1.0 and True. None for values whose text may not show all of them, which are then not cached."""
+    if not parameters:
+        return ""
+    text = repr(parameters)
+    return None if "..." in text or " at 0x" in text or "array(" in text else text
+
+
+def _checked_zone(time_zone: str) -> str:
+    try:
+        return time_zone if time_zone == "UTC" else ZoneInfo(time_zone).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"Unknown time zone {time_zone!r}: use a name such as 'UTC' or 'America/New_York'") from None

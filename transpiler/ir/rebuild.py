@@ -1,0 +1,68 @@
+"""Makes a changed plan and leaves the old one whole. What does not change is common to both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from transpiler.ir import relations as rel
+
+_R = TypeVar("_R", bound=rel.Relation)
+
+
+def map_inputs(node: _R, change: Callable[[rel.Relation], rel.Relation]) -> _R:
+    """The node over its changed inputs, or the node itself if none changes."""
+    old = rel.inputs(node)
+    new = list(map(change, old))
+    if new == old:
+        return node
+    fields: dict[str, Any] = {"input": new[0]}
+    if isinstance(node, rel.Join):
+        fields = {"left": new[0], "right": new[1]}
+    elif isinstance(node, rel.SetOperation):
+        fields = {"branches": list(map(rel.Branch, new, (branch.columns for branch in node.branches)))}
+    return replace(node, **fields)
+
+
+def rebuild(root: rel.Root, kind: type[_R], rule: Callable[[_R], rel.Relation]) -> rel.Root:
+    """Replaces each relation of this kind, inputs first, with what `rule` makes of it, which has the same columns."""
+
+    def visit(node: rel.Relation) -> rel.Relation:
+        node = map_inputs(node, visit)
+        return rule(node) if isinstance(node, kind) else node
+
+    if kind not in map(type, root.nodes):
+        return root
+    return rebuild_trees(root, lambda tree, _: rel.Branch(visit(tree.relation), tree.columns))
+
+
+def rebuild_trees(root: rel.Root, rule: Callable[[rel.Branch, rel.Shared | None], rel.Branch]) -> rel.Root:
+    """Gives `rule` the main tree, then those of each shared relation, after all the trees that refer to it.
+
+    It sees and may keep references to the old shared relations: they are pointed at the new ones afterwards.
+    """
+    top = rule(rel.Branch(root.relation, root.columns), None).relation
+    changed: dict[rel.Branch, rel.Branch] = {}
+    for shared in root.shared:
+        for old in shared.trees:
+            new = rule(old, shared)
+            if (new.relation, new.columns) != (old.relation, old.columns):
+                changed[old] = new
+    copies: dict[rel.Shared, rel.Shared] = {}
+
+    def relinked(tree: rel.Branch) -> rel.Branch:
+        tree = changed.get(tree, tree)
+        return rel.Branch(relink(tree.relation), tree.columns)
+
+    def relink(node: rel.Relation) -> rel.Relation:
+        if not isinstance(node, rel.Reference):
+            return map_inputs(node, relink)
+        if node.shared not in copies:
+            copy = copies[node.shared] = replace(node.shared, body=relinked(node.shared.body))
+            copy.step = copy.step and relinked(copy.step)
+        return replace(node, shared=copies[node.shared])
+
+    top = relink(top) if changed else top
+    return root if top is root.relation else replace(root, relation=top)

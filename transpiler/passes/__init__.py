@@ -1,0 +1,36 @@
+"""Every rewrite of the checked plan, in the order that they run: first OPTIMIZE, then LEGALIZE.
+
+A pass is a function from a plan to a plan. It calls no other pass and leaves its input unchanged: see `ir/rebuild.py`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from transpiler.ir.relations import Root
+from transpiler.passes import asof, columns, filters, joins, repeats, totals, windows
+
+Pass = Callable[[Root], Root]
+
+OPTIMIZE: list[Pass] = [
+    filters.push_filters,
+]
+"""What lowers the bill. Any of them can be left out, and the answer stays the same."""
+
+LEGALIZE: list[Pass] = [
+    joins.expand_subquery_joins,
+    asof.expand_asof_joins,
+    joins.give_full_joins_an_equality,
+    totals.split_off_totals,
+    windows.number_rows_and_groups,
+    windows.number_duplicates,
+    columns.drop_unused_columns,  # the expansions leave some, too
+    repeats.refuse_unrepeatable,
+]
+"""What BigQuery needs to give DuckDB's answer."""
+
+
+def run(passes: Iterable[Pass], root: Root) -> Root:
+    for each in passes:
+        root = each(root)
+    return root
