@@ -81,7 +81,7 @@ def _narrowed(node: rel.Relation, needed: set[Column]) -> rel.Relation:
 
     match node:
         case rel.Extend() | rel.Window() if not needed.issuperset(node.items):
-            return replace(node, items=kept(node.items))  # type: ignore[misc]
+            return replace(node, items=kept(node.items))
         case rel.Read() if not needed.issuperset(node.columns):
             return replace(node, columns=[column for column in node.columns if column in needed])
         case rel.Aggregate() if not (node.groups or node.sets) and needed.isdisjoint(node.measures):
