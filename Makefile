@@ -36,7 +36,7 @@ lint: setup ## Run ruff, strict mypy and the import linter
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-test-wheel: setup ## Install a wheel and a git URL in clean environments, and use them
+test-wheel: setup ## Install the project in clean environments, with old and new dependencies, and use it
 	$(PYTHON) -m pytest -m wheel tests/test_installation.py
 
 fuzz: setup ## Compare both engines on 20,000 generated queries

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -38,10 +39,10 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def install(requirement, folder):
+def install(requirement, folder, *options):
     """Returns the new environment's bin folder, having run the demo and a query on a user's own file."""
     run(UV, "venv", "--python", sys.executable, "env", cwd=folder)
-    run(UV, "pip", "install", "--python", "env", requirement, cwd=folder)
+    run(UV, "pip", "install", "--python", "env", requirement, *options, cwd=folder)
     tools = folder / "env" / "bin"
     assert "GoogleSQL" in run(tools / "duckbq", "demo", cwd=folder)
     (folder / "data").mkdir()
@@ -76,3 +77,28 @@ def test_each_extra(wheel, tmp_path, extra):
 
 def test_from_a_git_url(tmp_path):
     install(f"duckbq @ git+{ROOT.as_uri()}", tmp_path)
+
+
+def test_with_the_lowest_versions(tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = ["bigquery", "reference", "notebook"]
+    declared = project["dependencies"] + [each for name in extras for each in project["optional-dependencies"][name]]
+    tools = install(f"duckbq @ {ROOT.as_uri()}", tmp_path, "--resolution", "lowest-direct", *declared)
+    assert "pyarrow==21.0.0" in run(UV, "pip", "freeze", "--python", "env", cwd=tmp_path)
+    run(tools / "python", "-c", "; ".join(IMPORTS[extra] for extra in extras), cwd=tmp_path)
+
+
+def test_with_the_compiled_build_of_sqlglot(wheel, tmp_path):
+    tools = install(f"{wheel}[reference]", tmp_path, "sqlglot[c]")
+    is_compiled = "import sqlglot.generator as module; assert not module.__file__.endswith('.py')"
+    run(tools / "python", "-c", f"{is_compiled}; {IMPORTS['reference']}", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("tool", ["bigframes", "streamlit", "mlflow", "marimo[sql]"])
+def test_it_resolves_beside_the_newest_release_of(wheel, tmp_path, tool):
+    def chosen(*requirements):
+        (tmp_path / "wanted.txt").write_text("\n".join(requirements))
+        pins = run(UV, "pip", "compile", "--python", sys.executable, "wanted.txt", cwd=tmp_path)
+        return next(line for line in pins.splitlines() if line.startswith(tool.partition("[")[0] + "=="))
+
+    assert chosen(tool, f"duckbq[bigquery,reference,notebook] @ {wheel.as_uri()}") == chosen(tool)

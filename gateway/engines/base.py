@@ -126,6 +126,13 @@ class Engine(ABC):
     def run(self, request: Request, limits: Limits) -> Execution:
         """Returns once the rows can be read. Ctrl-C or the timeout cancels the job. May raise `StaleSchemaError`."""
 
+    def store(self, request: Request, limits: Limits) -> tuple[TableInfo, Statistics]:
+        """Runs a query into a temporary table that later ones can read, until it is dropped or expires.
+
+        The table is `request.query.stored`, with the path where it lies.
+        """
+        raise UnsupportedError(f"The {self.name} engine cannot store a result.")
+
     def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
         """Runs one GoogleSQL SELECT. Rows come in BigQuery's Arrow types."""
         raise UnsupportedError("GoogleSQL needs a bigquery:// target or engine='reference'.")
