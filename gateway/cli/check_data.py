@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli.common import EngineName, Json, On, finish, print_json, print_table, say
-from gateway.cli.reports import print_report
+from gateway.cli.reports import Html, JUnit, Output
 from gateway.core.errors import BadInputError
 from gateway.core.text import count_of
 
@@ -34,6 +34,8 @@ def command(
     samples: Annotated[int, typer.Option(min=0, help="Findings to show of each kind.")] = 3,
     encoding: Annotated[str, typer.Option(help="Of text files, such as cp1252 or utf-16.")] = "utf-8",
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
     generate: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write a TSV file for each schema there.", rich_help_panel=_GENERATING),
@@ -46,9 +48,10 @@ def command(
     from gateway.checks.dictionary import check_data, generate_data
     from gateway.checks.dictionary.error_files import error_writer
 
+    output = Output(as_json, junit, html)
     if generate:
-        if files or on or errors:
-            raise BadInputError("--generate checks nothing, so it takes no FILES, --on or --errors.")
+        if files or on or errors or junit or html:
+            raise BadInputError("--generate checks nothing, so it takes no FILES, --on, --errors, --junit or --html.")
         made = generate_data(dictionary, generate, rows=rows, faults=faults, seed=seed)
         if as_json:
             known = [fault._asdict() for fault in made.faults]
@@ -64,13 +67,7 @@ def command(
         report = check_data(
             dictionary, sources, on=on, engine=engine, encoding=encoding, samples=samples, on_finding=write
         )
-    if as_json:
-        print_json(report.to_dict())
-    else:
-        print_report(report.parts())
-        if not report.ok:
-            say(f"All are in {errors}." if errors else "--errors FILE writes them all.")
-    finish(report.ok)
+    output.finish(report, f"All are in {errors}." if errors else "--errors FILE writes them all.")
 
 
 def _source(argument: str) -> tuple[str | None, str]:

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import gateway
-from gateway.cli.common import EngineName, Json, On, finish, print_json, print_json_stream, say
-from gateway.cli.reports import print_report
-from gateway.core.text import count_of
+from gateway.cli.common import EngineName, Json, On, finish, print_json_stream
+from gateway.cli.reports import Html, JUnit, Output
 from gateway.render.progress import progress
-
-if TYPE_CHECKING:
-    from gateway.checks.graph import Binding, Ontology, ValidationFailure
 
 
 def command(
@@ -48,73 +43,43 @@ def command(
     on: On = None,
     engine: EngineName = None,
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Check a graph, or the tables that hold one, against an ontology."""
+    output = Output(as_json, junit, html)
     if tables == (graph is not None):
         raise gateway.BadInputError("Give either a GRAPH or --tables.")
     if (edges or allow_external_endpoints) if tables else (strict or per_session):
         raise gateway.BadInputError(
             "--edges and --allow-external-endpoints go with a GRAPH; --strict and --per-session go with --tables."
         )
-    from gateway.checks.graph import GraphFiles, iter_failures, resolve
+    from gateway.checks import graph as checks
     from gateway.checks.graph.local import memory_limit
+    from gateway.checks.graph.report import FailureCounts
     from gateway.checks.graph.spec import load_documents
+    from gateway.checks.graph.table_checks import ColumnsAndRows
 
-    documents = load_documents(ontology, binding)
+    declared, bound = load_documents(ontology, binding)
+    spec = checks.resolve(declared, bound)
+    if graph is None:
+        with gateway.connect(on, engine=engine) as connection, progress("Checking the tables"):
+            columns = checks.validate_binding(ontology=declared, binding=bound, on=connection, strict=strict)
+            rows = checks.TableReport()
+            if readable := all(failure.code == "key_column_nullable" for failure in columns.failures):
+                rows = checks.validate_tables(spec, on=connection, per_session=per_session, examples=samples)
+        output.finish(ColumnsAndRows((*columns.failures, *rows.failures), columns.warnings, readable))
+    source = checks.GraphFiles(graph, edges) if edges else graph
     with ExitStack() as stack:
-        if graph is None:
-            connection = stack.enter_context(gateway.connect(on, engine=engine))
-            ok = _check_tables(*documents, connection, strict, per_session, samples, as_json)
-        else:
-            place = None
-            if on or engine:
-                place = stack.enter_context(gateway.connect(on or {}, engine=engine, memory_limit=memory_limit()))
-            source = GraphFiles(graph, edges) if edges else graph
-            failures = iter_failures(
-                resolve(*documents), source, allow_external_endpoints=allow_external_endpoints, on=place
-            )
-            ok = _print_failures(stack.enter_context(closing(failures)), samples, as_json)
-    finish(ok)
-
-
-def _print_failures(failures: Iterator[ValidationFailure], samples: int, as_json: bool) -> bool:
-    from gateway.checks.graph.report import summarize
-
-    with progress("Checking the graph"):
-        first = list(itertools.islice(failures, 1))
-        every = itertools.chain(first, failures)
-        parts = [] if as_json else list(summarize(every, samples))
-    if as_json:
-        print_json_stream({"ok": not first}, "failures", every)
-    else:
-        print_report(parts)
-        if first:
-            say("--json lists them all.")
-    return not first
-
-
-def _check_tables(
-    ontology: Ontology,
-    binding: Binding,
-    on: gateway.Gateway,
-    strict: bool,
-    per_session: bool,
-    samples: int,
-    as_json: bool,
-) -> bool:
-    from gateway.checks.graph import FailureCode, resolve, validate_binding, validate_tables
-
-    with progress("Checking the tables"):
-        columns = validate_binding(ontology=ontology, binding=binding, on=on, strict=strict)
-        readable = all(failure.code is FailureCode.KEY_COLUMN_NULLABLE for failure in columns.failures)
-        spec = resolve(ontology, binding)
-        rows = validate_tables(spec, on=on, per_session=per_session, examples=samples) if readable else None
-    failures = [*columns.failures, *(rows.failures if rows else ())]
-    if as_json:
-        print_json({"ok": not failures, "rows_checked": readable, "failures": failures, "warnings": columns.warnings})
-        return not failures
-    # Each report ends in its own total, and one line sums up both.
-    parts = [part for report in (columns, rows) if report for part in list(report.parts())[:-1]]
-    unread = "" if readable else " The rows were not checked."
-    print_report([*parts, f"{count_of(len(failures), 'failure')}.{unread}" if failures else "The tables are valid."])
-    return not failures
+        place = None
+        if on or engine:
+            place = stack.enter_context(gateway.connect(on or {}, engine=engine, memory_limit=memory_limit()))
+        rest = checks.iter_failures(spec, source, allow_external_endpoints=allow_external_endpoints, on=place)
+        stack.callback(rest.close)
+        with progress("Checking the graph"):
+            first = list(itertools.islice(rest, 1))
+            counts = None if as_json else FailureCounts.of(itertools.chain(first, rest), samples)
+        if counts is not None:
+            output.finish(counts, "--json lists them all.")
+        print_json_stream({"ok": not first}, "failures", itertools.chain(first, rest))
+    finish(not first)

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.common import EngineName, Json, On, finish, note, print_json
-from gateway.cli.reports import print_report
-from gateway.core.errors import BadInputError
+from gateway.cli.common import EngineName, Json, On, note
+from gateway.cli.reports import Html, JUnit, Output
 
 
 def command(
@@ -27,24 +26,18 @@ def command(
         Path | None, typer.Option(metavar="FOLDER", help="Where plans are kept. Default: dq_plans beside the suite.")
     ] = None,
     as_json: Json = False,
-    junit: Annotated[bool, typer.Option("--junit", help="Print JUnit XML, for CI.")] = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Run a suite of data-quality checks, with one scan of each table."""
     from gateway import connect
     from gateway.checks.quality import check_quality
 
-    if junit and (as_json or dry_run):
-        raise BadInputError("--junit goes with neither --json nor --dry-run.")
+    output = Output(as_json, junit, html)
     with connect(on, engine=engine, max_bytes=max_bytes) as gateway:
         report = check_quality(
             gateway, suite, filter=filter, model=model, plans=plans, samples=samples, dry_run=dry_run
         )
-    if as_json:
-        print_json(report.to_dict())
-    elif junit:
-        print(report.to_junit())
-    else:
-        print_report(report.parts())
-        if report.plan.location:
-            note(f"Plan: {report.plan.location}")
-    finish(report.ok)
+    if report.plan.location and not as_json:
+        note(f"Plan: {report.plan.location}")
+    output.finish(report)

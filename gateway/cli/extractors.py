@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import gateway
-from gateway.cli.common import Json, On, finish, note, print_json, say
-from gateway.cli.reports import print_report
+from gateway.cli.common import Json, On, note
+from gateway.cli.reports import Html, JUnit, Output
 from gateway.core.documents import read_text, replacing
 from gateway.core.errors import BadInputError
 from gateway.render.progress import progress
 
 if TYPE_CHECKING:
-    from gateway.extractors import PlanExtractor, PublishResult, SyncResult
+    from gateway.extractors import PlanExtractor
     from gateway.extractors.events import EventSource
 
 app = typer.Typer(help="Compile, publish, sync and revalidate extractors.", no_args_is_help=True)
@@ -39,33 +38,20 @@ def compile_recipe(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Writes the plans that the recipe lacks.")] = None,
     max_attempts: Annotated[int, typer.Option(min=1, help="How often to ask the model for one plan.")] = 5,
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Check each event type's plan on the samples, and write the bundle."""
     from gateway.extractors import Recipe
+    from gateway.extractors.recipe import RecipeReport
 
+    output = Output(as_json, junit, html)
     loaded = Recipe(recipe)
     with progress("Compiling"):
         attempts = dict(loaded.compile(bundles_root, model=model, max_attempts=max_attempts))
-    ok = all(results[-1].ok for results in attempts.values())
-    summary = {}
-    for event_type, results in attempts.items():
-        last = results[-1]
-        summary[event_type] = {
-            "ok": last.ok,
-            "cache_hit": last.cache_hit,
-            "attempt_failures": [result.code for result in results if not result.ok],
-            "diagnostic": last.diagnostic,
-        }
-        if last.discarded:
-            note(f"Replaced a bundle that failed to load: {last.discarded.code}: {last.discarded.detail}")
-        if not as_json:
-            state = "unchanged" if last.cache_hit else "compiled" if last.ok else f"{last.code}\n{last.diagnostic}"
-            say(f"{event_type}: {state}")
-    if as_json:
-        print_json({"ok": ok, "fingerprint": loaded.fingerprint, "event_types": summary})
-    else:
-        say(f"Fingerprint: {loaded.fingerprint}")
-    finish(ok)
+    for discarded in filter(None, (results[-1].discarded for results in attempts.values())):
+        note(f"Replaced a bundle that failed to load: {discarded.code}: {discarded.detail}")
+    output.finish(RecipeReport(loaded.fingerprint, attempts))
 
 
 @app.command()
@@ -75,18 +61,21 @@ def publish(
     table: MirrorTable = "compiled_bundles",
     fingerprints: Fingerprints = None,
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Write the bundles that load to the mirror table, creating it if need be."""
     from gateway.extractors import open_store, publish_bundles_to_bq
     from gateway.extractors.bundles import bundle_directories
 
+    output = Output(as_json, junit, html)
     if not bundle_directories(bundles_root):
         raise BadInputError(f"There are no bundles under {bundles_root}.")
     store = open_store(on, table)
     with progress("Publishing"):
         store.ensure_table()
         result = publish_bundles_to_bq(bundle_root=bundles_root, store=store, bundle_fingerprint_allowlist=fingerprints)
-    _report_mirror(result, "Published", result.published_fingerprints, as_json)
+    output.finish(result)
 
 
 @app.command()
@@ -96,14 +85,17 @@ def sync(
     table: MirrorTable = "compiled_bundles",
     fingerprints: Fingerprints = None,
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Fetch bundles from the mirror table. A bad one leaves its local copy as it was."""
     from gateway.extractors import open_store, sync_bundles_from_bq
 
+    output = Output(as_json, junit, html)
     store = open_store(on, table)
     with progress("Syncing"):
         result = sync_bundles_from_bq(store=store, dest_dir=bundles_root, bundle_fingerprint_allowlist=fingerprints)
-    _report_mirror(result, "Synced", result.synced_fingerprints, as_json)
+    output.finish(result)
 
 
 @app.command()
@@ -124,10 +116,13 @@ def revalidate(
     thresholds_json: Annotated[Path | None, typer.Option(metavar="FILE", help="Limits on the rates.")] = None,
     report_out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the JSON report.")] = None,
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Compare the bundle with the reference extractors on real events. Exit 1 if a limit is passed or none ran."""
     from gateway import extractors
 
+    output = Output(as_json, junit, html)
     if sum(source is not None for source in (events_jsonl, events_bq_query_file, events_table)) != 1:
         raise BadInputError("Give exactly one of --events-jsonl, --events-bq-query-file and --events-table.")
     if bq_project and on:
@@ -151,30 +146,10 @@ def revalidate(
             spec=references.spec,
         )
         check = extractors.check_thresholds(report, thresholds or extractors.RevalidationThresholds())
-        document = {"report": asdict(report), "threshold_check": asdict(check) if thresholds or not check.ok else None}
         if draft:
+            document = {key: value for key, value in check.to_dict().items() if key != "ok"}
             draft.write_text(json.dumps(document, indent=2, sort_keys=True) + "\n", encoding="utf-8")
-    if as_json:
-        print_json({"ok": check.ok, **document})
-    else:
-        print_report(report.parts())
-        for violation in check.violations:
-            note(f"Failed: {violation}")
-    finish(check.ok)
-
-
-def _report_mirror(result: PublishResult | SyncResult, verb: str, done: Sequence[str], as_json: bool) -> NoReturn:
-    ok = bool(done) and not result.failures
-    if as_json:
-        print_json({"ok": ok, **asdict(result)})
-        finish(ok)
-    for fingerprint in done:
-        say(f"{verb} {fingerprint}")
-    for failure in result.failures:
-        say(": ".join(filter(None, (failure.code, failure.bundle_fingerprint, failure.detail))))
-    if not done:
-        say(f"{verb} no bundle.")
-    finish(ok)
+    output.finish(check)
 
 
 def _deployed_extractors(root: Path, fingerprint: str | None) -> dict[str, PlanExtractor]:

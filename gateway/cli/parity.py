@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from pathlib import Path
-from textwrap import indent
 from typing import Annotated, Literal
 
 import typer
 
-from gateway.cli.common import Json, On, finish, note, print_json, say
+from gateway.cli.common import Json, On, note
 from gateway.cli.queries import MaxBytes, Parameters, PolicyName, TimeZone, open_gateway, parse_parameters
+from gateway.cli.reports import Html, JUnit, Output
 from gateway.core.names import parameter_names
-from gateway.core.text import for_terminal
 from gateway.render.progress import progress
 
 
@@ -31,11 +29,15 @@ def command(
     max_bytes: MaxBytes = None,
     log: Annotated[Path | None, typer.Option(help="Where the evidence goes: logs/tract2_test_run.log.")] = None,
     as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
 ) -> None:
     """Compare DuckDB's answers with those of the emitted GoogleSQL."""
     from gateway.parity.cases import read_cases
-    from gateway.parity.evidence import DEFAULT_LOG, totals, write_evidence
+    from gateway.parity.evidence import DEFAULT_LOG, write_evidence
+    from gateway.parity.sweep import Sweep
 
+    output = Output(as_json, junit, html)
     log = log or DEFAULT_LOG
     cases = [case for file in files for case in read_cases(file)]
     values = parse_parameters(parameters) or {}
@@ -50,16 +52,6 @@ def command(
             shown.advance()
     results = list(zip(cases, verdicts, strict=True))
     write_evidence([(f"{case.path}:{case.line} {case.name}", verdict) for case, verdict in results], log)
-    ok = all(verdicts)
-    if as_json:
-        listed = [{"name": case.name, "file": case.path, "line": case.line, **asdict(each)} for case, each in results]
-        print_json({"ok": ok, "cases": listed, "log": log})
-        finish(ok)
-    for case, verdict in results:
-        empty = " (no rows to compare)" if verdict.ok and not verdict.rows else ""
-        say(f"{verdict.outcome:<16} {for_terminal(case.name)}{empty}")
-        if not verdict.ok:
-            say(indent(f"{case.path}:{case.line}\n{verdict.detail}", "    "))
-    say(f"{totals(verdicts)}. On the {verdicts[0].engine} engine, with {verdicts[0].sample}.")
-    note(f"Evidence: {log}")
-    finish(ok)
+    if not as_json:
+        note(f"Evidence: {log}")
+    output.finish(Sweep(results, log))

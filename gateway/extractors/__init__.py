@@ -24,7 +24,7 @@ from gateway.extractors.mirror import (
     publish_bundles_to_bq,
     sync_bundles_from_bq,
 )
-from gateway.extractors.model_loop import (
+from gateway.extractors.model_planning import (
     DETERMINISTIC_FAKE_MODEL,
     AttemptRecord,
     CompileMeasurement,

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gateway.checks.graph import FallbackScope, GraphInputError, ResolvedGraph, ValidationFailure, validate_batch
+from gateway.checks.graph.staging import Elements
 from gateway.extractors.results import Columns, Event, Extractor, StructuredExtractionResult, describe_error
 
 _PLACE = re.compile(r"(nodes|edges)\[(\d+)\](?:\.properties\[(\d+)\])?")
-_TEXTS = {"nodes": ("node_id", "entity_name"), "edges": ("edge_id", "relationship_name", "from_node_id", "to_node_id")}
 
 
 class DroppedField(NamedTuple):
@@ -94,13 +94,8 @@ def with_properties(element: Any, properties: list[Any]) -> Any:
 
 def _malformation(result: StructuredExtractionResult) -> str | None:
     try:
-        for section, names in _TEXTS.items():
-            for element in getattr(result, section):
-                for name in names:
-                    str.encode(getattr(element, name))
-                for position in range(len(element.properties)):
-                    str.encode(element.properties[position].name)
-                    element.properties[position].value  # noqa: B018 (raises if it has none)
+        Elements.from_objects("nodes", result.nodes)
+        Elements.from_objects("edges", result.edges)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         return f"MalformedResultInternals: {describe_error(error)}"
     return None

@@ -12,6 +12,7 @@ from typing import Any
 
 from gateway.checks.graph import ResolvedGraph, ValidationFailure
 from gateway.core.errors import BadInputError
+from gateway.core.text import count_of
 from gateway.extractors.batch_validation import screen
 from gateway.extractors.bundles import LoadedBundle, LoadFailure, Manifest, load_bundle, pack_bundle
 from gateway.extractors.events import EventSource, read_events
@@ -21,6 +22,7 @@ from gateway.extractors.interpreter import PlanBuildError, PlanExtractor
 from gateway.extractors.parity import ParityReport, check_parity
 from gateway.extractors.plan import ExtractorPlan, FieldMapping, PlanLike, PlanParseError, parse_plan
 from gateway.extractors.results import Columns, Event, Extractor, event_type_of
+from gateway.render.report import Report
 
 DEFAULT_VERSIONS = {"template_version": "1", "compiler_package_version": "1"}
 """Raised when the same plan comes to mean something else, and not with each release, which would orphan bundles."""
@@ -29,8 +31,8 @@ _REPORTED_PROBLEMS = 10
 _required_parity: ContextVar[tuple[Extractor, Sequence[Event], Any] | None] = ContextVar("parity", default=None)
 
 
-@dataclass(frozen=True)
-class SmokeTestReport:
+@dataclass(frozen=True, repr=False)
+class SmokeTestReport(Report):
     """How the plan did on the sample events of its type, each validated alone."""
 
     events_processed: int
@@ -56,9 +58,13 @@ class SmokeTestReport:
     def ok(self) -> bool:
         return not self.problems
 
+    @property
+    def summary(self) -> str:
+        return _listed(self.problems) or f"The output of {count_of(self.events_processed, 'sample')} is valid."
 
-@dataclass(frozen=True)
-class CompileResult:
+
+@dataclass(frozen=True, repr=False)
+class CompileResult(Report):
     """A bundle, or the stage `code` and the `diagnostic` of the first gate that refused the plan."""
 
     manifest: Manifest | None = None
@@ -74,6 +80,10 @@ class CompileResult:
     @property
     def ok(self) -> bool:
         return self.code is None and self.manifest is not None
+
+    @property
+    def summary(self) -> str:
+        return "unchanged" if self.cache_hit else "compiled" if self.ok else f"{self.code}\n{self.diagnostic}"
 
 
 def compile_extractor(
@@ -108,7 +118,7 @@ def compile_extractor(
 
     smoke = _smoke_test(extractor, _of_type(samples, event_type), spec, resolved_graph, max(min_nonempty_results, 1))
     if not smoke.ok:
-        return CompileResult(code="compile:smoke_failure", diagnostic=_listed(smoke.problems), smoke_report=smoke)
+        return CompileResult(code="compile:smoke_failure", diagnostic=smoke.summary, smoke_report=smoke)
     parity = None
     own_parity = (reference_extractor, samples, spec) if reference_extractor else None
     for reference, events, reference_spec in filter(None, (own_parity, _required_parity.get())):

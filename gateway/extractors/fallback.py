@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from gateway.checks.graph import FallbackScope, ResolvedGraph, ValidationFailure
+from gateway.checks.graph import ResolvedGraph, ValidationFailure
 from gateway.core.errors import GatewayError
 from gateway.extractors.batch_validation import Damage, DroppedField, screen, with_properties
 from gateway.extractors.interpreter import PlanExtractor
@@ -167,8 +167,7 @@ def _decide(
 
 
 def _blames_no_id(failure: ValidationFailure) -> bool:
-    blamed = failure.node_id if failure.path.startswith("nodes") else failure.edge_id
-    return failure.scope is FallbackScope.EVENT or not blamed
+    return not (failure.node_id if failure.path.startswith("nodes") else failure.edge_id)
 
 
 def _fill_in(

@@ -23,6 +23,7 @@ from gateway.extractors.bundles import (
     unpack_bundle,
 )
 from gateway.extractors.install import install_bundle, locked_root
+from gateway.render.report import Report
 
 MIRROR_FORMAT_VERSION = 1
 
@@ -59,24 +60,52 @@ class MirrorFailure:
     bundle_path: str | None = None
 
 
-@dataclass(frozen=True)
-class PublishResult:
+class _Moved(Report):
+    """It is `ok` if some bundle was moved, and none was refused."""
+
+    failures: tuple[MirrorFailure, ...]
+
+    def _moved(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
+    def ok(self) -> bool:
+        return bool(self._moved()) and not self.failures
+
+    @property
+    def summary(self) -> str:
+        refused = [": ".join(filter(None, (each.code, each.bundle_fingerprint, each.detail))) for each in self.failures]
+        return "\n".join([*refused, *(f"{self.subject} {each}" for each in self._moved() or ["no bundle."])])
+
+
+@dataclass(frozen=True, repr=False)
+class PublishResult(_Moved):
     """`skipped_fingerprints` are those outside the allowlist."""
+
+    subject = "Published"
 
     published_fingerprints: tuple[str, ...]
     skipped_fingerprints: tuple[str, ...]
     failures: tuple[MirrorFailure, ...]
     rows_written: int
 
+    def _moved(self) -> tuple[str, ...]:
+        return self.published_fingerprints
 
-@dataclass(frozen=True)
-class SyncResult:
+
+@dataclass(frozen=True, repr=False)
+class SyncResult(_Moved):
     """`skipped_fingerprints` are those rejected; their local copies are untouched."""
+
+    subject = "Synced"
 
     synced_fingerprints: tuple[str, ...]
     skipped_fingerprints: tuple[str, ...]
     failures: tuple[MirrorFailure, ...]
     dest_dir: Path
+
+    def _moved(self) -> tuple[str, ...]:
+        return self.synced_fingerprints
 
 
 def publish_bundles_to_bq(

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from gateway.core.text import shorten
+from gateway.core.text import count_of, shorten
 from gateway.extractors.batch_validation import Damage, call_extractor
 from gateway.extractors.results import Event, Extractor, StructuredExtractionResult, describe_error
+from gateway.render.report import Report
 
 _SHOWN_CHARACTERS = 300
 _PLAIN = frozenset({str, int, bool})
 
 
-@dataclass(frozen=True)
-class ParityReport:
+@dataclass(frozen=True, repr=False)
+class ParityReport(Report):
     """A plan against the reference, over the sample events of its type."""
 
     n_events: int = 0
@@ -29,6 +30,10 @@ class ParityReport:
     @property
     def ok(self) -> bool:
         return self.n_events > 0 and not self.divergences
+
+    @property
+    def summary(self) -> str:
+        return "\n".join([*self.divergences, f"{count_of(self.n_events, 'event')} compared."])
 
 
 def check_parity(extractor: Extractor, reference: Extractor, events: Sequence[Event], spec: Any) -> ParityReport:

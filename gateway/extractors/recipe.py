@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,9 +18,10 @@ from gateway.extractors.bundles import LoadedBundle, load_bundle
 from gateway.extractors.compiler import DEFAULT_VERSIONS, CompileResult, compile_extractor
 from gateway.extractors.events import read_events
 from gateway.extractors.fingerprint import compute_fingerprint
-from gateway.extractors.model_loop import compile_with_llm
+from gateway.extractors.model_planning import compile_with_llm
 from gateway.extractors.references import load_references
 from gateway.model import Model
+from gateway.render.report import Report
 
 
 class _EventRecipe(msgspec.Struct, forbid_unknown_fields=True):
@@ -38,6 +40,31 @@ class _RecipeFile(msgspec.Struct, forbid_unknown_fields=True):
     samples: str
     events: Annotated[dict[str, _EventRecipe], msgspec.Meta(min_length=1)]
     references: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class RecipeReport(Report):
+    subject = "compile"
+
+    fingerprint: str
+    attempts: dict[str, list[CompileResult]]
+
+    @property
+    def ok(self) -> bool:
+        return all(results[-1].ok for results in self.attempts.values())
+
+    @property
+    def summary(self) -> str:
+        states = (f"{event_type}: {results[-1].summary}" for event_type, results in self.attempts.items())
+        return "\n".join([*states, f"Fingerprint: {self.fingerprint}"])
+
+    def to_dict(self) -> dict[str, Any]:
+        event_types = {
+            event_type: {name: getattr(results[-1], name) for name in ("ok", "cache_hit", "diagnostic")}
+            | {"attempt_failures": [result.code for result in results if not result.ok]}
+            for event_type, results in self.attempts.items()
+        }
+        return {"ok": self.ok, "fingerprint": self.fingerprint, "event_types": event_types}
 
 
 class Recipe:

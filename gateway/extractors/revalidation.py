@@ -11,7 +11,6 @@ from os import PathLike
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
-from gateway.checks.reports import Displayed, Part, Table
 from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
 from gateway.core.text import count_of, for_terminal, shorten
@@ -20,7 +19,9 @@ from gateway.extractors.fallback import FallbackOutcome, points_outside, run_gat
 from gateway.extractors.parity import differences
 from gateway.extractors.results import Event, Extractor, event_type_of
 from gateway.render.progress import progress
+from gateway.render.report import Part, Report, Table
 
+_HEADERS = ("event type", "events", "unchanged", "filtered", "fallback", "faults", "match", "diverge", "unchecked")
 _COUNTS = (
     "compiled_unchanged",
     "compiled_filtered",
@@ -79,8 +80,10 @@ class EventTypeCounts(_Rates):
 
 
 @dataclass(frozen=True, repr=False)
-class RevalidationReport(_Rates, Displayed):
+class RevalidationReport(_Rates, Report):
     """`skipped_events` had no usable type or lacked one of the two extractors, and are not in `total_events`."""
+
+    subject = "revalidation"
 
     counts_by_event_type: dict[str, EventTypeCounts]
     total_events: int
@@ -100,26 +103,18 @@ class RevalidationReport(_Rates, Displayed):
     def _count(self, name: str) -> int:
         return int(getattr(self, f"total_{name}"))
 
-    def parts(self) -> Iterator[Part]:
-        headers = (
-            "event type",
-            "events",
-            "unchanged",
-            "filtered",
-            "fallback",
-            "faults",
-            "match",
-            "diverge",
-            "unchecked",
-        )
-        if self.counts_by_event_type:
-            yield Table(headers, [astuple(counts) for counts in self.counts_by_event_type.values()])
-        if samples := (*self.sample_decision_divergences, *self.sample_parity_divergences):
-            yield "\n".join(map(for_terminal, samples))
-        yield f"{count_of(self.total_events, 'event')} checked, {self.skipped_events:,} skipped."
+    @property
+    def ok(self) -> bool:
+        """With no room for drift, which `check_thresholds` can give."""
+        return 0 < self.total_events == self.total_parity_matches
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2, sort_keys=True)
+    @property
+    def summary(self) -> str:
+        return f"{count_of(self.total_events, 'event')} checked, {self.skipped_events:,} skipped."
+
+    def details(self) -> Iterator[Part]:
+        yield Table(_HEADERS, [astuple(counts) for counts in self.counts_by_event_type.values()])
+        yield "\n".join(map(for_terminal, (*self.sample_decision_divergences, *self.sample_parity_divergences)))
 
 
 @dataclass(frozen=True)
@@ -139,10 +134,28 @@ class RevalidationThresholds:
                 raise BadInputError(f"{name} must be null or a number from 0 to 1, not {limit!r}.")
 
 
-@dataclass(frozen=True)
-class ThresholdCheckResult:
-    ok: bool
+@dataclass(frozen=True, repr=False)
+class ThresholdCheckResult(Report):
+    subject = "revalidation"
+
     violations: tuple[str, ...]
+    report: RevalidationReport
+    has_limits: bool
+
+    @property
+    def ok(self) -> bool:
+        return not self.violations
+
+    @property
+    def summary(self) -> str:
+        return "\n".join([self.report.summary, *(f"Failed: {violation}" for violation in self.violations)])
+
+    def details(self) -> Iterator[Part]:
+        return self.report.details()
+
+    def to_dict(self) -> dict[str, Any]:
+        check = {"ok": self.ok, "violations": self.violations} if self.has_limits or not self.ok else None
+        return {"ok": self.ok, "report": asdict(self.report), "threshold_check": check}
 
 
 def load_thresholds(path: str | PathLike[str]) -> RevalidationThresholds:
@@ -169,7 +182,7 @@ def check_thresholds(report: RevalidationReport, thresholds: RevalidationThresho
             violations.append(f"{rate_name} {rate:.4f} {'<' if bound == 'min' else '>'} {bound} {limit:.4f}")
     if not report.total_events:
         violations.append(f"no events were checked ({report.skipped_events} skipped)")
-    return ThresholdCheckResult(not violations, tuple(violations))
+    return ThresholdCheckResult(tuple(violations), report, thresholds != RevalidationThresholds())
 
 
 def revalidate_compiled_extractors(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from gateway.core.text import count_of, for_terminal
-from gateway.render.display import html_block, html_code, html_line
+from gateway.core.text import count_of
+from gateway.render.report import Part, Report
 
 
 class Outcome(StrEnum):
@@ -24,7 +24,9 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(Report):
+    subject = "parity"
+
     outcome: Outcome
     sql: str
     detail: str = ""
@@ -45,11 +47,5 @@ class Verdict:
             return str(self.outcome)
         return f"{self.outcome} ({count_of(self.rows, 'row')}; {self.engine} engine; {self.sample})"
 
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        return for_terminal(f"{self.summary}\n{self.detail}".rstrip(), multiline=True)
-
-    def _repr_html_(self) -> str:
-        return html_block(html_line(f"Parity: {self.summary}"), html_code(self.detail) if self.detail else "")
+    def parts(self) -> list[Part]:
+        return [f"{self.summary}\n{self.detail}".rstrip()]

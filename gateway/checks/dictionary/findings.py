@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from gateway.checks.dictionary.rules import WRONG_TYPE, Check, FieldRules
-from gateway.checks.reports import Part, Table, Verdict
 from gateway.core.text import count_of, shorten
+from gateway.render import report
+from gateway.render.report import Part, Table, as_builtins
 
 _RULE_WIDTH = 80
 _LINE_WIDTH = 200
@@ -77,7 +78,9 @@ class Finding(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True, gc=Fa
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Verdict):
+class Report(report.Report):
+    subject = "data"
+
     records: Mapping[str, int]
     """How many were checked, by schema."""
     kinds: Mapping[Kind, int]
@@ -96,18 +99,18 @@ class Report(Verdict):
             totals[kind.reason.value] += count
         return dict(totals.most_common())
 
-    def parts(self) -> Iterator[Part]:
-        if self.kinds:
-            kinds = [
-                (count, kind.reason, kind.schema, kind.field or "", kind.rule) for kind, count in self.kinds.items()
-            ]
-            yield Table(("count", "reason", "schema", "field", "rule"), kinds)
-        if shown := self.samples[:_MOST_SHOWN]:
-            yield Table(("where", "field", "value", "rule", "problem"), list(map(_sample_row, shown)))
+    def details(self) -> Iterator[Part]:
+        kinds = [(count, kind.reason, kind.schema, kind.field or "", kind.rule) for kind, count in self.kinds.items()]
+        yield Table(("count", "reason", "schema", "field", "rule"), kinds)
+        yield Table(("where", "field", "value", "rule", "problem"), list(map(_sample_row, self.samples[:_MOST_SHOWN])))
+
+    @property
+    def summary(self) -> str:
+        shown = self.samples[:_MOST_SHOWN]
         total, checked = sum(self.kinds.values()), count_of(sum(self.records.values()), "record")
         found = count_of(total, "finding") if total else "No findings"
         showing = f" Showing {len(shown):,}." if 0 < len(shown) < total else ""
-        yield f"{found} in {checked} of {count_of(len(self.records), 'schema')}.{showing}"
+        return f"{found} in {checked} of {count_of(len(self.records), 'schema')}.{showing}"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -115,7 +118,7 @@ class Report(Verdict):
             "counts": self.counts,
             "records": dict(self.records),
             "kinds": [kind._asdict() | {"count": count} for kind, count in self.kinds.items()],
-            "samples": msgspec.to_builtins(self.samples, enc_hook=str),
+            "samples": as_builtins(self.samples),
         }
 
 

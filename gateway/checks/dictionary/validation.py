@@ -12,7 +12,7 @@ import pyarrow as pa
 import gateway
 from gateway.checks.dictionary.batches import Batch, BatchChecker, Prepared
 from gateway.checks.dictionary.findings import Finding, Tally
-from gateway.checks.dictionary.index import KeyIndex, key_schema
+from gateway.checks.dictionary.key_index import KeyIndex, key_schema
 from gateway.checks.dictionary.keys import KeyRelations, KeyRule, key_positions
 from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.places import Places

@@ -13,10 +13,10 @@ from gateway.checks.graph.bound_tables import BIGQUERY_TYPES, METADATA_TYPES, Co
 from gateway.checks.graph.ontology import Ontology
 from gateway.checks.graph.spec import Endpoint, ResolvedElement, ResolvedEntity, ResolvedGraph, resolve
 from gateway.checks.inputs import Target, connected
-from gateway.checks.reports import Displayed, Part, Table
 from gateway.core.errors import DatasetNotFoundError, needs_extra
 from gateway.core.names import folded
 from gateway.core.text import count_of
+from gateway.render.report import FailureReport, Part, Table
 
 
 class FailureCode(StrEnum):
@@ -50,20 +50,17 @@ class BindingValidationWarning(_Entry):
 
 
 @dataclass(frozen=True, repr=False)
-class BindingValidationReport(Displayed):
+class BindingValidationReport(FailureReport):
+    subject = "binding"
+    if_ok = "The columns suit the binding."
+
     failures: tuple[BindingValidationFailure, ...] = ()
     warnings: tuple[BindingValidationWarning, ...] = ()
 
-    @property
-    def ok(self) -> bool:
-        return not self.failures
-
-    def parts(self) -> Iterator[Part]:
-        if self.failures:
-            yield Table(("path", "code", "detail"), [(f.binding_path, f.code, f.detail) for f in self.failures])
+    def details(self) -> Iterator[Part]:
+        yield Table(("path", "code", "detail"), [(f.binding_path, f.code, f.detail) for f in self.failures])
         if self.warnings:
             yield f"Warning: {count_of(len(self.warnings), 'key column')} may hold NULL, which fails a strict check."
-        yield f"{count_of(len(self.failures), 'failure')}." if self.failures else "The columns suit the binding."
 
 
 _Columns = Mapping[str, Column]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from gateway.checks.reports import Displayed, Part, Table
 from gateway.core.text import count_of
+from gateway.render.report import FailureReport, Part, Report, Table
 
 SAMPLES = 10
 
@@ -38,29 +38,44 @@ class ValidationFailure:
 
 
 @dataclass(frozen=True, repr=False)
-class ValidationReport(Displayed):
-    failures: tuple[ValidationFailure, ...] = ()
+class ValidationReport(FailureReport):
+    subject = "graph"
+    if_ok = "The graph is valid."
 
-    @property
-    def ok(self) -> bool:
-        return not self.failures
+    failures: tuple[ValidationFailure, ...] = ()
 
     def by_scope(self, scope: FallbackScope | str) -> tuple[ValidationFailure, ...]:
         wanted = FallbackScope(scope)
         return tuple(failure for failure in self.failures if failure.scope is wanted)
 
-    def parts(self) -> Iterator[Part]:
-        return summarize(self.failures, SAMPLES)
+    def parts(self) -> list[Part]:
+        return FailureCounts.of(self.failures, SAMPLES).parts()
 
 
-def summarize(failures: Iterable[ValidationFailure], samples: int) -> Iterator[Part]:
-    """Reads the failures once, and holds only the first."""
-    rest = iter(failures)
-    first = list(itertools.islice(rest, samples))
-    counts = Counter((failure.code, failure.scope.value) for failure in itertools.chain(first, rest))
-    if counts:
-        yield Table(("code", "scope", "count"), [(*kind, count) for kind, count in counts.most_common()])
-    if first:
-        yield Table(("path", "code", "detail"), [(each.path, each.code, each.detail) for each in first])
-    showing = f" Showing {len(first):,}." if 0 < len(first) < counts.total() else ""
-    yield f"{count_of(counts.total(), 'failure')}.{showing}" if counts else "The graph is valid."
+@dataclass(frozen=True, repr=False)
+class FailureCounts(Report):
+    """A report on more failures than memory may hold."""
+
+    subject = "graph"
+
+    counts: Counter[tuple[str, str]]
+    first: list[ValidationFailure]
+
+    @classmethod
+    def of(cls, failures: Iterable[ValidationFailure], samples: int) -> FailureCounts:
+        rest = iter(failures)
+        first = list(itertools.islice(rest, samples))
+        return cls(Counter((failure.code, failure.scope.value) for failure in itertools.chain(first, rest)), first)
+
+    @property
+    def ok(self) -> bool:
+        return not self.counts
+
+    @property
+    def summary(self) -> str:
+        showing = f" Showing {len(self.first):,}." if 0 < len(self.first) < self.counts.total() else ""
+        return ValidationReport.if_ok if self.ok else f"{count_of(self.counts.total(), 'failure')}.{showing}"
+
+    def details(self) -> Iterator[Part]:
+        yield Table(("code", "scope", "count"), [(*kind, count) for kind, count in self.counts.most_common()])
+        yield Table(("path", "code", "detail"), [(each.path, each.code, each.detail) for each in self.first])

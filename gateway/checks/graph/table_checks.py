@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import gateway
+from gateway.checks.graph.binding_validation import BindingValidationReport, BindingValidationWarning
 from gateway.checks.graph.bound_tables import LiveTable, look_up
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.ontology import Cardinality
 from gateway.checks.graph.spec import Endpoint, ResolvedElement, ResolvedGraph, ResolvedRelationship
 from gateway.checks.inputs import Target, connected
-from gateway.checks.reports import Displayed, Part, Table
 from gateway.core.names import folded, parse_name
-from gateway.core.text import count_of, sql_name
+from gateway.core.text import sql_name
+from gateway.render.report import FailureReport, Part, Table
 
 
 @dataclass(frozen=True)
@@ -34,20 +35,30 @@ class TableFailure:
 
 
 @dataclass(frozen=True, repr=False)
-class TableReport(Displayed):
+class TableReport(FailureReport):
+    subject = "tables"
+    if_ok = "The tables are valid."
+
     failures: tuple[TableFailure, ...] = ()
 
-    @property
-    def ok(self) -> bool:
-        return not self.failures
+    def details(self) -> Iterator[Part]:
+        rows = [(f.element, f.code, ", ".join(f.columns), f.rows, _listed(f.examples), f.detail) for f in self.failures]
+        yield Table(("element", "code", "columns", "rows", "examples", "detail"), rows)
 
-    def parts(self) -> Iterator[Part]:
-        if self.failures:
-            rows = [
-                (f.element, f.code, ", ".join(f.columns), f.rows, _listed(f.examples), f.detail) for f in self.failures
-            ]
-            yield Table(("element", "code", "columns", "rows", "examples", "detail"), rows)
-        yield f"{count_of(len(self.failures), 'failure')}." if self.failures else "The tables are valid."
+
+@dataclass(frozen=True, repr=False)
+class ColumnsAndRows(TableReport):
+    """The binding's failures and the rows'. Rows are checked only if their columns can be read."""
+
+    failures: tuple[Any, ...] = ()
+    warnings: tuple[BindingValidationWarning, ...] = ()
+    rows_checked: bool = True
+
+    def details(self) -> Iterator[Part]:
+        of_rows = tuple(failure for failure in self.failures if isinstance(failure, TableFailure))
+        yield from BindingValidationReport(self.failures[: len(self.failures) - len(of_rows)], self.warnings).details()
+        yield from TableReport(of_rows).details()
+        yield "" if self.rows_checked else "The rows were not checked."
 
 
 def _listed(examples: tuple[tuple[Any, ...], ...]) -> str:

@@ -14,8 +14,8 @@ import gateway
 from gateway.checks.documents import describe_problems
 from gateway.checks.graph.binding import Binding
 from gateway.checks.graph.errors import GraphInputError
+from gateway.checks.graph.failure_wording import failure_of
 from gateway.checks.graph.files import FilePath, GraphFiles, read_graph
-from gateway.checks.graph.findings import failure_of
 from gateway.checks.graph.local import local_connection, sorted_batches, spooled
 from gateway.checks.graph.models import ExtractedGraph
 from gateway.checks.graph.ontology import Ontology

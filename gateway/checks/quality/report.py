@@ -9,19 +9,21 @@ from dataclasses import dataclass, field
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, Literal
-from xml.etree import ElementTree
 
 from gateway import Explanation
 from gateway.checks.quality.plan import DQPlan
 from gateway.checks.quality.thresholds import Unit
-from gateway.checks.reports import Part, Table, Verdict
-from gateway.core.text import count_of, for_terminal, format_bytes
+from gateway.core.text import count_of, format_bytes
+from gateway.render import report
+from gateway.render.report import JUnitCase, Part, Table
 
 Status = Literal["pass", "warn", "fail", "error", "measured"]
 
 
-@dataclass(frozen=True)
-class CheckResult:
+@dataclass(frozen=True, repr=False)
+class CheckResult(report.Report):
+    subject = "quality"
+
     name: str
     status: Status
     value: Any = None
@@ -42,9 +44,26 @@ class CheckResult:
         text = f"{self.value:.10g}" if isinstance(self.value, float) else str(self.value)
         return text + {"percent": "%", "seconds": " s"}.get(self.unit or "", "")
 
+    @property
+    def summary(self) -> str:
+        return ": ".join(filter(None, (self.name, self.status, self.value_text, self.message)))
+
+    def details(self) -> Iterator[Part]:
+        if self.sample:
+            yield Table(list(self.sample[0]), [list(row.values()) for row in self.sample], f"{self.name}:")
+
+    def junit_cases(self) -> Iterator[JUnitCase]:
+        message, rows = self.summary.removeprefix(f"{self.name}: "), [str(_plain(row)) for row in self.sample]
+        yield JUnitCase(self.name, self.status, message, self.table or "", rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok, **_plain(vars(self))}
+
 
 @dataclass(frozen=True, repr=False)
-class Report(Verdict):
+class Report(report.Report):
+    subject = "quality"
+
     checks: tuple[CheckResult, ...]
     """In the suite's order. After a dry run, only those that could not be planned."""
     plan: DQPlan
@@ -89,7 +108,7 @@ class Report(Verdict):
         rows = "".join(f" {table}: {count_of(count, 'row')}." for table, count in self.rows.items())
         return f"{count_of(len(self.checks), 'check')}: {statuses}.{rows}"
 
-    def parts(self) -> Iterator[Part]:
+    def details(self) -> Iterator[Part]:
         for group, explanation in zip(self.plan.groups, self.explanations or (), strict=False):
             yield f"-- DuckDB\n{group.sql}\n\n-- GoogleSQL\n{explanation!r}"
         rows, errors = [], dict[str, list[str]]()
@@ -98,13 +117,9 @@ class Report(Verdict):
             rows.append((check.name, check.status, check.value_text, "see below" if is_error else check.message))
             if is_error:
                 errors.setdefault(check.message, []).append(check.name)
-        if rows:
-            yield Table(("check", "status", "value", "detail"), rows)
+        yield Table(("check", "status", "value", "detail"), rows)
         yield from (f"{', '.join(names)}: {message}" for message, names in errors.items())
-        for check in self.checks:
-            if check.sample:
-                yield Table(list(check.sample[0]), [list(row.values()) for row in check.sample], f"{check.name}:")
-        yield self.summary
+        yield from (part for check in self.checks for part in check.details())
 
     def to_dict(self) -> dict[str, Any]:
         queries: list[dict[str, Any]] = [
@@ -116,28 +131,16 @@ class Report(Verdict):
         return {
             "ok": self.ok,
             "dry_run": self.dry_run,
-            "checks": [_plain(vars(check)) for check in self.checks],
+            "checks": [check.to_dict() for check in self.checks],
             "rows": dict(self.rows),
             "queries": queries,
             "plan": self.plan.location,
         }
 
-    def to_junit(self) -> str:
-        """A warning passes, with its reason in the output. A check that is only measured is skipped."""
-        counts = Counter(check.status for check in self.checks)
-        totals = {"failures": counts["fail"], "errors": counts["error"], "skipped": counts["measured"]}
-        attributes = {name: str(count) for name, count in {"tests": len(self.checks), **totals}.items()}
-        root = ElementTree.Element("testsuites", attributes)
-        suite = ElementTree.SubElement(root, "testsuite", attributes, name="quality")
-        for check in self.checks:
-            case = ElementTree.SubElement(suite, "testcase", name=_xml(check.name), classname=_xml(check.table or ""))
-            message = _xml(": ".join(filter(None, (check.status, check.value_text, check.message))))
-            if tag := {"fail": "failure", "error": "error", "measured": "skipped"}.get(check.status):
-                ElementTree.SubElement(case, tag, message=message)
-            samples = (_xml(str(_plain(row))) for row in check.sample)
-            ElementTree.SubElement(case, "system-out").text = "\n".join([message, *samples])
-        ElementTree.indent(root)
-        return str(ElementTree.tostring(root, encoding="us-ascii"), "ascii")
+    def junit_cases(self) -> Iterator[JUnitCase]:
+        yield from (case for check in self.checks for case in check.junit_cases())
+        if self.dry_run:
+            yield from super().junit_cases()
 
 
 def _plain(value: Any) -> Any:
@@ -152,8 +155,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, date | time):
         return value.isoformat()
     return value if value is None or isinstance(value, int | str) else str(value)
-
-
-def _xml(text: str) -> str:
-    """XML has no way to write control characters or these two."""
-    return for_terminal(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

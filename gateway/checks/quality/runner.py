@@ -12,6 +12,7 @@ from gateway import Gateway, TableNotFoundError
 from gateway.checks.inputs import Target, connected
 from gateway.checks.quality.errors import CheckError, SuiteError
 from gateway.checks.quality.execution import Execution
+from gateway.checks.quality.judging import judge
 from gateway.checks.quality.metrics import Metric, declared_metric
 from gateway.checks.quality.plan import DQPlan, QueryGroup, group_metrics
 from gateway.checks.quality.plan_cache import PlanCache, PlanFolder
@@ -20,7 +21,6 @@ from gateway.checks.quality.report import CheckResult, Report
 from gateway.checks.quality.suite import Check, Suite, Validator, load_suite
 from gateway.checks.quality.tables import POLICY, Tables
 from gateway.checks.quality.thresholds import require_unit
-from gateway.checks.quality.verdicts import judge
 from gateway.model import Model
 from gateway.render.progress import progress
 

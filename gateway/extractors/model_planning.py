@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from gateway.extractors.parity import ParityReport
 from gateway.extractors.plan import ExtractorPlan
 from gateway.extractors.results import Extractor
 from gateway.model import InvalidAnswerError, Model, resolve_model
+from gateway.render.report import Part, Report
 
 DETERMINISTIC_FAKE_MODEL = "deterministic-fake"
 CompileSource = Callable[[ExtractorPlan], CompileResult]
@@ -60,9 +61,21 @@ class AttemptRecord:
     compile_result: CompileResult
 
 
-@dataclass(frozen=True)
-class RetryCompileResult:
-    ok: bool
+class _Attempted(Report):
+    subject = "compile"
+    reason: Reason
+
+    @property
+    def ok(self) -> bool:
+        return self.reason == "succeeded"
+
+    @property
+    def summary(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True, repr=False)
+class RetryCompileResult(_Attempted):
     manifest: Manifest | None
     bundle_dir: Path | None
     attempts: tuple[AttemptRecord, ...]
@@ -71,14 +84,16 @@ class RetryCompileResult:
     @property
     def attempt_failures(self) -> tuple[str, ...]:
         results = (attempt.compile_result for attempt in self.attempts)
-        return tuple(result.code or "compile:unknown" for result in results if not result.ok)
+        return tuple(result.code or "compile:unknown" for result in results if not result)
+
+    def details(self) -> list[Part]:
+        return [f"Attempt {each.attempt}: {each.compile_result.summary}" for each in self.attempts]
 
 
-@dataclass(frozen=True)
-class CompileMeasurement:
+@dataclass(frozen=True, repr=False)
+class CompileMeasurement(_Attempted):
     """A record of one compile. The parity figures are those of the last plan that got that far."""
 
-    ok: bool
     n_attempts: int
     reason: Reason
     bundle_fingerprint: str | None
@@ -94,8 +109,8 @@ class CompileMeasurement:
     source: str
     sample_session_ids: tuple[str, ...]
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2, sort_keys=True)
+    def details(self) -> list[Part]:
+        return ["\n".join([*self.attempt_failures, *self.parity_divergences])]
 
     @classmethod
     def from_json(cls, text: str | bytes) -> CompileMeasurement:
@@ -127,9 +142,9 @@ def compile_with_llm(
             result = built if isinstance(built, CompileResult) else compile_source(built.plan)
         attempts.append(AttemptRecord(number, prompt, answer, result))
         if result.ok:
-            return RetryCompileResult(True, result.manifest, result.bundle_dir, tuple(attempts), "succeeded")
+            return RetryCompileResult(result.manifest, result.bundle_dir, tuple(attempts), "succeeded")
         prompt = first_prompt + _RETRY.format(answer=_as_json(answer), code=result.code, diagnostic=result.diagnostic)
-    return RetryCompileResult(False, None, None, tuple(attempts), "max_attempts_reached")
+    return RetryCompileResult(None, None, tuple(attempts), "max_attempts_reached")
 
 
 def measure_compile(
@@ -164,10 +179,9 @@ def measure_compile(
             "thread, or give it reference_extractor=."
         )
     reports = (attempt.compile_result.parity_report for attempt in reversed(loop.attempts))
-    parity = next(filter(None, reports), ParityReport(len(samples)))
+    parity = next((each for each in reports if each is not None), ParityReport(len(samples)))
     sessions = (event.get("session_id") for event in samples)
     return CompileMeasurement(
-        ok=loop.ok,
         n_attempts=len(loop.attempts),
         reason=loop.reason,
         bundle_fingerprint=loop.manifest.fingerprint if loop.manifest else None,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gateway.checks.quality import Check, check_quality
-from gateway.checks.quality.verdicts import judge
+from gateway.checks.quality.judging import judge
 
 LEVELS = {"warn": {"above": 0}, "fail": {"above": 10}}
 
