@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from gateway.io.sources import open_duckdb
+from gateway.io.database import open_duckdb
 
 # One session's quotes for three futures, as a random walk in ticks. Whole seconds make some timestamps tie.
 _SESSION = """

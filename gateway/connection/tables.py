@@ -14,7 +14,7 @@ from gateway.core.settings import Settings, checked
 from gateway.core.text import format_bytes
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded.definitions import Definitions
-from gateway.io.sources import ranked_categories, to_table
+from gateway.io.frames import ranked_categories, to_table
 from transpiler import InvalidQueryError, Policy, Table, Transpiler
 
 MAX_FRAME_ROWS = 10_000

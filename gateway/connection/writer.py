@@ -17,7 +17,8 @@ from gateway.core.errors import BadInputError
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
 from gateway.engines.base import Merge, Statistics
-from gateway.io.sources import File, to_rows
+from gateway.io.frames import to_rows
+from gateway.io.sources import File
 
 
 class Writer:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,16 @@ import pyarrow as pa
 from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Python's json writes
 
 import gateway
-from gateway.checks.inputs import open_text, reading
 from gateway.core.errors import BadInputError
 from gateway.core.names import parse_name
 from gateway.core.text import sql_name, sql_text
 from gateway.extractors.results import Event
-from gateway.io.sources import is_pandas, to_table
+from gateway.io.batches import parquet_batches
+from gateway.io.formats import format_of, is_data_file, reading
+from gateway.io.frames import is_pandas, to_table
+from gateway.io.text_files import TextFile
 
 BATCH_SIZE = 20_000
-MAX_LINE_CHARACTERS = 64 * 2**20
 EventSource = Any
 """An iterable of dicts, the path of a JSON Lines or Parquet file, a frame or a query's `Result`."""
 
@@ -30,8 +30,7 @@ EventSource = Any
 def read_events(source: EventSource) -> Iterator[Event]:
     """Stream the events of any source. Bad input raises `BadInputError`, naming the line or row."""
     if isinstance(source, str | PathLike):
-        path = Path(source)
-        return _from_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _from_json_lines(path)
+        return _from_file(Path(source))
     if is_pandas(source):
         return _from_pandas(source)
     if isinstance(source, gateway.Result):
@@ -70,26 +69,19 @@ def _from_objects(events: Iterable[object]) -> Iterator[Event]:
         yield event
 
 
-def _from_json_lines(path: Path) -> Iterator[Event]:
-    with reading(path), open_text(path, errors="surrogateescape") as file:  # so that a bad byte's line is known
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
-            if len(line) == MAX_LINE_CHARACTERS:
-                raise BadInputError(f"{path}, line {number}: a line is limited to {MAX_LINE_CHARACTERS:,} characters.")
-            if not (line := line.removeprefix("\ufeff").rstrip()):
-                continue
-            try:
-                event = _decode_event(line.encode(errors="surrogateescape"))
-            except ValueError as error:
-                problem = str(error).replace("line 1 ", "")
-                raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {problem}.") from None
-            yield event
-
-
-def _from_parquet(path: Path) -> Iterator[Event]:
-    import pyarrow.parquet
-
-    with reading(path), pyarrow.parquet.ParquetFile(path) as file:
-        yield from _from_batches(file.iter_batches(BATCH_SIZE))
+def _from_file(path: Path) -> Iterator[Event]:
+    with reading(path):
+        if is_data_file(path) and format_of(path) == "parquet":
+            yield from _from_batches(parquet_batches(path, BATCH_SIZE))
+            return
+        for number, line in itertools.chain.from_iterable(TextFile(path).numbered_lines()):
+            if line := line.removeprefix("\ufeff").rstrip():
+                try:
+                    event = _decode_event(line.encode(errors="surrogateescape"))
+                except ValueError as error:
+                    problem = str(error).replace("line 1 ", "")
+                    raise BadInputError(f"{path}, line {number}: not one JSON object in UTF-8: {problem}.") from None
+                yield event
 
 
 def _from_pandas(frame: Any) -> Iterator[Event]:

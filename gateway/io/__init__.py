@@ -1,1 +1,1 @@
-"""What rows a file or frame holds, and how rows are written. No other folder opens users' data."""
+"""What rows a file or a frame holds, and how rows are written. No other folder opens users' data."""

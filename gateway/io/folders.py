@@ -1,128 +1,64 @@
-"""Finds the tables of a local target."""
+"""Which files of a folder are data. None is passed over in silence, and none counts twice."""
 
 from __future__ import annotations
 
-import glob
 import os
 import re
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
 
 from gateway.core.errors import BadInputError
-from gateway.io.sources import File, format_of, ranked_categories, table_name_of, to_table
+from gateway.io.formats import OTHER_SUFFIXES, SUFFIXES, format_of, is_data_file, reading, suffix_of, uncompressed
+
+_MAX_DEPTH = 32
+_OF_A_TOOL = re.compile(
+    r"\.|~\$|__\w+__$|__MACOSX|_(SUCCESS|te?mp|(\w+_)?metadata|committed|started)(orary|\b|_)(?!\w*=)"
+)
 
 
-@dataclass(frozen=True)
-class Source:
-    """Where a table's rows are."""
-
-    data: File | pa.Table | str
-    """Files, Arrow data, or the SQL name of a table of DuckDB's."""
-    version: Hashable = None
-    """Differs when the schema may have changed."""
-    is_found: bool = False
-    """Whether these are files that came with no read options."""
-    select: str | None = None
-    """The SQL that reads found files, once that is settled."""
-    unsupported: Mapping[str, str] = field(default_factory=dict)
-    """Columns whose meaning the data's Arrow types do not carry, each with the reason."""
+def is_visible(name: str) -> bool:
+    """Not hidden, and not what Spark, Hive or Excel keep for themselves."""
+    return not _OF_A_TOOL.match(name)
 
 
-Finder = Callable[[], Source]
+def shape_of(name: str) -> str:
+    """What the names of a table's parts have in common."""
+    return "part" if name.startswith("part-") else re.sub(r"\d+", "0", name.partition("=")[0])
 
 
-def find_tables(target: Path | Mapping[str, Any]) -> dict[str, list[Finder]]:
-    """Each table's name, with a way to its present source. Two ways mean that the name is ambiguous."""
-    if isinstance(target, Mapping):
-        return {name: [_mapped(target, name)] for name in target}
-    if not target.is_dir():
-        return {table_name_of(target): [_finder(target)]}
-    entries = sorted(Path(entry.path) for entry in os.scandir(target) if _is_visible(entry.name))
-    if any("=" in entry.name and entry.is_dir() for entry in entries):
-        return {target.name: [_finder(target)]}
-    tables: dict[str, list[Finder]] = {}
-    for entry in entries:
-        if entry.is_dir():
-            if _holds_one_table(entry):
-                tables.setdefault(entry.name, []).append(_finder(entry))
-        elif format_of(entry):
-            tables.setdefault(table_name_of(entry), []).append(_finder(entry))
-    if _are_parts(list(tables)):
-        tables.setdefault(target.name, [_finder(target)])
-    return tables
+def files_under(folder: Path, is_wanted: Callable[[Path], object] | None = None) -> list[Path]:
+    """A file of a doubtful format counts if it is named like the others, or if `is_wanted` says so."""
+    with reading(folder):
+        found = sorted(path for path in _walk(folder) if suffix_of(path) in SUFFIXES | OTHER_SUFFIXES)
+    sure = {uncompressed(path).with_suffix(""): format_of(path) for path in found if is_data_file(path)}
+    shapes = {"part", *(shape_of(stem.name) for stem in sure)}
+
+    def counts(path: Path) -> object:
+        if (stem := uncompressed(path).with_suffix("")) in sure:  # or else the workbook that it came from, or its notes
+            return OTHER_SUFFIXES[suffix_of(path)] == sure[stem]
+        return shape_of(stem.name) in shapes or (is_wanted and is_wanted(path))
+
+    return [path for path in found if is_data_file(path) or counts(path)]
 
 
-def file_source(file: File, *, is_found: bool = False) -> Source:
-    try:
-        stats = [(path, path.stat()) for path in file.paths]
-    except OSError as error:
-        raise BadInputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    return Source(file, tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats), is_found)
+def data_files(folder: Path, is_wanted: Callable[[Path], object] | None = None) -> list[Path]:
+    if not (found := files_under(folder, is_wanted)):
+        raise BadInputError(f"{folder} holds no {', '.join(SUFFIXES)} file.")
+    return found
 
 
-def _mapped(target: Mapping[str, Any], name: str) -> Finder:
-    """Looks at a mapping's value only once a query needs it."""
-    finder = cache(lambda: _finder(target[name]))
-    return lambda: finder()()
+def holds_data(folder: Path) -> bool:
+    with suppress(OSError, BadInputError):
+        return any(map(is_data_file, _walk(folder, 4)))
+    return False
 
 
-def _finder(data: Any) -> Finder:
-    if isinstance(data, File):
-        return lambda: file_source(data)
-    if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser().absolute()
-        return lambda: file_source(_file_at(path), is_found=True)
-    rows = data if hasattr(data, "scanner") else to_table(data)  # an Arrow dataset stays where it is
-    source = Source(rows, unsupported=ranked_categories(data))
-    return lambda: source
-
-
-def _file_at(path: Path) -> File:
-    if path.is_dir():
-        paths = _files_under(path)
-    elif path.exists() or not any(char in str(path) for char in "*?["):
-        return File(path, options={"hive_partitioning": False})
-    else:
-        paths = sorted(map(Path, glob.glob(str(path), recursive=True)))
-    if not paths:
-        raise BadInputError(f"{path} holds no Parquet, CSV or JSON Lines file.")
-    other = next((each for each in paths if format_of(each) != format_of(paths[0])), None)
-    if other:
-        raise BadInputError(f"{path} is read as one table, but mixes formats: {paths[0].name} and {other.name}.")
-    # Without union_by_name, DuckDB casts later files to the first one's types and drops their other columns.
-    return File(paths, options={"union_by_name": True})
-
-
-def _files_under(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = filter(_is_visible, folders)
-        found += [Path(parent, name) for name in names if _is_visible(name) and format_of(Path(name))]
-    return sorted(found)
-
-
-def _holds_one_table(folder: Path, depth: int = 4) -> bool:
-    try:
-        entries = [entry for entry in os.scandir(folder) if _is_visible(entry.name)]
-    except OSError:
-        return False
-    return any(
-        depth and _holds_one_table(Path(entry.path), depth - 1) if entry.is_dir() else format_of(Path(entry.name))
-        for entry in entries
-    )
-
-
-def _are_parts(names: list[str]) -> bool:
-    """Such as `part-0` and `part-1`, or one file a day."""
-    stems = {"part" if name.startswith("part-") else re.sub(r"\d+", "0", name) for name in names}
-    return len(stems) == 1 and (stems == {"part"} or "0" in stems.pop())
-
-
-def _is_visible(name: str) -> bool:
-    """Spark and Hive keep their own files under names that start with `_`."""
-    return not name.startswith((".", "_")) or "=" in name
+def _walk(folder: Path, depth: int = _MAX_DEPTH, above: Iterable[str] = ()) -> Iterator[Path]:
+    if (real := os.path.realpath(folder)) in above:
+        raise BadInputError(f"{folder} is a link to a folder that holds it. Remove the link.")
+    for entry in list(os.scandir(folder)):
+        if is_visible(entry.name) and not entry.is_dir():
+            yield Path(entry.path)
+        elif is_visible(entry.name) and depth:
+            yield from _walk(Path(entry.path), depth - 1, (*above, real))

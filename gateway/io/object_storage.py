@@ -12,8 +12,9 @@ import pyarrow.dataset as ds
 from pyarrow import fs
 
 from gateway.core.errors import BadInputError
+from gateway.io.folders import is_visible
+from gateway.io.formats import SUFFIXES
 
-_SUFFIXES = (".parquet", ".pq")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -45,7 +46,7 @@ def _find_tables(filesystem: fs.FileSystem, path: str) -> dict[str, list[str]]:
     folders: set[str] = set()
     for entry in filesystem.get_file_info(selector):
         name, _, rest = entry.path.removeprefix(f"{path}/").partition("/")
-        if name and _is_visible(name):
+        if name and is_visible(name):
             (files if entry.is_file and not rest else folders).add(name)
     if any("=" in folder for folder in folders):
         return {PurePosixPath(path).name: [path]}
@@ -56,11 +57,7 @@ def _find_tables(filesystem: fs.FileSystem, path: str) -> dict[str, list[str]]:
 
 
 def _is_parquet(path: str) -> bool:
-    return path.lower().endswith(_SUFFIXES)
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "_")) or "=" in name
+    return SUFFIXES.get(PurePosixPath(path).suffix.lower()) == "parquet"
 
 
 class _Tables(Mapping[str, ds.Dataset]):
@@ -95,7 +92,9 @@ def _open(filesystem: fs.FileSystem, path: str) -> ds.Dataset:
         files = sorted(
             entry.path
             for entry in entries
-            if entry.is_file and all(map(_is_visible, entry.path.removeprefix(path).split("/")))
+            if entry.is_file
+            and all(map(is_visible, entry.path.removeprefix(path).split("/")))
+            and (_is_parquet(entry.path) or not entry.base_name.startswith("_"))
         )
     if not files:
         raise OSError("it has no files.")

@@ -6,20 +6,19 @@ import csv
 import io
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-import duckdb
 import pyarrow as pa
 
 from gateway.core.documents import replacing
 from gateway.core.errors import BadInputError
 from gateway.core.text import FORMULA_START, PLAIN_NUMBER, for_spreadsheet, sql_name, sql_text
-from gateway.io.sources import chunks, open_duckdb
+from gateway.io.batches import chunks, text_bytes, working_ahead
+from gateway.io.database import converter
 
 Writer = Callable[[Iterable[pa.RecordBatch], pa.Schema, BinaryIO, str], None]
 _STRING_OR_NON_FINITE = re.compile(rb'"(?:\\.|[^"\\])*+"|(-?Infinity|NaN)')
@@ -27,12 +26,6 @@ _NEEDS_QUOTES = r'[",;\t\r\n]|^$'
 _DICTIONARY_BYTES = 2**17
 """Arrow's default keeps trying a dictionary on columns of distinct values, which makes files slower and larger."""
 _CHUNKS_AT_ONCE = min(os.cpu_count() or 1, 4)
-_converter = cache(open_duckdb)
-
-
-def converter(time_zone: str) -> duckdb.DuckDBPyConnection:
-    """A cursor for spelling and converting values as DuckDB does."""
-    return _converter().cursor().execute(f"SET SESSION TimeZone = {sql_text(time_zone)}")
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -109,21 +102,11 @@ def _csv_cell(text: str, type_: pa.DataType) -> str:
 def _lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, line: str, time_zone: str) -> Iterator[bytes]:
     """DuckDB spells a chunk on one thread, so a few chunks are under way at once."""
 
-    def spelled(chunk: pa.Table) -> list[bytes]:
+    def spelled(chunk: pa.Table) -> list[pa.Buffer]:
         with converter(time_zone) as cursor:
             rows = cursor.from_arrow(chunk.rename_columns([f"c{index}" for index in range(len(schema))]))
-            return list(map(_end_to_end, rows.project(f"{line} || chr(10)").to_arrow_table().column(0).chunks))
+            return list(map(text_bytes, rows.project(f"{line} || chr(10)").to_arrow_table().column(0).chunks))
 
-    with ThreadPoolExecutor(_CHUNKS_AT_ONCE) as threads:
-        coming: deque[Future[list[bytes]]] = deque()
-        for chunk in chunks(batches, schema):
-            coming.append(threads.submit(spelled, chunk))
-            if len(coming) > _CHUNKS_AT_ONCE:
-                yield from coming.popleft().result()
-        for each in coming:
-            yield from each.result()
-
-
-def _end_to_end(lines: pa.Array) -> bytes:
-    _, offsets, text = lines.buffers()
-    return bytes(text.slice(0, memoryview(offsets).cast("B").cast("i")[len(lines)]))
+    tasks = (partial(spelled, chunk) for chunk in chunks(batches, schema))
+    with working_ahead(tasks, _CHUNKS_AT_ONCE, threads=_CHUNKS_AT_ONCE) as spellings:
+        yield from map(bytes, chain.from_iterable(spellings))

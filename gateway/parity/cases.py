@@ -13,7 +13,7 @@ import duckdb
 
 from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
-from gateway.io.sources import open_duckdb
+from gateway.io.database import open_duckdb
 
 _MARK = re.compile(
     r"""(?P<comments>(?:^--[^\n]*\n\s*)+)|(?P<end>;|\Z)

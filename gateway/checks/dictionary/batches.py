@@ -19,13 +19,14 @@ import pyarrow.compute as pc
 
 from gateway.checks.dictionary.findings import Finding, Tally, field_finding, field_kind, unknown_field_kind
 from gateway.checks.dictionary.keys import key_column
-from gateway.checks.dictionary.patterns import WHITE_SPACE
 from gateway.checks.dictionary.places import Places
 from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.row_sql import Column, Computed, RowQuery, decode_verdict, is_checkable, is_list
 from gateway.checks.dictionary.rules import FieldRules
 from gateway.checks.dictionary.values import NUMERIC, Invalid
 from gateway.core.errors import BadInputError
+from gateway.core.text import WHITE_SPACE
+from gateway.io.batches import text_bytes
 
 if TYPE_CHECKING:
     from gateway import Gateway
@@ -192,15 +193,8 @@ def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _is_visible_ascii(cells: pa.Array) -> bool:
     """One pass over the bytes spares numbers and codes the trimming. As signed bytes, all else is below `!`."""
-    if not len(cells):
-        return True
-    _, offsets, data = cells.buffers()
-    bounds = pa.Array.from_buffers(
-        pa.int32() if cells.type == pa.string() else pa.int64(), len(cells) + 1, [None, offsets], offset=cells.offset
-    )
-    start, end = bounds[0].as_py(), bounds[-1].as_py()
-    signed = pa.Array.from_buffers(pa.int8(), end - start, [None, data], offset=start) if end > start else None
-    return signed is None or pc.min(signed).as_py() >= ord("!")
+    data = text_bytes(cells)
+    return not data.size or pc.min(pa.Array.from_buffers(pa.int8(), data.size, [None, data])).as_py() >= ord("!")
 
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:

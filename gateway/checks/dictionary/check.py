@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from itertools import chain, repeat, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +15,26 @@ import gateway
 from gateway.checks.dictionary import files
 from gateway.checks.dictionary.batches import Batch, Prepared
 from gateway.checks.dictionary.error_files import is_error_file
+from gateway.checks.dictionary.files import Problem
 from gateway.checks.dictionary.findings import Finding, Reason, Report, Tally, unknown_schema_finding
+from gateway.checks.dictionary.json_lines import LoneRecord
 from gateway.checks.dictionary.keys import KeyRelations, foreign_rules, unique_rules
 from gateway.checks.dictionary.loading import DictionarySource, load_dictionary
 from gateway.checks.dictionary.model import Dictionary
 from gateway.checks.dictionary.tables import TableChecker
-from gateway.checks.dictionary.text import LoneRecord, Problem
 from gateway.checks.dictionary.validation import Validation
 from gateway.checks.inputs import Target, connected
 from gateway.core.errors import BadInputError
 from gateway.core.names import parse_name
+from gateway.io.batches import working_ahead
+from gateway.io.formats import is_data_file
 from gateway.render.progress import Progress, progress
 
 PathLike = str | os.PathLike[str]
 _Ready = tuple[str, str, Prepared | Problem | LoneRecord]
 """A schema, the name of its source, and a piece of that."""
 _PIECES_AT_ONCE = 10_000
-_RUNS_AHEAD = 5
+_RUNS_AHEAD = 4
 
 
 def check_data(
@@ -105,7 +107,7 @@ class _Run:
         if isinstance(source, str) and self._on and not _looks_like_a_file(source):
             self._add_table(self._on, schema or files.schema_named(parse_name(source)[-1], self._names), source)
         elif isinstance(source, str | os.PathLike):
-            for path in files.data_files(source):
+            for path in files.schema_files(source, self._names):
                 name = schema or files.schema_of_file(path, self._names) or files.stem(path)
                 is_earlier_output = name not in self._names and path != Path(source) and is_error_file(path)
                 if (
@@ -165,8 +167,9 @@ class _Run:
             for piece in source
         )
         tally.records.update({schema: 0 for schema, _, _ in self._local})
-        with closing(_read_ahead(pieces, meanwhile=lambda: self._local and validation.engine)) as ready:
-            for schema, name, piece in ready:
+        with working_ahead(repeat(lambda: _next_run(pieces)), _RUNS_AHEAD) as runs:
+            _ = self._local and validation.engine  # starts while the first run is read
+            for schema, name, piece in chain.from_iterable(takewhile(bool, runs)):
                 if isinstance(piece, Prepared):
                     validation.add_batch(schema, piece, tally)
                 elif isinstance(piece, LoneRecord):
@@ -209,12 +212,13 @@ def _as_sources(data: Any) -> list[tuple[str | None, Any]]:
 
 
 def _looks_like_a_file(name: str) -> bool:
-    return Path(name).is_file() or os.sep in name or files.is_data_file(Path(name))
+    return Path(name).is_file() or os.sep in name or is_data_file(Path(name))
 
 
 def _in_folder(folder: Path, given: list[Any], dictionary: Dictionary) -> list[Any]:
     """Takes a local target's files for its tables."""
-    paths, names = files.data_files(folder), [schema.name for schema in dictionary.schemas]
+    names = [schema.name for schema in dictionary.schemas]
+    paths = files.schema_files(folder, names)
     sources, served, named = [], set(), False
     for schema, source in given:
         if isinstance(source, str) and not Path(source).exists():
@@ -223,29 +227,21 @@ def _in_folder(folder: Path, given: list[Any], dictionary: Dictionary) -> list[A
             named = True
         else:
             sources.append((schema, source))
-            served |= {schema} if schema else {files.schema_of_file(path, names) for path in files.data_files(source)}
+            served |= (
+                {schema}
+                if schema
+                else {files.schema_of_file(path, names) for path in files.schema_files(source, names)}
+            )
     return sources + [
         (None, path) for path in paths if not named and files.schema_of_file(path, names) not in {None, *served}
     ]
 
 
-def _read_ahead(items: Iterator[_Ready], meanwhile: Callable[[], object]) -> Generator[_Ready, None, None]:
-    """Reads a few batches ahead in another thread."""
-
-    def next_run() -> list[_Ready]:
-        run = []
-        for item in items:
-            run.append(item)
-            if isinstance(item[-1], Prepared) or len(run) >= _PIECES_AT_ONCE:
-                break
-        return run
-
-    reader = ThreadPoolExecutor(1)
-    try:
-        coming = deque(reader.submit(next_run) for _ in range(_RUNS_AHEAD))
-        meanwhile()
-        while run := coming.popleft().result():
-            coming.append(reader.submit(next_run))
-            yield from run
-    finally:
-        reader.shutdown(cancel_futures=True)
+def _next_run(items: Iterator[_Ready]) -> list[_Ready]:
+    """Up to the next batch, so that lone records do not cross from the reading thread one by one."""
+    run = []
+    for item in items:
+        run.append(item)
+        if isinstance(item[-1], Prepared) or len(run) >= _PIECES_AT_ONCE:
+            break
+    return run

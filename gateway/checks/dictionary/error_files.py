@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from gateway.checks.dictionary.findings import Finding, Reason, as_text
 from gateway.core.documents import replacing
+from gateway.core.errors import BadInputError
 from gateway.core.text import for_spreadsheet
+from gateway.io.formats import reading
+from gateway.io.text_files import TextFile
 
 _COLUMNS = ("file", "line", "record", "schema", "field", "value", "reason", "rule", "message")
 _STARTS = (",".join(_COLUMNS), "\t".join(_COLUMNS), *(f'{{"reason":"{reason}"' for reason in Reason))
@@ -32,6 +35,6 @@ def error_writer(path: Path) -> Iterator[Callable[[Finding], object]]:
 
 def is_error_file(path: Path) -> bool:
     """Whether an earlier run could have written it."""
-    with path.open(encoding="utf-8", errors="replace") as stream:
-        start = stream.read(100)
-    return not start or start.startswith(_STARTS)
+    with suppress(BadInputError), reading(path), TextFile(path).open() as stream:
+        return not (start := stream.read(100)) or start.startswith(_STARTS)
+    return False

@@ -4,45 +4,50 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from gateway.checks.dictionary.batches import Batch
-from gateway.checks.dictionary.delimited import read_delimited
-from gateway.checks.dictionary.json_lines import read_json_lines
+from gateway.checks.dictionary.findings import Finding, Reason, line_finding
+from gateway.checks.dictionary.json_lines import LoneRecord, read_json_lines
 from gateway.checks.dictionary.model import Schema
 from gateway.checks.dictionary.records import loosely
-from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile
-from gateway.checks.inputs import reading
 from gateway.core.errors import BadInputError
+from gateway.core.text import WHITE_SPACE
+from gateway.io.batches import parquet_batches
+from gateway.io.csv_cells import read_cells
+from gateway.io.csv_layout import layout_by_names
+from gateway.io.folders import data_files
+from gateway.io.formats import format_of, reading
+from gateway.io.frames import is_pandas, to_rows, to_table
+from gateway.io.text_files import BadLine, TextFile, mended
 
-Piece = Batch | Problem | LoneRecord
 _CELLS_AT_ONCE = 1_000_000
 _ROWS_A_THREAD = 32_768
-_DELIMITED, _JSON_LINES, _PARQUET = (".tsv", ".csv", ".tab", ".txt"), (".jsonl", ".ndjson"), (".parquet", ".pq")
-_FOUND_IN_FOLDERS = (".tsv", ".csv", *_JSON_LINES, *_PARQUET)
 
 
-def data_files(path: str | os.PathLike[str]) -> list[Path]:
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with a line, rather than with its record."""
+
+    place: int
+    finding: Finding
+
+
+Piece = Batch | Problem | LoneRecord
+
+
+def schema_files(source: str | os.PathLike[str], schemas: Collection[str]) -> list[Path]:
     """A file, or the data files below a folder."""
-    path = Path(path).expanduser()
+    path = Path(source).expanduser()
     if not path.exists():
         raise BadInputError(f"Cannot read {path}: there is no such file.")
-    if not path.is_dir():
-        return [path]
-    found = [
-        each
-        for each in sorted(path.rglob("*"))
-        if is_data_file(each)
-        and not each.is_dir()
-        and not any(part.startswith(".") for part in each.relative_to(path).parts)
-    ]
-    if not found:
-        raise BadInputError(f"{path} holds no {', '.join(_FOUND_IN_FOLDERS)} file.")
-    return found
+    return data_files(path, lambda each: schema_named(stem(each), schemas)) if path.is_dir() else [path]
 
 
 def schema_named(name: str, schemas: Collection[str]) -> str | None:
@@ -75,10 +80,6 @@ def best_named(tables: Collection[str], schemas: Collection[str]) -> dict[str, s
     return found
 
 
-def is_data_file(path: Path) -> bool:
-    return _suffix(path) in _FOUND_IN_FOLDERS
-
-
 def schema_of_file(path: Path, schemas: Collection[str]) -> str | None:
     """By the file's name, or else its folder's."""
     return schema_named(stem(path), schemas) or schema_named(path.parent.name, schemas)
@@ -89,16 +90,33 @@ def stem(path: Path) -> str:
 
 
 def read_file(path: Path, schema: Schema, base: int, encoding: str) -> Iterator[Piece]:
-    text, suffix = TextFile(path, encoding, schema.name, base), _suffix(path)
+    file, format_ = TextFile(path, encoding), format_of(path)
     with reading(path):
-        if suffix in _DELIMITED:
-            yield from read_delimited(text, schema.positions)
-        elif suffix in _JSON_LINES:
-            yield from read_json_lines(text, schema)
-        elif suffix in _PARQUET:
-            yield from read_frame(_parquet_batches(path), base)
-        else:
-            raise BadInputError(f"Cannot read {path}: save it as one of {', '.join(_FOUND_IN_FOLDERS)}.")
+        if format_ == "parquet":
+            yield from read_frame(parquet_batches(path, _ROWS_A_THREAD), base)
+            return
+        for piece in (_read_csv if format_ == "csv" else read_json_lines)(file, schema, base):
+            if isinstance(piece, BadLine):
+                reason = Reason.MALFORMED_ROW if piece.problem else Reason.INVALID_ENCODING
+                finding = line_finding(
+                    schema.name, reason, mended(piece.text), piece.problem or f"is not {file.expected}"
+                )
+                yield Problem(base + piece.number, finding)
+            else:
+                yield piece
+
+
+def _read_csv(file: TextFile, schema: Schema, base: int) -> Iterator[Batch | BadLine]:
+    fields, wanted = schema.positions, set(map(loosely, schema.positions))
+    if not (layout := layout_by_names(file, lambda cells: len(wanted.intersection(map(loosely, cells))))):
+        raise BadInputError(f"{file.path} has no header: no line near its top names any of {', '.join(fields)}.")
+    header = [cell if cell in fields else cell.strip(WHITE_SPACE) for cell in layout.header]
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
+            raise BadInputError(f"{file.path}, line {layout.titles + 1}: the header has {count} columns named {name}.")
+    names = [name or f"(column {number})" for number, name in enumerate(header, 1)]
+    for part in read_cells(file, replace(layout, rows=[names]), base):
+        yield part if isinstance(part, BadLine) else Batch(*part, unnamed=set(names) - set(header))
 
 
 def read_rows(rows: Any, base: int) -> Iterator[Batch | LoneRecord]:
@@ -114,8 +132,6 @@ def is_records(rows: Any) -> bool:
 
 def arrow_or_records(rows: Any) -> Any:
     """Arrow cannot hold a pandas column of mixed types, which is just what a check should find."""
-    from gateway.io.sources import is_pandas, to_table
-
     if not is_pandas(rows):
         return rows
     try:
@@ -135,8 +151,6 @@ def read_frame(frame: Any, base: int) -> Iterator[Batch]:
 
 def frame_batches(frame: Any) -> Iterator[pa.Table]:
     """A frame or a stream of Arrow batches, in tables of a bounded size."""
-    from gateway.io.sources import to_rows
-
     rows = to_rows(frame)
     most = max(_CELLS_AT_ONCE // max(len(rows.schema), 1), 1)
     pending: list[pa.RecordBatch] = []
@@ -150,19 +164,3 @@ def frame_batches(frame: Any) -> Iterator[pa.Table]:
                 pending, size = [], 0
     if pending:
         yield pa.Table.from_batches(pending)
-
-
-def _parquet_batches(path: Path) -> pa.RecordBatchReader:
-    import pyarrow.parquet
-
-    file = pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
-    # pandas stores a frame's own index as a column, which is no part of the data.
-    names = [name for name in file.schema_arrow.names if not re.fullmatch(r"__index_level_\d+__", name)]
-    schema = pa.schema([field for field in file.schema_arrow if field.name in names])
-    return pa.RecordBatchReader.from_batches(
-        schema, (batch.select(names) for batch in file.iter_batches(_ROWS_A_THREAD))
-    )
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix

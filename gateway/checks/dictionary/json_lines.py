@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from gateway.checks.dictionary.batches import Batch
 from gateway.checks.dictionary.model import Field, Schema
-from gateway.checks.dictionary.text import LoneRecord, Problem, TextFile, mended
-from gateway.core.errors import BadInputError
+from gateway.io.text_files import BadLine, TextFile, mended
 
 _SPELLED: dict[str, set[type]] = {
     "string": set(),
@@ -25,29 +24,32 @@ _SPELLED: dict[str, set[type]] = {
 """The JSON types that mean to a field just what their text does."""
 
 
-def read_json_lines(file: TextFile, schema: Schema) -> Iterator[Batch | Problem | LoneRecord]:
+@dataclass(frozen=True)
+class LoneRecord:
+    """A record that fits into no batch."""
+
+    place: int
+    record: dict[str, Any]
+
+
+def read_json_lines(file: TextFile, schema: Schema, base: int) -> Iterator[Batch | BadLine | LoneRecord]:
     decode = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
-    number = 0
-    with file.open() as stream:
-        for block in file.blocks(stream):
-            if not number and "\0" in block[:4]:
-                raise BadInputError(f"{file.path}, line 1: not {file.expected}.")
-            records, places = [], []
-            for line in io.StringIO(block.lstrip("\ufeff"), newline=""):
-                number += 1
-                if (text := mended(line)) != line:
-                    yield file.badly_encoded(number, line)
-                try:
-                    if not text.isspace():
-                        records.append(decode(text))
-                        places.append(file.base + number)
-                except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
-                    yield file.malformed(number, line, f"is not a JSON object: {error}")
-            columns = {field.name: _column(field, records) for field in schema.fields}
-            if columns.keys() >= set().union(*records) and all(each is not None for each in columns.values()):
-                yield Batch(pa.table(columns), pa.array(places, pa.int64()))
-            else:
-                yield from map(LoneRecord, places, records)
+    for lines in file.numbered_lines(scale=16):
+        records, places = [], []
+        for number, line in lines:
+            if (text := mended(line)) != line:
+                yield BadLine(number, line)
+            try:
+                if text and not text.isspace():
+                    records.append(decode(text))
+                    places.append(base + number)
+            except (msgspec.DecodeError, RecursionError, ArithmeticError) as error:
+                yield BadLine(number, line, f"is not a JSON object: {error}")
+        columns = {field.name: _column(field, records) for field in schema.fields}
+        if columns.keys() >= set().union(*records) and all(each is not None for each in columns.values()):
+            yield Batch(pa.table(columns), pa.array(places, pa.int64()))
+        else:
+            yield from map(LoneRecord, places, records)
 
 
 def _column(field: Field, records: list[dict[str, Any]]) -> pa.Array | None:

@@ -23,9 +23,10 @@ from gateway.checks.dictionary.model import (
     Schema,
     as_list,
 )
-from gateway.checks.dictionary.patterns import WHITE_SPACE, compile_pattern
+from gateway.checks.dictionary.patterns import compile_pattern
 from gateway.checks.dictionary.values import CONVERTERS
 from gateway.core.documents import read_text
+from gateway.core.text import WHITE_SPACE
 
 DictionarySource = Dictionary | Mapping[str, Any] | str | os.PathLike[str]
 MAX_LIST_ENTRIES = 1_000_000

@@ -10,15 +10,11 @@ from functools import lru_cache
 import regress
 
 from gateway.checks.dictionary.model import DictionaryError
+from gateway.core.text import WHITE_SPACE
 
 Spans = tuple[tuple[int, int], ...]
 """Inclusive ranges of code points, sorted and apart."""
 
-WHITE_SPACE = (
-    " \t\n\v\f\r\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
-    "\u2028\u2029\u202f\u205f\u3000\ufeff"
-)
-"""JavaScript's, for `\\s` and for trimming."""
 _LAST_CODE_POINT = 0x10FFFF
 _RE2_MAX_REPEAT = 1000
 _RE2_MAX_SIZE = 20_000  # in characters to match, with repeats written out: well inside RE2's memory budget

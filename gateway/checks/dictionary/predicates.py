@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from gateway.checks.dictionary.model import Range, Scalar, ValueType
-from gateway.checks.dictionary.patterns import WHITE_SPACE, compile_pattern, for_re2
+from gateway.checks.dictionary.patterns import compile_pattern, for_re2
 from gateway.checks.dictionary.values import fold, fold_sql, literal, literals, spellings_of, trim_sql
-from gateway.core.text import sql_text
+from gateway.core.text import WHITE_SPACE, sql_text
 
 # The bound comes first, so that `partial` can fix it.
 _REVERSED = {">=": operator.le, ">": operator.lt, "<=": operator.ge, "<": operator.gt}

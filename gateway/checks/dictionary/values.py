@@ -16,8 +16,8 @@ from typing import Any
 import pyarrow as pa
 
 from gateway.checks.dictionary.model import Field, ValueType
-from gateway.checks.dictionary.patterns import WHITE_SPACE, character_class
-from gateway.core.text import sql_text
+from gateway.checks.dictionary.patterns import character_class
+from gateway.core.text import WHITE_SPACE, sql_text
 
 _MANTISSA = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PLAIN_INTEGER = re.compile("-?[1-9][0-9]{0,17}|0")

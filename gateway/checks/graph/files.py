@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,12 @@ from pathlib import Path
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.json_reader import read_document, read_lines
 from gateway.checks.graph.staging import Elements
-from gateway.checks.inputs import open_text, reading
+from gateway.io.folders import files_under
+from gateway.io.formats import format_of, is_data_file, reading, uncompressed
+from gateway.io.text_files import TextFile
 
 FilePath = str | os.PathLike[str]
-_LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
-_PARQUET = re.compile(r"\.(parquet|pq)$", re.IGNORECASE)
+_SECTIONS = ("nodes", "edges")
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ class GraphFiles:
 
     @classmethod
     def in_folder(cls, folder: Path) -> GraphFiles:
-        files = [path for path in sorted(folder.iterdir()) if _LINES.search(path.name) or _PARQUET.search(path.name)]
         found: dict[str, Path] = {}
-        for path in files:
-            section = re.sub(f"{_LINES.pattern}|{_PARQUET.pattern}", "", path.name.lower())
-            if section.startswith("."):
+        for path in files_under(folder, lambda each: each.name.lower().startswith(_SECTIONS)):
+            name = str(path.relative_to(folder))
+            if path.parent != folder and not name.lower().startswith(_SECTIONS):
                 continue
+            section = uncompressed(Path(name.lower())).with_suffix("").as_posix()
             # Passing over `edges-2.jsonl` would approve a graph that was never read in full.
-            if section not in ("nodes", "edges") or section in found:
-                raise GraphInputError(f"{folder}: expected one `nodes` and one `edges` file, but there is {path.name}")
+            if section not in _SECTIONS or section in found:
+                raise GraphInputError(f"{folder}: expected one `nodes` and one `edges` file, but there is {name}")
             found[section] = path
         if not found:
             raise GraphInputError(f"{folder} holds no nodes.jsonl, edges.jsonl, nodes.parquet or edges.parquet")
@@ -57,18 +57,18 @@ def read_graph(source: FilePath | GraphFiles) -> Iterator[Elements]:
 
 
 def _is_document(path: Path, section: str | None) -> bool:
-    return not (section or _LINES.search(path.name) or _PARQUET.search(path.name))
+    return not (section or is_data_file(path))
 
 
 def _read_file(path: Path, section: str | None) -> Iterator[Elements]:
+    text = TextFile(path, errors="strict")
     with reading(path, GraphInputError):
-        if _PARQUET.search(path.name):
+        if _is_document(path, section):
+            with text.open(newline=None) as file:
+                yield from read_document(file, str(path))
+        elif is_data_file(path) and format_of(path) == "parquet":
             from gateway.checks.graph.parquet_reader import read_parquet
 
             yield from read_parquet(path, section)
-            return
-        with open_text(path) as file:
-            if _is_document(path, section):
-                yield from read_document(file, str(path))
-            else:
-                yield from read_lines(file, str(path), section)
+        else:
+            yield from read_lines(text, section)

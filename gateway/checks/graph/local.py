@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import os
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
 
 import gateway
+from gateway.io.batches import working_ahead
 
 _MAX_ROWS_SORTED_IN_MEMORY = 100_000
 _REPETITIVE_COLUMNS = ["graph", "entity_name", "relationship_name", "slot", "element", "name", "kind", "type_name"]
@@ -49,14 +50,8 @@ def spooled(
                 table: stack.enter_context(pq.ParquetWriter(path, schemas[table], **options))
                 for table, path in paths.items()
             }
-            thread = stack.enter_context(ThreadPoolExecutor(1))
-            writing: dict[str, Future[None]] = {}
-            for table, batch in batches:
-                if table in writing:
-                    writing[table].result()
-                writing[table] = thread.submit(writers[table].write_batch, batch)
-            for last in writing.values():
-                last.result()
+            writes = (partial(writers[table].write_batch, batch) for table, batch in batches)
+            deque(stack.enter_context(working_ahead(writes, len(writers))), maxlen=0)
         yield {table: gateway.File(path, options={"hive_partitioning": False}) for table, path in paths.items()}
 
 

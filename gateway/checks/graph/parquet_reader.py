@@ -10,14 +10,13 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.records import PropertyRecord
 from gateway.checks.graph.staging import RUN_ELEMENTS, TEXT_FIELDS, Elements
 from gateway.checks.graph.values import describe
+from gateway.io.batches import parquet_batches
 
-_NOT_PROPERTIES = ("labels", "__index_level_0__")
 _Properties = tuple[list[int], pa.Array, list[Any]]
 """How many each element has, their names and their values."""
 
@@ -25,12 +24,12 @@ _Properties = tuple[list[int], pa.Array, list[Any]]
 def read_parquet(path: Path, section: str | None) -> Iterator[Elements]:
     first_row = 1
     try:
-        with pq.ParquetFile(path, arrow_extensions_enabled=True, pre_buffer=False, buffer_size=2**20) as file:
-            columns = file.schema_arrow.names
+        with parquet_batches(path, RUN_ELEMENTS) as batches:
+            columns = batches.schema.names
             section = section or ("edges" if "relationship_name" in columns else "nodes")
             if missing := [name for name in TEXT_FIELDS[section] if name not in columns]:
                 raise ValueError(f"{section} need the columns {missing}, but there are only {columns}")
-            for batch in file.iter_batches(RUN_ELEMENTS):
+            for batch in batches:
                 texts = [_text(batch.column(name), name, first_row) for name in TEXT_FIELDS[section]]
                 counts, names, values = _properties(batch, section, first_row)
                 yield Elements(section, texts, pa.array(counts, pa.int64()), [names, *describe(values)])
@@ -55,7 +54,7 @@ def _text(column: pa.Array, name: str, first_row: int | None = None) -> pa.Array
 
 def _properties(batch: pa.RecordBatch, section: str, first_row: int) -> _Properties:
     if "properties" not in batch.schema.names:
-        names = [name for name in batch.schema.names if name not in (*TEXT_FIELDS[section], *_NOT_PROPERTIES)]
+        names = [name for name in batch.schema.names if name not in (*TEXT_FIELDS[section], "labels")]
         return _from_columns({name: batch.column(name) for name in names}, len(batch))
     column = batch.column("properties")
     type_ = column.type

@@ -27,9 +27,12 @@ from gateway.engines.embedded.definitions import Definitions, mentioned_in
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import apply_merge
 from gateway.engines.embedded.store import DATABASE_SUFFIXES, Store
-from gateway.io.folders import Finder, Source, file_source, find_tables
-from gateway.io.reading import settled_select
-from gateway.io.sources import File, brief, chunks, open_duckdb, reading
+from gateway.io.batches import chunks
+from gateway.io.database import open_duckdb
+from gateway.io.detection import settled_select
+from gateway.io.formats import brief, reading
+from gateway.io.sources import File
+from gateway.io.tables import Finder, Source, file_source, find_tables
 from transpiler import Table
 
 _BYTES_A_THREAD = 64 * 10**6

@@ -12,7 +12,8 @@ import pyarrow as pa
 from gateway.core.errors import BadInputError, ClosedError, GatewayError, QueryFailedError
 from gateway.engines.base import Batches, Execution, Parameters, Statistics
 from gateway.engines.waiting import Waiter
-from gateway.io.sources import BATCH_ROWS, brief
+from gateway.io.batches import BATCH_ROWS
+from gateway.io.formats import brief
 
 
 class EmbeddedExecution(Execution):

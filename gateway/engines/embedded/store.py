@@ -15,8 +15,8 @@ from gateway.core.errors import BadInputError
 from gateway.core.names import folded
 from gateway.core.text import sql_name, sql_text
 from gateway.engines.base import Name
-from gateway.io.folders import Source
-from gateway.io.sources import brief
+from gateway.io.formats import brief
+from gateway.io.tables import Source
 
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _CATALOG = "duckbq_stored"

@@ -11,7 +11,7 @@ import pytest
 from pyarrow import parquet
 
 import gateway
-from gateway.io.sources import BATCH_ROWS
+from gateway.io.batches import BATCH_ROWS
 
 ROWS = 3 * BATCH_ROWS
 HOSTILE = "<script>$x$</script>\x1b[2J\u202e"

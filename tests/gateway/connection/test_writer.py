@@ -56,8 +56,8 @@ def test_a_streams_own_error_comes_through():
 def test_a_file_is_read_with_its_own_options(tmp_path, engine):
     (tmp_path / "it's.txt").write_text("code\n007\n1.50\n")
     gw = gateway.connect({}, engine=engine)
-    gw.writer.stage(File(tmp_path / "it's.txt", "csv", {"all_varchar": True}, row_number="n"), name="codes")
-    assert contents(gw, "codes") == [("007", 1), ("1.50", 2)]
+    gw.writer.stage(File(tmp_path / "it's.txt", "csv", {"all_varchar": True}), name="codes")
+    assert contents(gw, "codes") == [("007",), ("1.50",)]
 
 
 def test_merging_twice_is_merging_once(gw):

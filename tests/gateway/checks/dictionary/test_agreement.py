@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import gateway
 from benchmarks.dictionary_support.cases import random_case
 from gateway.checks.dictionary import check_data, generate_data, row_sql
-from gateway.checks.dictionary.patterns import WHITE_SPACE
 from gateway.checks.dictionary.values import CONVERTERS, CONVERTERS_SQL, fold, fold_sql, key_text, key_text_sql
+from gateway.core.text import WHITE_SPACE
 from tests.support.dictionaries import TRADING, checked, located, streamed, unlocated
 
 DUCKDB = duckdb.connect()

@@ -3,8 +3,9 @@ import gzip
 import pytest
 
 from gateway import BadInputError
-from gateway.checks.dictionary import check_data, delimited, text
+from gateway.checks.dictionary import check_data
 from gateway.checks.dictionary.files import schema_named
+from gateway.io import csv_cells, text_files
 from tests.support.dictionaries import checked, dictionary, field, schema
 
 NOTES = dictionary(schema("note", field("id", "integer", unique=True), field("text", "string", {"regex": "^[^!]*$"})))
@@ -13,8 +14,9 @@ NOTES = dictionary(schema("note", field("id", "integer", unique=True), field("te
 @pytest.fixture(params=["whole", "in small blocks"])
 def read(request, tmp_path, monkeypatch):
     if request.param != "whole":
-        monkeypatch.setattr(text, "BLOCK_CHARACTERS", 7)
-        monkeypatch.setattr(delimited, "_LINES_AT_ONCE", 1)
+        monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 7)
+        monkeypatch.setattr(csv_cells, "_BLOCKS_AT_ONCE", 1)
+        monkeypatch.setattr(csv_cells, "_LINES_AT_ONCE", 1)
 
     def run(content, suffix="csv", **options):
         (path := tmp_path / f"note.{suffix}").write_bytes(content.encode() if isinstance(content, str) else content)

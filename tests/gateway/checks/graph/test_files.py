@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from gateway.checks import graph as checks
-from gateway.checks.graph import json_reader, staging
+from gateway.checks.graph import staging
 from gateway.checks.graph.files import read_graph
+from gateway.io import text_files
 from tests.gateway.checks.graph.builders import graph, instrument, node, places, trade, trade_of
 
 # Among the values is text that looks like the start of the next element.
@@ -45,14 +46,14 @@ def lines(elements):
     "style", [{}, {"indent": 2, "sort_keys": True}, {"separators": (",", ":"), "ensure_ascii": False}]
 )
 def test_a_document_reads_alike_wherever_it_is_cut(tmp_path, monkeypatch, chunk, style):
-    monkeypatch.setattr(json_reader, "CHUNK_CHARACTERS", chunk)
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", chunk)
     path = tmp_path / "graph.json"
     path.write_text(json.dumps({"version": 1234.5e10, **GRAPH, "diagnostics": [], "log": [_DECOY]}, **style), "utf-8")
     assert_reads_as(path, json.loads(path.read_bytes()))
 
 
 def test_damaged_documents_are_read_as_the_standard_library_reads_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_reader, "CHUNK_CHARACTERS", 900)
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 900)
     rng, text, path = random.Random(0), json.dumps(GRAPH), tmp_path / "graph.json"
     marks = [found.start() for found in re.finditer(r'[\[\]{},:"]', text)]
     for _ in range(300):
@@ -69,7 +70,7 @@ def test_damaged_documents_are_read_as_the_standard_library_reads_them(tmp_path,
 
 
 def test_json_lines_in_one_file_or_two(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_reader, "CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 500)
     mixed = tmp_path / "graph.NDJSON"
     text = lines(GRAPH["edges"][:5] + GRAPH["nodes"]) + "\n  \n" + lines(GRAPH["edges"][5:])
     mixed.write_bytes(text.replace("\n", "\r\n").strip().encode("utf-8-sig"))
@@ -172,8 +173,8 @@ def test_malformed_parquet_names_its_column(tmp_path, columns, message):
 
 @pytest.mark.parametrize("name", ["g.json", "g.jsonl"])
 def test_an_endless_element_is_refused(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(json_reader, "CHUNK_CHARACTERS", 100)
-    monkeypatch.setattr(json_reader, "MAX_ELEMENT_CHARACTERS", 1000)
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(text_files, "MAX_LINE_CHARACTERS", 1000)
     (tmp_path / name).write_text('{"name": "' + "x" * 10_000)
     with pytest.raises(checks.GraphInputError, match="over 1,000 characters"):
         staged(tmp_path / name)

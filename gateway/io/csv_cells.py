@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import TextIO
 
@@ -13,77 +12,46 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from gateway.checks.dictionary.batches import Batch
-from gateway.checks.dictionary.patterns import WHITE_SPACE
-from gateway.checks.dictionary.records import loosely
-from gateway.checks.dictionary.text import MAX_LINE_CHARACTERS, Problem, TextFile, mended
-from gateway.core.errors import BadInputError
-from gateway.core.text import count_of
+from gateway.core.text import WHITE_SPACE, count_of
+from gateway.io.csv_layout import Layout
+from gateway.io.text_files import BadLine, TextFile, mended
 
-MAX_TITLE_LINES = 20
-_SEPARATORS = "\t,;|"
+_BLOCKS_AT_ONCE = 16
 _PARSED_AT_ONCE = 2**19
 _LINES_AT_ONCE = 2000
 _Part = tuple[pa.Table, pa.Array]
-"""Records, and the place of each."""
+"""Records, and the line of each."""
 
 
-def read_delimited(file: TextFile, fields: Collection[str]) -> Iterator[Batch | Problem]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+def read_cells(file: TextFile, layout: Layout, base: int = 0) -> Iterator[_Part | BadLine]:
+    """The columns are named by the layout's header, which has no gaps or repeats. `base` is added to records' lines."""
     with file.open() as stream:
-        number, separator, header = _find_header(file, stream, fields)
-    with file.open() as stream:
-        for _ in range(number):
+        for _ in range(layout.titles + 1):
             file.line(stream)
-        yield from _Reader(file, stream, separator, header, number).read()
-
-
-def _find_header(file: TextFile, stream: TextIO, fields: Collection[str]) -> tuple[int, str, list[str]]:
-    """The line and separator that give the most field names. Spreadsheets put titles above, and differ in separator."""
-    wanted = set(map(loosely, fields))
-    own = "," if ".csv" in file.path.name.lower() else "\t"
-    lines = [file.line(stream).lstrip("\ufeff") for _ in range(MAX_TITLE_LINES + 1)]
-    candidates = [
-        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-        for number, line in enumerate(lines, 1)
-        if line.strip(WHITE_SPACE + _SEPARATORS)
-        for separator in own + _SEPARATORS
-    ]
-    if not candidates:
-        raise BadInputError(f"{file.path} is empty: it needs at least a header.")
-    number, separator, cells = max(candidates, key=lambda each: len(wanted.intersection(map(loosely, each[2]))))
-    if "\0" in lines[number - 1] or mended(lines[number - 1]) != lines[number - 1]:
-        raise BadInputError(f"{file.path}, line {number}: not {file.expected}.")
-    if wanted.isdisjoint(map(loosely, cells)) and number == candidates[-1][0]:  # else its records get the findings
-        raise BadInputError(f"{file.path} has no header: no line near its top names any of {', '.join(fields)}.")
-    header = [cell if cell in fields else cell.strip(WHITE_SPACE) for cell in cells]
-    for name, count in Counter(filter(None, header)).items():
-        if count > 1:
-            raise BadInputError(f"{file.path}, line {number}: the header has {count} columns named {name}.")
-    return number, separator, header
+        yield from _Reader(file, stream, layout, base).read()
 
 
 class _Reader:
     """Arrow parses runs of lines in which each is a sound record. Other runs are read line by line."""
 
-    def __init__(self, file: TextFile, stream: TextIO, separator: str, header: list[str], lines_read: int) -> None:
+    def __init__(self, file: TextFile, stream: TextIO, layout: Layout, base: int) -> None:
         self._file = file
         self._stream = stream
-        self._separator = separator
-        self._names = [name or f"(column {number})" for number, name in enumerate(header, 1)]
-        self._unnamed = set(self._names) - set(header)
-        self._lines_read = lines_read
+        self._separator = separator = layout.separator
+        self._names = layout.header
+        self._base = base
+        self._lines_read = layout.titles + 1
         self._unread = ""  # lines past a block, taken from the stream in search of a closing quote
         cell = rf'(?:"(?:[^"\r\n]|"")*"| *(?:[^ "\r\n{separator}][^\r\n{separator}]*)?)'
         self._well_quoted = rf"\A{cell}(?:[\r\n{separator}]{cell})*\z"
 
-    def read(self) -> Iterator[Batch | Problem]:
-        for block in self._file.blocks(self._stream):
+    def read(self) -> Iterator[_Part | BadLine]:
+        for block in self._file.blocks(self._stream, _BLOCKS_AT_ONCE):
             yield from self._read_block(self._unread + block)
         while self._unread:
             yield from self._read_block(self._unread)
 
-    def _read_block(self, block: str) -> Iterator[Batch | Problem]:
+    def _read_block(self, block: str) -> Iterator[_Part | BadLine]:
         self._unread = ""
         parts: list[_Part] = []
         if whole := self._parse_whole(block):
@@ -97,7 +65,9 @@ class _Reader:
                 parts.append(part or (yield from self._parse_lines(lines, start, stop)))
                 start += self._lines_read - before
             self._unread = "".join(lines[start:])
-        yield self._batch(pa.concat_tables(cells for cells, _ in parts), pa.concat_arrays([at for _, at in parts]))
+        yield self._without_blank_rows(
+            pa.concat_tables(cells for cells, _ in parts), pa.concat_arrays([at for _, at in parts])
+        )
 
     def _parse_whole(self, block: str) -> _Part | None:
         with suppress(UnicodeEncodeError, pa.ArrowInvalid):
@@ -111,31 +81,31 @@ class _Reader:
                     ),
                     pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self._names, pa.string()), check_utf8=False),
                 )
-                first = self._file.base + self._lines_read + 1
+                first = self._base + self._lines_read + 1
                 self._lines_read += len(cells)
                 return cells, pa.arange(first, first + len(cells))
         return None
 
-    def _parse_lines(self, lines: list[str], start: int, stop: int) -> Generator[Problem, None, _Part]:
-        rows, places = [], []
+    def _parse_lines(self, lines: list[str], start: int, stop: int) -> Generator[BadLine, None, _Part]:
+        rows, numbers = [], []
         while start < stop:
             cells, length = self._record(lines, start)
             number, text = self._lines_read + 1, "".join(lines[start : start + length])
             start += length
             self._lines_read += length
             if mended(text) != text:
-                yield self._file.badly_encoded(number, text)
+                yield BadLine(number, text)
                 cells = cells and list(map(mended, cells))
             if cells is None:
-                yield self._file.malformed(number, text, "has a quote that is not closed, or text after a closing one")
+                yield BadLine(number, text, "has a quote that is not closed, or text after a closing one")
             elif len(cells) == len(self._names):
                 rows.append(cells)
-                places.append(self._file.base + number)
+                numbers.append(self._base + number)
             elif "".join(cells).strip(WHITE_SPACE):
                 problem = f"has {count_of(len(cells), 'cell')}, but the header has {len(self._names)}"
-                yield self._file.malformed(number, text, problem)
+                yield BadLine(number, text, problem)
         columns = [pa.array([row[at] for row in rows], pa.string()) for at in range(len(self._names))]
-        return pa.table(columns, self._names), pa.array(places, pa.int64())
+        return pa.table(columns, self._names), pa.array(numbers, pa.int64())
 
     def _record(self, lines: list[str], start: int) -> tuple[list[str] | None, int]:
         """The cells of the record that starts there, and how many lines it takes."""
@@ -165,15 +135,14 @@ class _Reader:
             yield lines[start]
             start += 1
 
-    def _batch(self, cells: pa.Table, places: pa.Array) -> Batch:
-        """Without the rows that are wholly blank."""
+    def _without_blank_rows(self, cells: pa.Table, numbers: pa.Array) -> _Part:
         filled = None
         for column in cells.columns:
             has_text = pc.binary_length(pc.utf8_ltrim(column, WHITE_SPACE)).cast(pa.bool_())
             filled = has_text if filled is None else pc.or_(filled, has_text)
             if pc.all(filled, min_count=0).as_py():
-                return Batch(cells, places, unnamed=self._unnamed)
-        return Batch(cells.filter(filled), places.filter(filled), unnamed=self._unnamed)
+                return cells, numbers
+        return cells.filter(filled), numbers.filter(filled)
 
 
 def _as_one_value(data: pa.Buffer) -> pa.Array:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import duckdb
 
 from gateway.core.errors import BadInputError
-from gateway.io.sources import File, format_of
+from gateway.io.formats import format_of
+from gateway.io.sources import File
 
 _SCHEMAS = """
 SELECT count(DISTINCT columns) FROM (
@@ -21,7 +22,7 @@ def settled_select(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     """For files that were found rather than described by the user."""
     match format_of(file.paths[0]):
         case "csv":
-            from gateway.io.csv_files import select_csv
+            from gateway.io.csv_types import select_csv
 
             return select_csv(file, cursor)
         case "json":

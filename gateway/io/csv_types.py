@@ -11,8 +11,7 @@ import io
 import itertools
 import os
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,41 +21,26 @@ import pyarrow as pa
 from gateway.core.errors import BadInputError
 from gateway.core.text import count_of, sql_name
 from gateway.io import csv_values
+from gateway.io.csv_layout import Layout, find_layout
 from gateway.io.sources import File
 
 _READ_WHOLE_BYTES = 2**21
 _LAYOUT_BYTES = 2**16
 _SAMPLE_ROWS = 20_480  # as DuckDB's sniffer
-_DECIMAL_COMMA = re.compile(r"\s*-?\d[\d.\s]*,\d+\s*")
-_DECIMAL_POINT = re.compile(r"\s*-?\d[\d,]*\.\d+\s*")
 _BLANK_LINE = re.compile(rb"\n +(?:[\r\n]|\Z)")
 _TOTAL = re.compile(rb'"?(?:grand )?totals?:?"?', re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    titles: int
-    rows: list[list[str]]
-    """The first ones, from the header on."""
-    point: str | None
-    """The decimal mark, if those rows show one."""
-
-    @property
-    def header(self) -> list[str]:
-        return self.rows[0] if self.rows else []
-
-
 def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     first, *others = file.paths
-    layout = _layout(first)
+    layout = find_layout(first)
     for path in others:
-        if (other := _layout(path)).delimiter != layout.delimiter or other.titles != layout.titles:
+        if (other := find_layout(path)).separator != layout.separator or other.titles != layout.titles:
             raise BadInputError(f"{path} and {first} are one table, but differ in their separator or title lines.")
-    options: dict[str, Any] = {"delim": layout.delimiter, "skip": layout.titles, "quote": '"', "comment": ""}
+    options: dict[str, Any] = {"delim": layout.separator, "skip": layout.titles, "quote": '"', "comment": ""}
     if layout.point == ",":
         options["decimal_separator"] = ","
-    is_irregular, has_empty_rows = _survey(file, layout.delimiter.encode())
+    is_irregular, has_empty_rows = _survey(file, layout.separator.encode())
     if is_irregular:
         options |= _lenient_options(file, layout)
     is_small = sum(path.stat().st_size for path in file.paths) <= _READ_WHOLE_BYTES
@@ -102,7 +86,7 @@ def select_csv(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
 def _converted(
     column: csv_values.Column,
     at: int,
-    layout: _Layout,
+    layout: Layout,
     sample: str,
     cursor: duckdb.DuckDBPyConnection,
 ) -> str | None:
@@ -113,36 +97,6 @@ def _converted(
             return cast
     has_padded_separators = at and all(name.startswith(" ") for name in layout.header[1:])
     return f"nullif({column.text}, '')" if has_padded_separators else None
-
-
-def _layout(path: Path) -> _Layout:
-    with pa.input_stream(path) as stream:
-        head = stream.read(_LAYOUT_BYTES)
-    if not head.strip():
-        raise BadInputError(f"{path} is empty.")
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise BadInputError(f"{path} is UTF-16 text. Save it as UTF-8.")
-    text = head.decode("utf-8-sig", errors="replace")  # DuckDB names the line of a bad byte
-    parsed = {delimiter: list(csv.reader(io.StringIO(text, None), delimiter=delimiter)) for delimiter in "\t;|,"}
-    widths = {each: Counter(len(row) for row in rows if row).most_common(1) for each, rows in parsed.items()}
-    width_of = {each: found[0] if found and found[0][0] > 1 else (1, 0) for each, found in widths.items()}
-    delimiter = max(parsed, key=lambda each: (width_of[each][1], width_of[each][0], each == ","))
-    rows, width = parsed[delimiter], width_of[delimiter][0]
-    titles = next((at for at, row in enumerate(rows) if not _is_title(row, width)), 0)
-    header = rows[titles] if rows else []
-    if len(gaps := [name for name in header[1:] if not name.strip()]) > 1 and any(header[header.index(gaps[0], 1) :]):
-        raise BadInputError(f"{path}, line {titles + 1}: some columns have no name. Make the header one full line.")
-    cells = [cell for row in rows[titles:] for cell in row]
-    has_comma = delimiter == ";" and any(map(_DECIMAL_COMMA.fullmatch, cells))
-    point = "," if has_comma else "." if any(map(_DECIMAL_POINT.fullmatch, cells)) else None
-    return _Layout(delimiter, titles, rows[titles:], point)
-
-
-def _is_title(row: list[str], width: int) -> bool:
-    filled = [at for at, cell in enumerate(row) if cell.strip()]
-    if len(row) < width:
-        return len(filled) <= width // 2
-    return not filled or (filled == [0] and width > 1)
 
 
 def _sniff(cursor: duckdb.DuckDBPyConnection, path: Path, options: dict[str, Any], width: int) -> dict[str, Any]:
@@ -177,12 +131,12 @@ def _mixes_line_endings(text: bytes) -> bool:
     return b"\r\n" in text and re.search(rb"[^\r]\n", re.sub(rb'"[^"]*"', b'""', text)) is not None
 
 
-def _lenient_options(file: File, layout: _Layout) -> dict[str, Any]:
+def _lenient_options(file: File, layout: Layout) -> dict[str, Any]:
     """For mixed line endings and lines of spaces. They would let ragged rows pass too, so those are sought here."""
     blanks, width = set(), len(layout.header)
     for path in file.paths:
         with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig", errors="replace", newline="") as text:
-            rows = csv.reader(text, delimiter=layout.delimiter, strict=True)
+            rows = csv.reader(text, delimiter=layout.separator, strict=True)
             try:
                 for row in itertools.islice(rows, layout.titles, None):
                     if len(row) == 1 < width and row[0].isspace():
@@ -195,7 +149,7 @@ def _lenient_options(file: File, layout: _Layout) -> dict[str, Any]:
     return {"strict_mode": False, **padding}
 
 
-def _unused(cursor: duckdb.DuckDBPyConnection, reader: str, layout: _Layout, names: list[str]) -> str:
+def _unused(cursor: duckdb.DuckDBPyConnection, reader: str, layout: Layout, names: list[str]) -> str:
     """Leaves out the column that a separator at the end of each line makes."""
     if len(names) != len(layout.header) or len(names) < 2 or layout.header[-1].strip():
         return ""

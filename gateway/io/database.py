@@ -1,0 +1,30 @@
+"""The DuckDB that reads and spells data."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import duckdb
+
+from gateway.core.text import sql_text
+
+
+def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
+    """An in-memory DuckDB that downloads nothing, sees no Python variables and spills only where it is told to."""
+    sealed: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "temp_directory": "",
+    }
+    connection = duckdb.connect(config=sealed | config)
+    connection.execute("SET GLOBAL python_enable_replacements = false; SET enable_progress_bar = false")
+    return connection
+
+
+_converter = cache(open_duckdb)
+
+
+def converter(time_zone: str) -> duckdb.DuckDBPyConnection:
+    """A cursor for spelling and converting values as DuckDB does."""
+    return _converter().cursor().execute(f"SET SESSION TimeZone = {sql_text(time_zone)}")
