@@ -10,7 +10,7 @@ from gateway.checks.dictionary import (
     CrossSchemaValidator,
     DictionaryValidator,
     SchemaValidator,
-    index,
+    key_index,
     load_dictionary,
 )
 from tests.support.dictionaries import TRADING, field, schema
@@ -62,7 +62,7 @@ def test_ids_default_to_positions():
 
 
 def test_keys_spill_to_files_that_closing_removes(monkeypatch, tmp_path):
-    monkeypatch.setattr(index, "MEMORY_BYTES", 1000)
+    monkeypatch.setattr(key_index, "MEMORY_BYTES", 1000)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with CrossRecordValidator(TRADE) as validator:
         for start in (0, 100, 199):
