@@ -16,7 +16,7 @@ from transpiler.plan.vocabulary import OUR_URN, substrait_name
 from transpiler.registry import REFUSED, Function
 
 MARKER = "<!-- Below this line `make generate` writes the page from the function table. -->"
-_INTERNAL = {"in_list", "unpivot_list", "normalized_interval"}
+_INTERNAL = {"in_list", "unpivot_list", "normalized_interval", "rezoned_microseconds"}
 _ONLY_IN_PLANS = {"negate": "scalar", "grouping": "aggregate"}
 _SPELLED = {"count_star": "count(*)", "is_null": "IS NULL", "is_not_null": "IS NOT NULL"}
 _HEADINGS = {"casts": "Operators", "json": "JSON", "regex": "Regular expressions", "time": "Times"}

@@ -72,3 +72,9 @@ SELECT id, mode(side) OVER (ORDER BY id ROWS 3 PRECEDING) FROM fills;
 
 -- extremes-with-null-keys-last
 SELECT id % 4, arg_max_nulls_last(x, big), arg_min_nulls_last(big, f), arg_min_nulls_last(id, n) FILTER (id = 1), arg_max_nulls_last(n, id) FILTER (id = 1) FROM numbers GROUP BY ALL;
+
+-- products-are-exact
+SELECT id, product(id) OVER (ORDER BY id)::VARCHAR, floor(100 * product(1 + id % 3 / 4) OVER (ORDER BY id)),
+  product(x) OVER (ORDER BY id ROWS 1 PRECEDING), product(x * 1e150) OVER (ORDER BY id ROWS 1 PRECEDING),
+  product(x * 1e-200) OVER (ORDER BY id ROWS 2 PRECEDING)
+FROM numbers;

@@ -90,3 +90,14 @@ SELECT a.id, b.id, a.f % b.f, a.f // nullif(b.f, 0) FROM numbers a, numbers b;
 
 -- acosh-far-below-its-domain
 SELECT id, acosh(n * 0.66399) FROM numbers;
+
+-- integers-cast-to-decimals
+SELECT n::DECIMAL(18, 2) - id::DECIMAL(18, 2), (n::DECIMAL(12, 1) + tiny::DECIMAL(14, 3))::VARCHAR,
+  round(big::DECIMAL(25, 2) + id::DECIMAL(26, 3)), n::DECIMAL(12, 0)::DECIMAL(30, 12) * id::DECIMAL(4, 0), n::HUGEINT::DECIMAL(30, 1) % id::DECIMAL(9, 2),
+  floor(big::DECIMAL(20, 0)::DECIMAL(22, 1) - flag::DECIMAL(4, 1)), (d::DECIMAL(38, 12) * d::DECIMAL(19, 4)::DECIMAL(20, 4))::VARCHAR
+FROM numbers WHERE id <> 13 OR flag;
+
+-- counts-cast-to-decimals
+SELECT (count(*)::DECIMAL - count(n)::DECIMAL)::VARCHAR, (sum(n) * sum(n) * sum(n) * sum(n))::VARCHAR,
+  round(sum(tiny)::DECIMAL(20, 1) + max(big)::DECIMAL(21, 2))
+FROM numbers;

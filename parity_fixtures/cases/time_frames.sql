@@ -7,3 +7,6 @@ SELECT seq, sum(seq) OVER (ORDER BY ts RANGE BETWEEN INTERVAL 1 DAY PRECEDING AN
 
 -- series-for-each-row
 SELECT symbol, moment FROM (SELECT symbol, min(day) AS first, max(day) AS last FROM days GROUP BY 1), generate_series(first, last, INTERVAL 7 DAY) g(moment);
+
+-- days-that-a-default-zone-would-stretch
+SELECT id, count(*) OVER (ORDER BY DATE '2026-04-01' + id::INTEGER RANGE INTERVAL 1 DAY PRECEDING), strftime('%H', moment) FROM moments;

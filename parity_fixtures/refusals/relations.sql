@@ -104,7 +104,7 @@
 /* ListResult */ SELECT list(qty ORDER BY id) FROM fills;
 
 -- year-past-bigquerys-calendar
-/* Literal */ SELECT day < DATE 'infinity' FROM days;
+/* Literal */ SELECT coalesce(day, DATE 'infinity') FROM days;
 
 -- one-key-twice-in-grouping-sets
 /* GroupingSets */ SELECT symbol FROM fills GROUP BY GROUPING SETS ((1), (symbol));

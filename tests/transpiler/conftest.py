@@ -4,7 +4,14 @@ import pytest
 
 import gateway
 import parity_fixtures
+from gateway.engines.reference import dialect
 from transpiler import Transpiler
+
+
+@pytest.fixture(autouse=True)
+def _odd_default_zone(monkeypatch):
+    """A BigQuery project can set any default_time_zone, and no answer may follow it."""
+    monkeypatch.setattr(dialect, "DEFAULT_TIME_ZONE", "Australia/Lord_Howe")
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from copy import copy
 from functools import partial
 from typing import Any
 
+from transpiler.emit.calendar_ends import COMPARISONS, within_calendar
 from transpiler.emit.context import current
 from transpiler.emit.sql import SMALL, Sql, bind, if_, let, variable
 from transpiler.emit.values import Unsupported, Value, constant, of_constant
@@ -40,7 +41,9 @@ def emit(node: Expression, scope: Scope) -> Value:
     if isinstance(node, Constant):
         return of_constant(node)
     assert isinstance(node, Call)
-    if node.name in ("and", "or") and any(map(may_raise, node.args)):
+    if node.name in COMPARISONS:
+        node = within_calendar(node, current.get().time_zone)
+    elif node.name in ("and", "or") and any(map(may_raise, node.args)):
         return _short_circuit(node, scope)
     args = [Closure(arg, scope) if isinstance(arg, Lambda) else emit(arg, scope) for arg in node.args]
     return apply(node.name, args, node.type)

@@ -96,7 +96,7 @@ def as_number(value: Value) -> Sql:
         return value
     if kind not in TEMPORAL - {"TIME"}:
         raise Unsupported(f"BigQuery measures no distance along a sort key of type {value.type}.")
-    return fn.UNIX_MICROS(value if kind in INSTANTS else fn.TIMESTAMP(value))
+    return fn.UNIX_MICROS(value if kind in INSTANTS else fn.TIMESTAMP(value, "UTC"))
 
 
 def _is_bounded(frame: Frame) -> bool:

@@ -25,7 +25,7 @@ class Sql:
     nullable = True
     sparse = True
     """Whether a list in it may hold a NULL element, which BigQuery cannot return."""
-    narrower: Sql | None = None
+    narrower: Narrower | None = None
     """The operand, if this is a cast that GoogleSQL also makes by itself."""
 
     def __init__(self, node: exp.Expr, size: int = 1, precedence: int = ATOM) -> None:
@@ -123,6 +123,13 @@ class Sql:
         return words(Sql(self.within(ATOM), self.size), "[", call("SAFE_OFFSET", offset), "]")
 
 
+class Narrower(Sql):
+    def __init__(self, of: Sql, held_as: str | None) -> None:
+        super().__init__(of.node, of.size, of.precedence)
+        self.held_as = held_as
+        """Its GoogleSQL type, if that is known."""
+
+
 Operand = Sql | str | float | None
 Part = Sql | str
 """In `words`, text is syntax and never a literal."""
@@ -204,10 +211,10 @@ def cast(operand: Operand, to: str, *, safe: bool = False) -> Sql:
     return words("SAFE_CAST(" if safe else "CAST(", sql(operand), f" AS {to})")
 
 
-def widened(operand: Sql, to: str) -> Sql:
+def widened(operand: Sql, to: str, held_as: str | None = None) -> Sql:
     """A cast from INT64 or NUMERIC that an operator can leave to GoogleSQL."""
     result = cast(operand, to).knowing(nullable=operand.nullable)
-    result.narrower = operand
+    result.narrower = Narrower(operand, held_as)
     return result
 
 

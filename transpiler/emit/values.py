@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from transpiler.emit.context import current
-from transpiler.emit.sql import Sql, array, cast, sql, struct, word
+from transpiler.emit.sql import Sql, array, cast, fn, sql, struct, word
 from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Constant
 from transpiler.query import Parameter
@@ -64,6 +64,11 @@ class Value(Sql):
         value = Value(other, self.type)
         value.nullable, value.sparse, value.literal = self.nullable, self.sparse, self.literal
         return value
+
+
+def unmatched(x: Sql) -> Sql:
+    """Raises for a rare value on which BigQuery cannot be made to give DuckDB's answer."""
+    return fn.ERROR(fn.FORMAT("duckbq cannot give DuckDB's answer for %T", x))
 
 
 def null(type_: Type) -> Sql:

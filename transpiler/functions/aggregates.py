@@ -48,7 +48,7 @@ def _count(rows: Rows, x: Value) -> Sql:
 
 @aggregate("sum", BOOLEAN)
 def _sum_booleans(rows: Rows, x: Value) -> Sql:
-    return widened(rows.call("SUM", cast(x, "INT64")), "BIGNUMERIC")
+    return widened(rows.call("SUM", cast(x, "INT64")), "BIGNUMERIC", "INT64")
 
 
 def _exact_sum(rows: Rows, x: Value) -> tuple[Sql, str]:

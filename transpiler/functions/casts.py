@@ -56,7 +56,7 @@ def stored(x: Sql, held_as: str, target: Type) -> Sql:
     wanted = storage(target)
     if wanted == held_as:
         return x
-    return widened(x, wanted) if held_as == "INT64" or wanted == "BIGNUMERIC" else cast(x, wanted)
+    return widened(x, wanted, held_as) if held_as == "INT64" or wanted == "BIGNUMERIC" else cast(x, wanted)
 
 
 def _unscaled_range(type_: Type) -> range:
@@ -90,7 +90,7 @@ def _between_exact(x: Value, target: Type, safe: bool) -> Sql:
 
 @casts(EXACT, DOUBLE)
 def _exact_to_double(x: Value, target: Type, safe: bool) -> Sql:
-    return widened(x, "FLOAT64") if storage(x.type) == "INT64" else cast(x, "FLOAT64").knowing(nullable=x.nullable)
+    return stored(x, storage(x.type), target).knowing(nullable=x.nullable)
 
 
 @casts(FLOAT, DOUBLE)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 
 from transpiler.emit.sql import Elements, Sql, call, case, cast, fn, if_, let, named
-from transpiler.emit.values import Value
+from transpiler.emit.values import Value, unmatched
 from transpiler.functions.casts import fitted
-from transpiler.functions.text import joined_pieces, unless_null, unmatched
+from transpiler.functions.text import joined_pieces, unless_null
 from transpiler.registry import casts
 from transpiler.types import BIGINT, BLOB, BOOLEAN, DECIMALS, DOUBLE, INTEGERS, VARCHAR, Type, storage
 

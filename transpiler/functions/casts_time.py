@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from transpiler.emit.sql import Sql, array, cast, fn, if_, let, sql, word
+from transpiler.emit.sql import Sql, array, cast, fn, if_, let, named, sql, word
 from transpiler.emit.values import Unsupported, Value
 from transpiler.functions.intervals import extracted
 from transpiler.functions.time_parts import nearest
 from transpiler.functions.time_zones import (
+    DAY,
     MICROSECONDS,
     MOMENTS,
     WALL_CLOCKS,
+    between,
     calendar_day,
     epoch_microseconds,
     extract,
+    floor_mod,
     from_microseconds,
     instant,
     is_utc,
@@ -20,7 +23,7 @@ from transpiler.functions.time_zones import (
     utc_offset,
     wall_clock,
 )
-from transpiler.registry import casts
+from transpiler.registry import casts, scalar
 from transpiler.types import (
     DATE,
     INTERVAL,
@@ -34,6 +37,7 @@ from transpiler.types import (
 )
 
 _TICKS = {"TIMESTAMP_S": MICROSECONDS["SECOND"], "TIMESTAMP_MS": MICROSECONDS["MILLISECOND"]}
+_INNER_CALENDAR = (-719_160 * DAY, 2_932_894 * DAY)
 _NANOSECOND_RANGE = (word("DATETIME '1677-09-21 00:12:43.145225'"), word("DATETIME '2262-04-11 23:47:16.854775'"))
 
 
@@ -63,6 +67,24 @@ def in_precision(clock: Sql, target: Type, safe: bool) -> Sql:
 @casts(WALL_CLOCKS, TIMESTAMPTZ)
 def _to_instant(x: Value, target: Type, safe: bool) -> Sql:
     return instant(wall_clock(x), session_zone()).knowing(nullable=x.nullable)
+
+
+@scalar("rezoned_microseconds", MOMENTS, MOMENTS, handles_null=True)
+def _rezoned_microseconds(x: Value, like: Value) -> Sql:
+    """`epoch_us` of a cast to the type of `like`, even outside the calendar. No clocks change in its outermost days."""
+
+    def moved(micros: Sql) -> Sql:
+        inside = fn.TIMESTAMP_MICROS(fn.LEAST(fn.GREATEST(micros, _INNER_CALENDAR[0]), _INNER_CALENDAR[1]))
+
+        def shift(inside: Sql) -> Sql:
+            if x.type == TIMESTAMPTZ:
+                return utc_offset(inside, session_zone())
+            return between(inside, instant(fn.DATETIME(inside, "UTC"), session_zone()), "TIMESTAMP")
+
+        return micros + named(inside, shift)
+
+    micros = let(epoch_microseconds(x), moved)
+    return let(micros, lambda micros: micros - floor_mod(micros, DAY)) if like.type == DATE else micros
 
 
 @casts(MOMENTS, TIMESTAMPTZ_NS)

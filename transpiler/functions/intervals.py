@@ -7,12 +7,14 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, let, ordered, sql, variable, words
-from transpiler.emit.values import Value
+from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, if_, let, ordered, sql, variable, words
+from transpiler.emit.values import Value, unmatched
 from transpiler.functions.casts import round_half_even
 from transpiler.functions.time_zones import DAY, MICROSECONDS, SECOND, Count, extract, floor_mod, span
 from transpiler.registry import scalar
 from transpiler.types import BIGINT, DOUBLE, INT64S, INTERVAL
+
+_CENTURY = 36_525
 
 
 class Parts(NamedTuple):
@@ -134,7 +136,9 @@ def _scaled(x: Value, scale: Callable[[Sql], Sql]) -> Sql:
     time = micros + (seconds - fn.TRUNC(seconds / 86_400) * 86_400) * 1e6
     all_days = whole(days) + whole(spilled) + whole(seconds / 86_400)
     result = assemble(Parts(whole(months), all_days, cast(let(time, round_half_even), "INT64")))
-    return bind(zip(variables, values, strict=True), result)
+    # Past a century a DOUBLE has no room for microseconds, and DuckDB's builds round them differently.
+    too_long = ((fn.ABS(days) > _CENTURY) & days.ne(fn.TRUNC(days))) | (fn.ABS(micros) > _CENTURY * DAY)
+    return bind(zip(variables, values, strict=True), if_(too_long, unmatched(x), result))
 
 
 scalar("*", INTERVAL, DOUBLE, strict=True)(lambda x, factor: _scaled(x, lambda part: part * factor))

@@ -11,12 +11,12 @@ from functools import reduce
 from typing import NamedTuple
 
 from transpiler.emit.sql import Elements, Sql, array, case, cast, fn, if_, let, sql, struct, words
-from transpiler.emit.values import Unsupported, Value, constant
+from transpiler.emit.values import Unsupported, Value, constant, unmatched
 from transpiler.functions.casts import convert
 from transpiler.functions.casts_text import demanded, double_to_text
 from transpiler.functions.json_paths import Step, Token, Wildcard, spelled, steps
 from transpiler.functions.json_spelling import STRING_TOKEN, compact, parsed, respelled, without_surrogates
-from transpiler.functions.text import NO_TEXTS, unless_null, unmatched
+from transpiler.functions.text import NO_TEXTS, unless_null
 from transpiler.registry import casts, macros, resolved, scalar
 from transpiler.types import (
     BIGINT,

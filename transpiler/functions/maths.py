@@ -43,7 +43,7 @@ macros("fdiv", __name__)
 
 
 def _before_widening(x: Value) -> tuple[Sql, str]:
-    return (x.narrower, storage(x.cast_from)) if x.narrower is not None and x.cast_from else (x, storage(x.type))
+    return (x.narrower, x.narrower.held_as) if x.narrower is not None and x.narrower.held_as else (x, storage(x.type))
 
 
 def _arithmetic(operator: Callable[[Sql, Sql], Sql]) -> Callable[..., Sql]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from transpiler.emit.sql import Sql, array, fn, if_, sql, struct
-from transpiler.emit.values import Unsupported, Value
+from transpiler.emit.values import Unsupported, Value, unmatched
 from transpiler.functions.regex_syntax import Pattern, escaped
-from transpiler.functions.text import characters, unless_null, unmatched
+from transpiler.functions.text import characters, unless_null
 from transpiler.registry import macros, scalar
 from transpiler.types import INTEGER, LISTS, TEXT, VARCHAR, Type, field_names
 

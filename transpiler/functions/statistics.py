@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.sql import Elements, Sql, case, fn, if_, let, named, struct, words
+from transpiler.emit.sql import Elements, Sql, call, case, cast, fn, if_, let, named, struct, word, words
 from transpiler.emit.values import Value
 from transpiler.functions.aggregates import average
-from transpiler.functions.maths import exponential, ln
 from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate
 from transpiler.types import DOUBLE, SCALARS
+
+_LN_2 = word("BIGNUMERIC '0.69314718055994530941723212145817656808'")
 
 
 def _of_population(name: str) -> Callable[[Rows, Sql], Sql]:
@@ -119,8 +120,28 @@ aggregate("kurtosis_pop", DOUBLE)(_from_moments(4, lambda n, m2, m4: if_(m2 > 0,
 
 @aggregate("product", DOUBLE)
 def _product(rows: Rows, x: Value) -> Sql:
+    """Logarithms are summed to 38 places, so that a product which a DOUBLE can hold comes out exactly."""
+
+    def logarithm(size: Sql) -> Sql:
+        """BIGNUMERIC has not the range of a DOUBLE, so a power of two is set aside."""
+        return named(
+            cast(fn.LEAST(fn.FLOOR(fn.LOG(size, 2)), 1023), "INT64"),
+            lambda twos: fn.LN(cast(size / fn.POW(2, twos), "BIGNUMERIC")) + twos * _LN_2,
+        )
+
+    def exponential(total: Sql) -> Sql:
+        def scaled(twos: Sql) -> Sql:
+            digits = cast(fn.EXP(total - twos * _LN_2), "FLOAT64")
+            return fn.IFNULL(fn.SAFE_MULTIPLY(digits, call("SAFE.POW", 2, twos)), math.inf)
+
+        return named(cast(fn.FLOOR(total / _LN_2), "INT64"), scaled)
+
+    size = fn.ABS(x)
+    is_ordinary = (size > 0) & (size < math.inf)
+    total = rows.call("SUM", if_(is_ordinary, let(size, logarithm)))
+    extreme = rows.call("SUM", case((is_ordinary, 0), (x.eq(0), -math.inf), otherwise=size))
     sign = if_(fn.MOD(rows.call("COUNTIF", fn.IEEE_DIVIDE(1, x) + fn.SIGN(x) < 0), 2).eq(1), -1, 1)
-    return sign * let(rows.call("SUM", ln(Value(fn.ABS(x), DOUBLE))), exponential)
+    return sign * named(extreme, lambda extreme: if_(extreme.eq(0), named(total, exponential), fn.EXP(extreme)))
 
 
 @aggregate("entropy", SCALARS)

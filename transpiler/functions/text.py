@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from transpiler.emit.expressions import apply
 from transpiler.emit.sql import Elements, Sql, array, call, case, fn, if_, let, or_, ordered, word
-from transpiler.emit.values import Value, constant
+from transpiler.emit.values import Value, constant, unmatched
 from transpiler.functions.casts import convert
 from transpiler.registry import macros, resolved, scalar, total
 from transpiler.types import BIGINT, BLOB, INTEGER, INTEGERS, LISTS, TEXT, VARCHAR, Type, list_of
@@ -15,6 +16,13 @@ Number = Sql | int
 """An `int` is known here, so that arithmetic on it leaves no trace in the SQL."""
 
 _SPACES = " \u00a0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u202f\u205f\u3000"
+# Unicode 16 gave these a case or a normal form. DuckDB knows them, and BigQuery may not.
+_NEW_CAPITALS = r"\x{1c89}\x{a7cb}\x{a7cc}\x{a7da}\x{a7dc}\x{10d50}-\x{10d65}"
+_NEW_SMALL_LETTERS = r"ƛɤ\x{1c8a}\x{a7cd}\x{a7db}\x{10d70}-\x{10d85}"
+_NEW_MARKS = (
+    r"\x{897}\x{105c0}-\x{105f3}\x{10d69}-\x{10d6d}\x{10efc}\x{11380}-\x{113e2}\x{11f5a}\x{16100}-\x{16139}"
+    r"\x{16d40}-\x{16d79}\x{1e5ee}\x{1e5ef}"
+)
 NO_TEXTS = constant(list_of(VARCHAR), ())
 
 macros("split_part", __name__)
@@ -42,11 +50,6 @@ def unless_null(values: Sequence[Sql], result: Sql) -> Sql:
     """`result`, or NULL where one of `values` is."""
     missing = [value.is_null() for value in values if value.nullable]
     return if_(or_(missing), None, result).knowing(sparse=result.sparse) if missing else result
-
-
-def unmatched(x: Sql) -> Sql:
-    """Raises for a rare value on which BigQuery cannot be made to give DuckDB's answer."""
-    return fn.ERROR(fn.FORMAT("duckbq cannot give DuckDB's answer for %T", x))
 
 
 def joined(*parts: Sql) -> Sql:
@@ -170,10 +173,14 @@ def each_character(s: Sql, change: Callable[[Sql], Sql]) -> Sql:
     return joined_pieces(each, change(each.value))
 
 
+def _without(characters: str, s: Sql) -> Sql:
+    return if_(fn.REGEXP_CONTAINS(s, f"[{characters}]"), unmatched(s), s)
+
+
 @scalar("lower lcase", TEXT)
 def lower(s: Sql) -> Sql:
     """DuckDB maps each character alone, where BigQuery has a final sigma and keeps the dot of İ."""
-    return fn.LOWER(fn.TRANSLATE(s, "İΣ", "iσ"))
+    return fn.LOWER(fn.TRANSLATE(let(s, partial(_without, _NEW_CAPITALS)), "İΣ", "iσ"))
 
 
 _WITH_IOTA = "".join(chr(row + column) for row in (0x1F80, 0x1F90, 0x1FA0) for column in range(8)) + "ᾳῃῳ"
@@ -190,7 +197,7 @@ def _upper(s: Value) -> Sql:
         capitals = "ẞ" + "".join(map(str.title, _WITH_IOTA))
         return if_(grows(letter), fn.TRANSLATE(letter, "ß" + _WITH_IOTA, capitals), fn.UPPER(letter))
 
-    return if_(grows(s), each_character(s, alone), fn.UPPER(s))
+    return let(_without(_NEW_SMALL_LETTERS, s), lambda s: if_(grows(s), each_character(s, alone), fn.UPPER(s)))
 
 
 scalar("contains", TEXT, TEXT)(lambda s, part: fn.STRPOS(s, part) > 0)
@@ -202,12 +209,12 @@ scalar("ascii", TEXT)(lambda s: fn.UNICODE(s))
 scalar("unicode ord", TEXT)(lambda s: if_(s.eq(""), -1, fn.UNICODE(s)))
 scalar("chr", INTEGER, raises=True)(lambda code: fn.CODE_POINTS_TO_STRING(array([code])))
 scalar("levenshtein editdist3", TEXT, TEXT)(lambda a, b: fn.EDIT_DISTANCE(a, b))
-scalar("nfc_normalize", TEXT)(lambda s: fn.NORMALIZE(s, word("NFC")))
+scalar("nfc_normalize", TEXT)(lambda s: fn.NORMALIZE(_without(_NEW_MARKS, s), word("NFC")))
 
 
 @scalar("strip_accents", TEXT)
 def _strip_accents(s: Value) -> Sql:
-    return fn.NORMALIZE(fn.REGEXP_REPLACE(fn.NORMALIZE(s, word("NFD")), r"\pM", ""), word("NFC"))
+    return fn.NORMALIZE(fn.REGEXP_REPLACE(fn.NORMALIZE(_without(_NEW_MARKS, s), word("NFD")), r"\pM", ""), word("NFC"))
 
 
 @scalar("translate", TEXT, TEXT, TEXT)

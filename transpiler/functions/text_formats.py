@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from transpiler.emit.sql import Sql, case, cast, fn, if_, let, sql
-from transpiler.emit.values import Unsupported, Value
+from transpiler.emit.values import Unsupported, Value, unmatched
 from transpiler.functions.casts_text import double_to_text, is_negative_zero
-from transpiler.functions.text import unless_null, unmatched
+from transpiler.functions.text import unless_null
 from transpiler.functions.text_encodings import unsigned_hex
 from transpiler.registry import scalar
 from transpiler.types import BOOLEAN, DOUBLE, HUGEINT, INT64S, SCALARS, TEXT, VARCHAR

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable
+from functools import partial
 from zoneinfo import ZoneInfo
 
-from transpiler.emit.sql import Sql, cast, fn, if_, let, or_, word
-from transpiler.emit.values import Unsupported, Value
+from transpiler.emit.sql import Sql, cast, fn, if_, let, named, or_, word
+from transpiler.emit.values import Unsupported, Value, unmatched
 from transpiler.functions.intervals import Assembled, Parts, assemble, is_zero, parts_of
 from transpiler.functions.time_parts import day_of, nearest, part_named, truncated
 from transpiler.functions.time_zones import (
     DAY,
     MICROSECONDS,
     MOMENTS,
+    SECOND,
     Count,
     Zone,
     between,
@@ -142,9 +144,10 @@ def whole_days(start: Sql, end: Sql, zone: str) -> Sql:
 @scalar("-", TIMESTAMPTZ, TIMESTAMPTZ, strict=True)
 def _difference(end: Value, start: Value) -> Sql:
     """Whole days, which in a zone need not have 24 hours, and the rest."""
+    checked = partial(_unless_misrounded, start, end)
     if end.type == TIMESTAMP or is_utc(zone := session_zone()):
-        elapsed = between(start, end, storage(end.type))
-        return Assembled(fn.JUSTIFY_HOURS(end - start), Parts(0, fn.DIV(elapsed, DAY), fn.MOD(elapsed, DAY)))
+        elapsed = checked(between(start, end, storage(end.type)))
+        return Assembled(checked(fn.JUSTIFY_HOURS(end - start)), Parts(0, fn.DIV(elapsed, DAY), fn.MOD(elapsed, DAY)))
 
     def measure(earlier: Sql, later: Sql) -> Sql:
         return let(
@@ -152,7 +155,19 @@ def _difference(end: Value, start: Value) -> Sql:
             lambda days: assemble(Parts(0, days, between(days_later(earlier, days, zone), later, "TIMESTAMP"))),
         )
 
-    return _in_order(start, end, measure)
+    return checked(_in_order(start, end, measure))
+
+
+def _unless_misrounded(start: Value, end: Value, difference: Sql) -> Sql:
+    """Up to 1970 DuckDB rounds the later instant up to a millisecond, which can gain it a day or a millisecond."""
+    if end.type == TIMESTAMP or any(each.literal and each.known >= 1000 for each in (start, end)):
+        return difference
+
+    def is_misrounded(later: Sql) -> Sql:
+        is_close = fn.MOD(fn.ABS(between(start, end, "TIMESTAMP")), SECOND) > SECOND - 2000
+        return (later < 1000) & fn.MOD(later, 1000).ne(0) & ((later > 0) | is_close)
+
+    return if_(named(fn.UNIX_MICROS(fn.GREATEST(start, end)), is_misrounded), unmatched(end), difference)
 
 
 @scalar("age", MOMENTS, MOMENTS)

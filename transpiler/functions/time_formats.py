@@ -76,7 +76,7 @@ def _strftime(x: Value, format_: Value) -> Sql:
 @scalar("strftime", VARCHAR, MOMENTS)
 def _strftime_after_format(format_: Value, x: Value) -> Sql:
     """With the arguments this way round, DuckDB ignores the session's time zone."""
-    return _strftime(Value(fn.DATETIME(x), TIMESTAMP) if x.type == TIMESTAMPTZ else x, format_)
+    return _strftime(Value(fn.DATETIME(x, "UTC"), TIMESTAMP) if x.type == TIMESTAMPTZ else x, format_)
 
 
 _MONTHS = re.findall(r"\w+", "january february march april may june july august september october november december")

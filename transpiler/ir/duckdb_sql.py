@@ -23,7 +23,7 @@ from transpiler.ir.expressions import (
     WindowCall,
     all_of,
 )
-from transpiler.types import DECIMALS, FLOATS, INTEGERS, NAIVE_TIMESTAMPS, TEXT, Type, quoted
+from transpiler.types import DECIMALS, FLOATS, INTEGERS, NAIVE_TIMESTAMPS, TEMPORAL, TEXT, Type, quoted
 
 _INFIX = {*MIRRORED, NOT_DISTINCT, "IS DISTINCT FROM", "and", "or"}
 _SUFFIX = {"is_null": "IS NULL", "is_not_null": "IS NOT NULL"}
@@ -67,6 +67,8 @@ def _untyped(type_: Type, value: Any) -> str:
     if kind in DECIMALS:
         whole, fraction = divmod(abs(value), 10**type_.scale)
         return f"'{'-' * (value < 0)}{whole}.{fraction:0{type_.scale}}'"
+    if kind in TEMPORAL and abs(value) == (2**31 - 1 if kind == "DATE" else 2**63 - 1):
+        return "'infinity'" if value > 0 else "'-infinity'"
     if kind in NAIVE_TIMESTAMPS:
         return f"make_timestamp(CAST('{value}' AS BIGINT))"
     match kind:

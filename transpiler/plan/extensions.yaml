@@ -542,6 +542,9 @@ scalar_functions:
 - name: reverse
   impls:
   - *id001
+- name: rezoned_microseconds
+  impls:
+  - *id001
 - name: right
   impls:
   - *id001

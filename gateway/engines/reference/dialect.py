@@ -35,6 +35,8 @@ LANGUAGE = {
     "enabled_language_features": [f"FEATURE_{name}" for group in _FEATURES.values() for name in group.split()],
 }
 
+DEFAULT_TIME_ZONE = "UTC"
+"""A project's setting, whatever the session's zone is. No emitted SQL may depend on it."""
 MAX_QUERY_CHARACTERS = 1024 * 1024
 _ILLEGAL_NAME = re.compile(r"""[!"$()*,./;?@\[\\\]^`{}~]|^_(?:TABLE_|FILE_|PARTITION)|.{301}""", re.IGNORECASE)
 _MISSING_SYNTAX = re.compile(r"\b(?:EXCEPT|INTERSECT)\s+ALL\b|\(\s*WITH\s+RECURSIVE\b", re.IGNORECASE)

@@ -45,7 +45,10 @@ class ReferenceEngine(Engine):
         query = request.query
         tables = {info.table.path or ".".join(name): info for name, info in request.tables.items() if info.handle}
         batch = self._evaluate(query.sql, query.parameters, tables, query.scans, limits)
-        return _Finished(query.restore(batch))
+        try:
+            return _Finished(query.restore(batch))
+        except (pa.ArrowException, OverflowError) as error:
+            raise QueryFailedError(f"Overflow: a value in the result does not fit its column's type: {error}") from None
 
     def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
         tables = {}
@@ -79,8 +82,7 @@ class ReferenceEngine(Engine):
         limits: Limits,
     ) -> pa.RecordBatch:
         dialect.check_text(sql)
-        # The zone is UTC whatever the session's is, as in BigQuery: the emitted SQL must name any other.
-        options = {"language_options": dialect.LANGUAGE, "default_timezone": "UTC"}
+        options = {"language_options": dialect.LANGUAGE, "default_timezone": dialect.DEFAULT_TIME_ZONE}
         request = service.EvaluateQueryRequest(sql=_with_whole_paths(sql, tables), options=options)
         for parameter in parameters:
             type_ = values.scalar_type(parameter.type)
