@@ -4,12 +4,13 @@ from transpiler.api import Transpiler
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.policy import RESEARCH, STRICT, Policy
 from transpiler.query import Parameter, Query, Scan
-from transpiler.tables import Table, TableName
+from transpiler.tables import OrderKey, Table, TableName
 
 __all__ = [
     "RESEARCH",
     "STRICT",
     "InvalidQueryError",
+    "OrderKey",
     "Parameter",
     "Policy",
     "Query",

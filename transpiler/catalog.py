@@ -35,7 +35,7 @@ def catalog_of(tables: Tables) -> Catalog:
         table = given if isinstance(given, Table) else Table(given)
         if not isinstance(table.schema, pa.Schema):
             raise TypeError(f"Table {name!r} needs a pyarrow.Schema or a Table, not {type(given).__name__}")
-        for column in table.tiebreak:
+        for column in (*table.tiebreak, *(key.column for key in table.order_keys)):
             if column.lower() not in map(str.lower, table.schema.names):
                 raise ValueError(f"Table {name!r} has no column {column!r} to break ties by")
         catalog[full_name(name)] = Entry((name,) if isinstance(name, str) else tuple(name), table)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 NATIVE_FALLBACK = "Please execute complex aggregations natively via the BigQuery client."
+DECLARE_ROW_ORDER = "say how the table's rows lay in your files, as in row_order={'trades': ['ts', 'trade_id']}"
 _EXCERPT_WIDTH = 100
 
 
@@ -46,6 +47,10 @@ class TranspilationError(Exception):
 
 class InvalidQueryError(TranspilationError):
     """DuckDB itself rejects the query. The reason is DuckDB's message, with its suggestion."""
+
+
+class RowOrderError(TranspilationError):
+    """The answer follows an order that the rows do not have."""
 
 
 def _underline(sql: str, start: int, end: int) -> str:

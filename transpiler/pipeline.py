@@ -56,14 +56,16 @@ class Compilation(Struct):
 
         refuse_unsupported_columns(emitted.scans, lowering.tables_read)
         types = [to_arrow(column.type, self.time_zone) for column in root.columns]
+        follows_declarations = lowering.ties.follows_declarations
         return Query(
             sql=emitted.sql,
             schema=pa.schema(list(map(pa.field, root.names, types))),
             plan=plan,
-            duckdb_sql=_with_tiebreaks(emitted.root, lowering, parsed) if lowering.calls.breaks_ties else parsed.text,
+            duckdb_sql=_with_tiebreaks(emitted.root, lowering, parsed) if follows_declarations else parsed.text,
             parameters=emitted.parameters,
             scans=emitted.scans,
             ordered=bool(root.order),
+            ties=tuple(lowering.ties.open),
             reads_clock=parsed.reads_clock,
             encoded=self.encode,
         )

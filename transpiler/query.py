@@ -43,6 +43,8 @@ class Query:
     scans: tuple[Scan, ...] = ()
     ordered: bool = False
     """Whether the query fixes the order of its rows."""
+    ties: tuple[str, ...] = ()
+    """The orders that tied rows can still change, which a `tiebreak` would settle."""
     reads_clock: bool = False
     encoded: bool = False
     """Whether lists and intervals arrive wrapped in structs, which `restore` unwraps."""

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import pyarrow as pa
 
 TableName = str | tuple[str, ...]
 """A name as queries write it: `"trades"`, or the parts of a qualified name."""
+
+
+class OrderKey(NamedTuple):
+    column: str
+    descending: bool = False
+    nulls_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,8 +27,20 @@ class Table:
     path: str | None = None
     """Where it lies in BigQuery, as `project.dataset.table`. By default its local name is emitted."""
     tiebreak: tuple[str, ...] = ()
-    """Columns appended to every window, aggregate and ASOF order, so that tied rows sort alike everywhere."""
+    """Columns appended to every order that ties can change, so that tied rows sort alike everywhere."""
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Columns of `schema` that no query may read, each with the reason."""
     rows: pa.Table | None = None
     """The contents of a small local table, which then travel with the query."""
+    row_order: tuple[str | OrderKey, ...] = ()
+    """The order in which DuckDB would meet the rows, which `first(x)` and its kin follow. It implies the tiebreak."""
+    hidden: tuple[str, ...] = ()
+    """Columns of `schema` that no query sees. They serve `row_order` and `tiebreak`."""
+
+    @cached_property
+    def visible(self) -> pa.Schema:
+        return pa.schema(each for each in self.schema if each.name not in self.hidden) if self.hidden else self.schema
+
+    @property
+    def order_keys(self) -> list[OrderKey]:
+        return [OrderKey(key) if isinstance(key, str) else key for key in self.row_order]

@@ -184,3 +184,16 @@ def to_arrow(type_: Type, time_zone: str) -> pa.DataType:
         names = type_.names or [f"element{index + 1}" for index in range(len(type_.children))]
         return pa.struct(zip(names, (to_arrow(child, time_zone) for child in type_.children), strict=True))
     return _ARROW[type_.id]
+
+
+def of_arrow(type_: pa.DataType) -> Type:
+    """The type that DuckDB returns as `type_`."""
+    if pa.types.is_decimal(type_):
+        return decimal(type_.precision, type_.scale)
+    if pa.types.is_timestamp(type_) and type_.tz:
+        return TIMESTAMPTZ_NS if type_.unit == "ns" else TIMESTAMPTZ
+    if pa.types.is_list(type_):
+        return list_of(of_arrow(type_.value_type))
+    if pa.types.is_struct(type_):
+        return Type("STRUCT", children=tuple(of_arrow(each.type) for each in type_), names=tuple(type_.names))
+    return Type(next((name for name, known in _ARROW.items() if known == type_), str(type_)))

@@ -27,6 +27,8 @@ class Explanation:
     price: float | None
     """In US dollars, at `price_per_tib`."""
     max_bytes: int
+    ties: tuple[str, ...] = ()
+    """The orders that tied rows can still change, which a `tiebreak` would settle."""
 
     @classmethod
     def of(cls, request: Request, size: int | None, price_per_tib: float, max_bytes: int) -> Explanation:
@@ -43,7 +45,7 @@ class Explanation:
         if any(info.kind == "external" for info in request.tables.values()):
             size = None
         price = None if size is None else size / 2**40 * price_per_tib
-        return cls(query.sql, query.schema, query.plan, tables, tuple(unfiltered), size, price, max_bytes)
+        return cls(query.sql, query.schema, query.plan, tables, tuple(unfiltered), size, price, max_bytes, query.ties)
 
     @property
     def over_cap(self) -> bool:
@@ -60,11 +62,12 @@ class Explanation:
         return [
             *(f"Reads {path}: {', '.join(columns) or 'no columns'}" for path, columns in self.tables.items()),
             *(f"Warning: {path} is partitioned, and is read with no partition filter." for path in self.unfiltered),
+            *([f"Ties can change: {'; '.join(self.ties)}. A tiebreak settles them."] if self.ties else []),
             f"Cost: {self.cost}",
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("sql", "tables", "unfiltered", "bytes", "price", "over_cap")
+        names = ("sql", "tables", "unfiltered", "bytes", "price", "over_cap", "ties")
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ from gateway.core.text import format_bytes
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded.definitions import Definitions
 from gateway.io.frames import ranked_categories, to_table
-from transpiler import InvalidQueryError, Policy, Table, Transpiler
+from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler
 
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
@@ -44,6 +44,7 @@ class Preparer:
         self._transpiler = transpiler
         self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
         self._tiebreaks = settings.tiebreak
+        self._row_orders = settings.row_order
 
     def prepare(
         self,
@@ -110,22 +111,20 @@ class Preparer:
         return info
 
     def _declared(self, name: Name, info: TableInfo, sql: str) -> TableInfo:
-        """Adds the table's tiebreak columns, and the pseudo-columns that the query mentions."""
+        """Adds the table's tiebreak and row order, and the pseudo-columns that the query mentions."""
         table = info.table
         for column in info.pseudo_columns:
             if mentions(sql, column.name):
                 table = replace(table, schema=table.schema.append(column))
-        if tiebreak := self._tiebreak(name, table.path):
-            columns = {folded(column): column for column in table.schema.names}
-            for column in tiebreak:
-                if folded(column) not in columns:
-                    raise BadInputError(f"tiebreak: {'.'.join(name)} has no column {column}.")
-            table = replace(table, tiebreak=tuple(columns[folded(column)] for column in tiebreak))
+        if columns := self._declaration(self._tiebreaks, name, table.path):
+            table = replace(table, tiebreak=tuple(_column("tiebreak", name, table, each) for each in columns))
+        if columns := self._declaration(self._row_orders, name, table.path):
+            table = replace(table, row_order=tuple(_order_key(name, table, each) for each in columns))
         return info if table is info.table else replace(info, table=table)
 
-    def _tiebreak(self, name: Name, path: str | None) -> Sequence[str]:
+    def _declaration(self, setting: Mapping[str, Sequence[str]], name: Name, path: str | None) -> Sequence[str]:
         """A declaration belongs to the table, whichever of its names a query uses."""
-        for declared, columns in self._tiebreaks.items():
+        for declared, columns in setting.items():
             if folded(declared) == folded(name):
                 return columns
             if path and f".{folded(path)}".endswith(f".{folded(self._names.get(folded(declared), declared))}"):
@@ -133,6 +132,21 @@ class Preparer:
                     if self.look_up(parse_name(declared), refresh=False).table.path == path:
                         return columns
         return ()
+
+
+def _column(setting: str, name: Name, table: Table, column: str) -> str:
+    """As the table spells it."""
+    for each in table.schema.names:
+        if folded(each) == folded(column):
+            return str(each)
+    raise BadInputError(f"{setting}: {'.'.join(name)} has no column {column}.")
+
+
+def _order_key(name: Name, table: Table, key: str) -> OrderKey:
+    column, _, direction = key.rpartition(" ")
+    if direction.upper() not in ("ASC", "DESC") or folded(key) in map(folded, table.schema.names):
+        column, direction = key, "ASC"
+    return OrderKey(_column("row_order", name, table, column), direction.upper() == "DESC")
 
 
 def plain(value: Any) -> Any:

@@ -34,6 +34,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     names: dict[str, str] = {}
     """Names that queries use, each with the table that it stands for."""
     tiebreak: dict[str, tuple[str, ...]] = {}
+    row_order: dict[str, tuple[str, ...]] = {}
+    """The columns by which each table's rows lay in the user's files. One may end in ` DESC`."""
     timeout: _Seconds | None = None
     """How long a query may run."""
     memory_limit: _Bytes | None = None
@@ -114,9 +116,9 @@ def checked(values: Mapping[str, Any], place: str | None = None) -> dict[str, An
         raise BadInputError(f"{prefix}{name!r} is not a setting. {advice}")
     try:
         values |= {name: parse_size(values[name]) for name in _SIZES if name in values}
-        if isinstance(values.get("tiebreak"), Mapping):
-            declared = values["tiebreak"].items()
-            values["tiebreak"] = {table: [keys] if isinstance(keys, str) else keys for table, keys in declared}
+        for name in ("tiebreak", "row_order"):
+            if isinstance(declared := values.get(name), Mapping):
+                values[name] = {table: [keys] if isinstance(keys, str) else keys for table, keys in declared.items()}
         settings = msgspec.convert(values, Settings, strict=False)
         _check_zone(settings.time_zone)
     except (msgspec.ValidationError, BadInputError) as error:

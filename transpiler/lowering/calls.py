@@ -21,7 +21,9 @@ from transpiler.ir.expressions import (
     predicate,
 )
 from transpiler.lowering.expressions import ExpressionLowering
-from transpiler.lowering.lowered import Lowered, no_order, then_by
+from transpiler.lowering.lowered import Lowered, no_order
+from transpiler.lowering.peers import Windowed, keeping_peers
+from transpiler.lowering.ties import Ties
 from transpiler.registry import find
 from transpiler.types import list_of
 
@@ -31,28 +33,22 @@ _RANKS = {"rank", "percent_rank", "cume_dist"}
 
 
 class CallLowering:
-    def __init__(self, expressions: ExpressionLowering) -> None:
+    def __init__(self, expressions: ExpressionLowering, ties: Ties) -> None:
         self._expressions = expressions
-        self.breaks_ties = False
-        """Whether a declared tiebreak decided anything, so that plain DuckDB could answer otherwise."""
+        self._ties = ties
 
-    def total(self, order: tuple[SortKey, ...], source: Lowered) -> tuple[SortKey, ...]:
-        """`order`, with tied rows in the order that they came in, or else by the declared tiebreak."""
-        order = then_by(order, source.order) if source.fixed else order
-        total = then_by(order, source.tiebreak)
-        self.breaks_ties |= len(total) > len(order)
-        return total
-
-    def aggregate(self, node: nodes.AggregateCall, source: Lowered) -> Measure:
+    def aggregate(self, node: nodes.AggregateCall, source: Lowered, groups: tuple[Expression, ...]) -> Measure:
         orders = node.order_bys.orders if node.order_bys else []
         # The binder asks for a group's first interval, of which all are equal.
-        name = "any_value" if node.alias == "__collated_group" and node.query_location == nodes.UNSET else _name(node)
+        all_equal = node.alias == "__collated_group" and node.query_location == nodes.UNSET
+        name = "any_value" if all_equal else _name(node)
         measure = self._measure(node, name, node.aggregate_type == "DISTINCT", node.filter, orders, source)
         # Whether a list needs an order is decided where it is read.
-        self._order_rows(measure, (), source, "optional" if measure.name == "list" else None)
+        if not all_equal and (measure.name != "list" or measure.order or measure.distinct or source.fixed):
+            self._order_rows(measure, (), source, groups, "optional" if measure.name == "list" else None)
         return measure
 
-    def window(self, node: nodes.WindowCall, source: Lowered) -> WindowCall:
+    def window(self, node: nodes.WindowCall, source: Lowered) -> Windowed:
         expressions, scope = self._expressions, source.columns
         name = _name(node) if node.type == "WINDOW_AGGREGATE" else node.type.removeprefix("WINDOW_").lower()
         name = "count_star" if name == "count" and not node.children else name
@@ -64,24 +60,22 @@ class CallLowering:
             call.frame = self._frame(node, order, source)
             call.exclude = node.exclude_clause.replace("NO_OTHER", "")
         if node.alias == "limit_rownum" and node.query_location == nodes.UNSET and not order:
-            call.order = source.order  # a plain LIMIT in a correlated subquery: any rows will do
-            return call
-        # Partitioning sorts the rows, which loses the order that they came in.
-        if call.partition and not order and not source.at_most_one_row:
+            # A plain LIMIT in a correlated subquery: without a row order, any rows will do.
+            follows_rows = source.tiebreak.is_row_order
+            call.order = self._ties.settle("LIMIT", (), source, call.partition) if follows_rows else source.order
+            return Windowed(call)
+        # Partitioning sorts the rows, and only a table's row order says how DuckDB then meets them.
+        if call.partition and not order and not source.at_most_one_row and not source.tiebreak.is_row_order:
             source = replace(source, fixed=False)
         self._choose_navigation(call, source)
+        counts_rows = call.frame.unit == "rows" and not call.frame.is_whole
         if find(measure.name).kind == "aggregate":
-            self._order_rows(measure, order, source)
-            if call.frame.unit == "rows" and not call.frame.is_whole:
-                self._order_window(call, source)
-        elif ranks_in_frame and not call.exclude:
-            if call.frame.unit == "rows" and not call.frame.is_whole:
-                self._order_window(call, source)
-        elif measure.order or call.exclude:
-            raise TranspilationError(name, "BigQuery has no ORDER BY or EXCLUDE for this function.")
-        elif find(measure.name).order == "required":
-            self._order_window(call, source)
-        return call
+            self._order_rows(measure, order, source, call.partition)
+        elif not (ranks_in_frame and not call.exclude):
+            if measure.order or call.exclude:
+                raise TranspilationError(name, "BigQuery has no ORDER BY or EXCLUDE for this function.")
+            counts_rows = find(measure.name).order == "required"
+        return self._order_window(call, source, name) if counts_rows else Windowed(call)
 
     def _measure(
         self,
@@ -109,7 +103,12 @@ class CallLowering:
         return Constant(list_of(fractions[0].type), values) if listed else Constant(fractions[0].type, values[0])
 
     def _order_rows(
-        self, measure: Measure, window_order: tuple[SortKey, ...], source: Lowered, need: str | None = None
+        self,
+        measure: Measure,
+        window_order: tuple[SortKey, ...],
+        source: Lowered,
+        within: tuple[Expression, ...],
+        need: str | None = None,
     ) -> None:
         need = need or find(measure.name).order
         if need == "ignored":
@@ -126,19 +125,20 @@ class CallLowering:
             measure.order = tuple(key for key in measure.order if fingerprint(key.expression) in arguments)
             if need == "required" and not measure.order and not source.at_most_one_row:
                 raise no_order(measure.name, f"add ORDER BY inside {measure.name}(DISTINCT ...)")
-        elif order or source.fixed or need == "ties":
-            measure.order = self.total(order, source)
-        elif need == "required":
+        elif order or source.fixed or need != "required":
+            compared = measure.args[1:2] if need == "ties" else ()
+            measure.order = self._ties.settle(measure.name, order, source, within + compared)
+        else:
             raise no_order(measure.name, f"add ORDER BY inside {measure.name}()")
 
     def _choose_navigation(self, call: WindowCall, source: Lowered) -> None:
         """first and first_value are one function: the first form sorts within the frame, the second is cheap."""
         measure = call.measure
-        ties_in_range = call.frame.unit != "rows" and call.frame.has_offset and bool(source.tiebreak)
+        ties_in_range = call.frame.unit != "rows" and call.frame.has_offset and source.tiebreak.declared
         uneven = call.has_uneven_bounds(self._expressions.time_zone)
         sorts_itself = measure.order or measure.filter or measure.distinct or call.exclude or ties_in_range or uneven
         if measure.name in _NAVIGATION and not sorts_itself:
-            if measure.name != "any_value" or call.order:
+            if measure.name != "any_value" or call.order or (source.fixed and source.order) or source.tiebreak.declared:
                 call.ignore_nulls = measure.name == "any_value"
                 measure.name = _NAVIGATION[measure.name]
         elif measure.name in ("first_value", "last_value") and sorts_itself:
@@ -146,13 +146,19 @@ class CallLowering:
             if call.ignore_nulls:
                 measure.filter, call.ignore_nulls = predicate("is_not_null", measure.args[0]), False
 
-    def _order_window(self, call: WindowCall, source: Lowered) -> None:
-        if not call.order and not source.fixed:
+    def _order_window(self, call: WindowCall, source: Lowered, name: str) -> Windowed:
+        """More keys mean fewer peers, so they are added only where the peers do not count."""
+        has_peers = call.frame.unit != "rows" or call.exclude in ("GROUP", "TIES")
+        picks_any = name == "any_value" and call.frame.is_whole
+        if not call.order and (has_peers or not (source.fixed or picks_any)) and not source.at_most_one_row:
             raise no_order(call.measure.name, "add ORDER BY inside OVER ()")
-        if call.frame.unit == "rows":
-            call.order = self.total(call.order, source)
-        elif not call.frame.has_offset:  # more keys mean fewer peers, so only declared ones are added
-            call.order = self.total(call.order, replace(source, fixed=False))
+        if not has_peers:
+            call.order = self._ties.settle(name, call.order, source, call.partition)
+        elif call.exclude or call.frame.has_offset or not source.tiebreak.declared:
+            self._ties.note(name, call.order, source, call.partition)
+        else:
+            return keeping_peers(call, self._ties.settle(name, call.order, source, call.partition))
+        return Windowed(call)
 
     def _frame(self, node: nodes.WindowCall, order: tuple[SortKey, ...], source: Lowered) -> Frame:
         start, end = self._bound(node.start, node.start_expr, source), self._bound(node.end, node.end_expr, source)

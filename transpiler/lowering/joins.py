@@ -20,9 +20,9 @@ from transpiler.ir.expressions import (
 )
 from transpiler.ir.relations import Aggregate, Extend, Filter, Join, JoinKind, Reference, Relation, Unnest, filtered
 from transpiler.lowering import tolerance
-from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import COMPARISONS, ExpressionLowering
-from transpiler.lowering.lowered import Lowered
+from transpiler.lowering.lowered import Lowered, Tiebreak
+from transpiler.lowering.ties import Ties
 from transpiler.types import BOOLEAN
 
 JoinNode = nodes.AnyJoin | nodes.ComparisonJoin
@@ -34,36 +34,38 @@ def cross_product(left: Lowered, right: Lowered) -> Lowered:
     return result
 
 
-def join(
-    node: JoinNode, left: Lowered, right: Lowered, expressions: ExpressionLowering, calls: CallLowering
-) -> Lowered:
+def join(node: JoinNode, left: Lowered, right: Lowered, expressions: ExpressionLowering, ties: Ties) -> Lowered:
     kind = cast(JoinKind, node.join_type.lower())
     relation = Join(kind, left.relation, right.relation, _conditions(node, left, right, expressions))
     columns = _picked(left, node.left_projection_map)
     left_width, tolerances = len(columns), []
     if isinstance(node, nodes.AsOfJoin):
         tolerances = tolerance.take_tolerances(relation, expressions.time_zone)
-        _make_asof(relation, node, left, calls.total((), right))
+        _make_asof(relation, node, left)
+        matched_on = [cast(Call, condition).args[1] for condition in relation.conditions]
+        relation.asof = ties.settle("ASOF JOIN", (), right, matched_on)
     if kind == "mark":
         relation.mark = Column("", BOOLEAN)
         columns.append(relation.mark)
     elif kind not in ("semi", "anti"):
         columns += _picked(right, node.right_projection_map)
     if kind in ("mark", "semi", "anti", "single") or (relation.asof is not None and kind in ("inner", "left")):
-        result = Lowered(relation, columns, left.order, left.at_most_one_row, left.tiebreak)
+        # A subquery only tests or annotates the left rows, but an ASOF join sorts them.
+        fixed = left.fixed if relation.asof is None else left.at_most_one_row
+        result = Lowered(relation, columns, left.order, fixed, left.tiebreak)
         return tolerance.within(result, relation, tolerances, left_width)
     result = _joined(relation, left, right, columns)
     if relation.asof is None and (lateral := _lateral_unnest(relation)):
         result.relation, offsets = lateral
-        result.order += offsets * bool(left.order or left.fixed)
-        result.tiebreak += offsets * bool(left.tiebreak)
+        result.order = left.order + offsets if left.order or left.fixed else ()
+        result.tiebreak = left.identity.then(Tiebreak(offsets, complete=True))
         result.fixed = left.at_most_one_row
     return result
 
 
 def _joined(relation: Join, left: Lowered, right: Lowered, columns: list[Column]) -> Lowered:
     order = left.order + right.order if left.order or left.fixed else ()
-    return Lowered(relation, columns, order, tiebreak=left.tiebreak + right.tiebreak)
+    return Lowered(relation, columns, order, tiebreak=left.identity.then(right.identity))
 
 
 def _picked(side: Lowered, positions: list[int]) -> list[Column]:
@@ -95,7 +97,7 @@ def _conditions(node: JoinNode, left: Lowered, right: Lowered, expressions: Expr
     return conditions
 
 
-def _make_asof(relation: Join, node: nodes.AsOfJoin, left: Lowered, ties: tuple[SortKey, ...]) -> None:
+def _make_asof(relation: Join, node: nodes.AsOfJoin, left: Lowered) -> None:
     """Puts the inequality last. A left row that fails a condition of its own gets no moment, and so no match."""
     between_sides = sum(condition.right is not None for condition in node.conditions)
     own = [c for c in relation.conditions if set(left.columns).issuperset(columns_in([c])) and columns_in([c])]
@@ -108,7 +110,7 @@ def _make_asof(relation: Join, node: nodes.AsOfJoin, left: Lowered, ties: tuple[
     if own:
         moment, other = inequality.args
         inequality.args = Call("case", (all_of(own), moment, Constant(moment.type, None)), moment.type), other
-    relation.conditions, relation.asof = [*keys, inequality], ties
+    relation.conditions = [*keys, inequality]
 
 
 def _lateral_unnest(relation: Join) -> tuple[Relation, tuple[SortKey, ...]] | None:

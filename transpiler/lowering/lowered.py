@@ -2,14 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from transpiler.errors import TranspilationError
+from transpiler.errors import RowOrderError
 from transpiler.ir.expressions import Column, Expression, SortKey
 from transpiler.ir.relations import Extend, Relation
+from transpiler.types import LISTS, contains
+
+
+class Tiebreak(NamedTuple):
+    """What tells a relation's rows apart."""
+
+    keys: tuple[SortKey, ...] = ()
+    complete: bool = False
+    """Whether no two rows share all the keys."""
+    declared: bool = False
+    """Whether a table below has a tiebreak. Only then are the keys appended to an order."""
+    is_row_order: bool = False
+    """Whether a table below has a row order."""
+
+    def then(self, other: Tiebreak) -> Tiebreak:
+        """For pairs of rows."""
+        return Tiebreak(
+            self.keys + other.keys,
+            self.complete and other.complete,
+            self.declared or other.declared,
+            self.is_row_order or other.is_row_order,
+        )
+
+    def grouped_by(self, columns: Sequence[Column]) -> Tiebreak:
+        keys = tuple(SortKey(column) for column in columns if not contains(column.type, LISTS))
+        return self._replace(keys=keys, complete=len(keys) == len(columns))
 
 
 class Lowered(Struct):
@@ -19,11 +46,16 @@ class Lowered(Struct):
     order: tuple[SortKey, ...] = ()
     fixed: bool = False
     """Whether DuckDB keeps the rows in `order`. If not, that is only the likeliest order, which a LIMIT follows."""
-    tiebreak: tuple[SortKey, ...] = ()
+    tiebreak: Tiebreak = Tiebreak()
 
     @property
     def at_most_one_row(self) -> bool:
         return self.fixed and not self.order
+
+    @property
+    def identity(self) -> Tiebreak:
+        """The tiebreak, knowing that a single row needs none."""
+        return self.tiebreak._replace(keys=(), complete=True) if self.at_most_one_row else self.tiebreak
 
     def over(self, relation: Relation, columns: list[Column] | None = None) -> Lowered:
         return Lowered(relation, self.columns if columns is None else columns, self.order, self.fixed, self.tiebreak)
@@ -49,5 +81,5 @@ def then_by(first: tuple[SortKey, ...], rest: tuple[SortKey, ...]) -> tuple[Sort
     return first + tuple(key for key in rest if key.expression not in used)
 
 
-def no_order(name: str, hint: str) -> TranspilationError:
-    return TranspilationError(name, "Its answer follows the order of rows in a file, and BigQuery has none.", hint=hint)
+def no_order(name: str, hint: str) -> RowOrderError:
+    return RowOrderError(name, "Its answer follows the order of rows in a file, and BigQuery has none.", hint=hint)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from transpiler.binding import nodes, positions
-from transpiler.binding.values import from_arrow
-from transpiler.catalog import Catalog, Entry, check_readable
-from transpiler.errors import TranspilationError
+from transpiler.catalog import Catalog, Entry
+from transpiler.errors import DECLARE_ROW_ORDER, RowOrderError, TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
     Call,
@@ -17,32 +17,52 @@ from transpiler.ir.expressions import (
     Expression,
     Measure,
     SortKey,
-    WindowCall,
     conjuncts,
     fingerprint,
     integer,
 )
-from transpiler.lowering import joins, recursion, series, sets
+from transpiler.lowering import joins, peers, recursion, series, sets
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import ExpressionLowering
 from transpiler.lowering.fetch import fetch
-from transpiler.lowering.lowered import Lowered, key_columns, no_order, then_by
+from transpiler.lowering.lowered import Lowered, Tiebreak, key_columns, no_order, then_by
+from transpiler.lowering.scans import scan
+from transpiler.lowering.ties import Ties
 from transpiler.types import BIGINT, list_of
 
 
 class RelationLowering:
-    def __init__(self, catalog: Catalog, expressions: ExpressionLowering, *, names_rowid: bool) -> None:
+    def __init__(
+        self, catalog: Catalog, expressions: ExpressionLowering, *, names_rowid: bool, assumes_order: bool = False
+    ) -> None:
         self._catalog = catalog
         self._names_rowid = names_rowid
+        self._assumes_order = assumes_order
         self._expressions = expressions
-        self.calls = CallLowering(expressions)
+        self.ties = Ties()
+        self.calls = CallLowering(expressions, self.ties)
         self.tables_read: dict[tuple[str, ...], Entry] = {}
         """By the path that is emitted."""
         self._shared: dict[int, tuple[rel.Shared, Lowered]] = {}
 
     def root(self, top: nodes.Projection, names: list[str]) -> rel.Root:
-        result = self.lower(top)
-        return rel.Root(result.relation, result.columns, names, result.order if result.fixed else ())
+        try:
+            result = self.lower(top)
+        except RowOrderError as refusal:
+            if self._lifts_with_row_order(top, refusal):
+                refusal.hint = f"{refusal.hint}, or {DECLARE_ROW_ORDER}"
+            raise
+        order = self.ties.settle("ORDER BY", (), result) if result.fixed else ()
+        return rel.Root(result.relation, result.columns, names, order)
+
+    def _lifts_with_row_order(self, top: nodes.Projection, refusal: RowOrderError) -> bool:
+        try:
+            RelationLowering(self._catalog, self._expressions, names_rowid=self._names_rowid, assumes_order=True).lower(
+                top
+            )
+        except TranspilationError as other:
+            return other.construct != refusal.construct
+        return True
 
     def lower(self, node: nodes.Relation) -> Lowered:
         return _METHODS[type(node)](self, node)
@@ -55,32 +75,15 @@ class RelationLowering:
         if node.function_data is None:
             return self._table_function(node)
         name, table = self._catalog[tuple(part.lower() for part in node.function_data.qualified_name.path)]
-        ties = [[each.lower() for each in node.names].index(column.lower()) for column in table.tiebreak]
-        indexes = [each.index for each in node.column_indexes]
-        if nodes.UNSET in indexes and self._names_rowid:
+        if self._names_rowid and any(each.index == nodes.UNSET for each in node.column_indexes):
             raise no_order("rowid", "use row_number() OVER (ORDER BY ...)")
-        columns = {
-            index: Column(field.name, nodes.read_type(node.returned_types[index]), field.nullable)
-            for index in sorted({*indexes, *ties} - {nodes.UNSET})
-            for field in [table.schema.field(index)]
-        }
+        path = tuple(table.path.split(".")) if table.path else name
         if table.rows is None:
-            path = tuple(table.path.split(".")) if table.path else name
             self.tables_read[path] = Entry(name, table)
-            relation: rel.Relation = rel.Read(path, list(columns.values()))
-        else:
-            check_readable(table, (column.name for column in columns.values()))
-            cells = [
-                [Constant(column.type, value) for value in from_arrow(table.rows.column(index), column.type)]
-                for index, column in columns.items()
-            ]
-            relation = rel.Values(
-                list(columns.values()), [[c[row] for c in cells] for row in range(table.rows.num_rows)]
-            )
-        # The row id stands in where a query reads no column.
-        result = Lowered(relation, [], tiebreak=tuple(SortKey(columns[index]) for index in ties))
-        result, picked = result.extended(columns.get(index) or integer(0) for index in indexes)
-        return result.over(result.relation, picked)
+        self.ties.follows_declarations |= bool(table.hidden)  # in the user's own SQL, * would show them
+        if self._assumes_order and not table.row_order:
+            table = replace(table, row_order=(table.schema.names[0],))
+        return scan(node, table, path)
 
     def _table_function(self, node: nodes.Get) -> Lowered:
         name, type_ = node.qname.path[-1], nodes.read_type(node.returned_types[0])
@@ -157,7 +160,7 @@ class RelationLowering:
         source = self._input(node)
         keys = self._expressions.lower_all(node.groups, source.columns)
         groups = {Column(key.name if isinstance(key, Column) else "", key.type): key for key in keys}
-        calls = [self.calls.aggregate(call, source) for call in node.expressions]
+        calls = [self.calls.aggregate(call, source, keys) for call in node.expressions]
         measures = {Column("", call.type): call for call in calls}
         if not source.at_most_one_row:
             self._expressions.unordered.update(c for c, m in measures.items() if m.name == "list" and not m.order)
@@ -165,9 +168,10 @@ class RelationLowering:
         if not plain and len(set(map(fingerprint, keys))) < len(keys):
             raise TranspilationError("GroupingSets", "One key is written in two ways.", hint="write it one way")
         relation = rel.Aggregate(source.relation, groups, measures, None if plain else node.grouping_sets)
-        result = Lowered(
-            relation, [*groups, *measures], fixed=plain and not keys, tiebreak=sets.by_groups(source, list(groups))
-        )
+        tiebreak = source.tiebreak.grouped_by(list(groups))
+        if not plain:  # a key is NULL both where it is NULL and where a set leaves it out
+            tiebreak = tiebreak._replace(complete=False)
+        result = Lowered(relation, [*groups, *measures], fixed=plain and not keys, tiebreak=tiebreak)
         result, flags = result.extended([_grouping(relation, each) for each in node.grouping_functions])
         return result.over(result.relation, result.columns + flags)
 
@@ -175,15 +179,14 @@ class RelationLowering:
         source = self._input(node)
         order = self._expressions.sort_keys(node.order_by.orders if node.order_by else [], source.columns)
         return sets.distinct(
-            source, self._expressions.lower_all(node.distinct_targets, source.columns), order, self.calls
+            source, self._expressions.lower_all(node.distinct_targets, source.columns), order, self.ties
         )
 
     def _window(self, node: nodes.Window) -> Lowered:
         source = self._input(node)
         calls = [self.calls.window(call, source) for call in node.expressions]
-        items: dict[Column, WindowCall] = {Column("", call.measure.type): call for call in calls}
-        result = source.over(rel.Window(source.relation, items), [*source.columns, *items])
-        sorting = [call for call, raw in zip(calls, node.expressions, strict=True) if raw.partitions or raw.orders]
+        result = peers.windowed(source, calls)
+        sorting = [call for (call, _), raw in zip(calls, node.expressions, strict=True) if raw.partitions or raw.orders]
         if sorting and not source.at_most_one_row:
             first = sorting[0]
             by_columns = not first.partition and all(isinstance(key.expression, Column) for key in first.order)
@@ -207,7 +210,7 @@ class RelationLowering:
         return result
 
     def _limit(self, node: nodes.Limit) -> Lowered:
-        return fetch(node, self._input(node), self._expressions)
+        return fetch(node, self._input(node), self._expressions, self.ties)
 
     def _cross_product(self, node: nodes.CrossProduct) -> Lowered:
         left, right = map(self.lower, node.children)
@@ -215,7 +218,7 @@ class RelationLowering:
 
     def _join(self, node: joins.JoinNode) -> Lowered:
         left, right = map(self.lower, node.children)
-        return joins.join(node, left, right, self._expressions, self.calls)
+        return joins.join(node, left, right, self._expressions, self.ties)
 
     def _set_operation(self, node: nodes.SetOperation) -> Lowered:
         kind: Any = type(node).__name__.lower()
@@ -224,7 +227,7 @@ class RelationLowering:
     def _cte(self, node: nodes.Cte) -> Lowered:
         definition, user = node.children
         body = self.lower(definition)
-        carried = dict.fromkeys([*body.columns, *key_columns(body.order + body.tiebreak)])
+        carried = dict.fromkeys([*body.columns, *key_columns(body.order + body.tiebreak.keys)])
         self._shared[node.table_index] = rel.Shared(node.ctename, rel.Branch(body.relation, list(carried))), body
         return self.lower(user)
 
@@ -242,8 +245,12 @@ class RelationLowering:
         shared.step = recursion.recursive_step(shared, step, depth)
         reference = rel.refer(shared)
         *columns, level = reference.columns
+        order, is_chain = (SortKey(level),), base.at_most_one_row and recursion.adds_one_row(step.relation)
+        if is_chain:
+            return Lowered(reference, columns, order, True, Tiebreak(order, complete=True))
+        # Rows that tie on every column are the same.
         return Lowered(
-            reference, columns, (SortKey(level),), fixed=base.at_most_one_row and recursion.adds_one_row(step.relation)
+            reference, columns, order, tiebreak=base.tiebreak.then(step.tiebreak).grouped_by([level, *columns])
         )
 
     def _cte_ref(self, node: nodes.CteRef) -> Lowered:
@@ -257,9 +264,8 @@ class RelationLowering:
         def carried(keys: tuple[SortKey, ...]) -> tuple[SortKey, ...]:
             return tuple(key._replace(expression=ours[c]) for key, c in zip(keys, key_columns(keys), strict=True))
 
-        return Lowered(
-            reference, [ours[c] for c in body.columns], carried(body.order), body.fixed, carried(body.tiebreak)
-        )
+        tiebreak = body.tiebreak._replace(keys=carried(body.tiebreak.keys))
+        return Lowered(reference, [ours[c] for c in body.columns], carried(body.order), body.fixed, tiebreak)
 
 
 _METHODS: dict[type, Callable[[RelationLowering, Any], Lowered]] = {

@@ -10,7 +10,8 @@ from transpiler.ir.expressions import Call, Column, Constant, Expression, SortKe
 from transpiler.ir.relations import Filter, Unnest, Values, one_row
 from transpiler.lowering.constants import evaluate
 from transpiler.lowering.expressions import ExpressionLowering
-from transpiler.lowering.lowered import Lowered
+from transpiler.lowering.lowered import Lowered, Tiebreak
+from transpiler.lowering.scans import numbered
 from transpiler.types import BIGINT, Type, list_of, row_of
 
 _ARRAY_LIMIT = 16_000
@@ -39,8 +40,7 @@ def unnest(source: Lowered, items: Expression) -> tuple[Lowered, Column, Column]
     result = source.over(Unnest(source.relation, items, element, offset))
     if source.fixed or source.order:
         result.order += (SortKey(offset),)
-    if source.tiebreak:
-        result.tiebreak += (SortKey(offset),)
+    result.tiebreak = source.identity.then(Tiebreak((SortKey(offset),), complete=True))
     return result, element, offset
 
 
@@ -57,9 +57,7 @@ def unnest_together(source: Lowered, lists: Sequence[Expression]) -> tuple[Lower
 
 def values(source: Lowered, types: list[Type], rows: list[list[Expression]]) -> Lowered:
     if isinstance(source.relation, Values) and not source.relation.columns:
-        columns, place = [Column("", type_) for type_ in types], Column("position", BIGINT, nullable=False)
-        numbered = [[*row, integer(index)] for index, row in enumerate(rows)]
-        return Lowered(Values([*columns, place], numbered), columns, (SortKey(place),) * (len(rows) > 1), fixed=True)
+        return numbered(Values([Column("", type_) for type_ in types], rows))
     row_type = row_of(*(item.type for item in rows[0]))
     items = Call("list_value", tuple(Call("row", tuple(row), row_type) for row in rows), list_of(row_type))
     result, element, _ = unnest(source, items)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal
 
 from transpiler.ir.expressions import (
@@ -18,9 +19,9 @@ from transpiler.ir.expressions import (
     predicate,
 )
 from transpiler.ir.relations import Aggregate, Branch, Extend, Filter, SetOperation, Window, copy_of
-from transpiler.lowering.calls import CallLowering
-from transpiler.lowering.lowered import Lowered, key_columns, no_order
-from transpiler.types import BIGINT, SCALARS
+from transpiler.lowering.lowered import Lowered, Tiebreak, key_columns, no_order
+from transpiler.lowering.ties import Ties
+from transpiler.types import BIGINT
 
 _CARRIED_KEYS = 16
 """Each branch is padded with the keys of all the others, so a long union carries none."""
@@ -31,12 +32,14 @@ def set_operation(kind: Literal["union", "except", "intersect"], keep_all: bool,
     branches = [Branch(each.relation, list(each.columns)) for each in inputs]
     relation = SetOperation(kind, not keep_all, branches, list(columns))
     result = Lowered(relation, columns)
+    inherited = reduce(Tiebreak.then, (each.identity for each in inputs))
+    result.tiebreak = inherited.grouped_by(columns)  # rows that tie on every column are the same
     if kind == "union" and keep_all:
         if all(each.fixed for each in inputs):
             result.order = _carry(relation, [each.order for each in inputs])
             result.fixed = bool(result.order)
-        if any(each.tiebreak for each in inputs):
-            result.tiebreak = _carry(relation, [each.tiebreak for each in inputs])
+        if inherited.declared and (keys := _carry(relation, [each.identity.keys for each in inputs])):
+            result.tiebreak = inherited._replace(keys=keys)
     return result
 
 
@@ -55,14 +58,7 @@ def _carry(union: SetOperation, orders: list[tuple[SortKey, ...]]) -> tuple[Sort
     return SortKey(number), *(key._replace(expression=column) for (_, key), column in zip(keys, carried, strict=True))
 
 
-def by_groups(source: Lowered, keys: Sequence[Column]) -> tuple[SortKey, ...]:
-    """Once rows are grouped, their keys break ties."""
-    return tuple(SortKey(key) for key in keys if key.type.id in SCALARS) if source.tiebreak else ()
-
-
-def distinct(
-    source: Lowered, targets: Sequence[Expression], order: tuple[SortKey, ...], calls: CallLowering
-) -> Lowered:
+def distinct(source: Lowered, targets: Sequence[Expression], order: tuple[SortKey, ...], ties: Ties) -> Lowered:
     if source.at_most_one_row:
         return source
     relation = source.relation
@@ -70,7 +66,9 @@ def distinct(
         if not order and not source.fixed:
             raise no_order("DistinctOn", "add an ORDER BY that picks the row, and select what it sorts by")
         place = Column("place", BIGINT)
-        call = WindowCall(Measure("row_number", (), BIGINT), tuple(targets), calls.total(order, source))
+        call = WindowCall(
+            Measure("row_number", (), BIGINT), tuple(targets), ties.settle("DISTINCT ON", order, source, targets)
+        )
         first = Filter(Window(relation, {place: call}), [predicate("=", place, integer(1))])
         return Lowered(first, source.columns, tiebreak=source.tiebreak)
     if isinstance(relation, SetOperation) and (relation.distinct or relation.kind == "union"):
@@ -78,10 +76,10 @@ def distinct(
         if relation.columns[:width] == source.columns and (len(relation.columns) == width or not relation.distinct):
             branches = [Branch(branch.relation, branch.columns[:width]) for branch in relation.branches]
             merged = SetOperation(relation.kind, True, branches, source.columns)
-            return Lowered(merged, source.columns, tiebreak=by_groups(source, source.columns))
+            return Lowered(merged, source.columns, tiebreak=source.tiebreak.grouped_by(source.columns))
     keys = {column: copy_of(column) for column in source.columns}
     grouped = Aggregate(relation, {key: column for column, key in keys.items()})
-    return Lowered(grouped, [keys[c] for c in source.columns], tiebreak=by_groups(source, list(keys.values())))
+    return Lowered(grouped, [keys[c] for c in source.columns], tiebreak=source.tiebreak.grouped_by(list(keys.values())))
 
 
 def _follows_from(column: Column, targets: Sequence[Expression], source: Lowered) -> bool:

@@ -11,6 +11,9 @@ from transpiler.ir.relations import Filter, Join
 from transpiler.lowering.lowered import Lowered
 from transpiler.types import EXACT, INSTANTS, TEMPORAL
 
+_SHORTEST_DAY = 22 * 3600
+_CLOCK_UNITS = {"microsecond", "millisecond", "second", "minute", "hour"}
+
 
 def take_tolerances(join: Join, time_zone: str) -> list[Expression]:
     """Removes them from the join's conditions."""
@@ -19,14 +22,13 @@ def take_tolerances(join: Join, time_zone: str) -> list[Expression]:
         for link in join.conditions
         if isinstance(link, Call) and link.name in ("<", "<=", ">", ">=")
     ]
-    # Across a clock change a longer wait can be a smaller interval.
-    steady = EXACT | (TEMPORAL if time_zone == "UTC" else TEMPORAL - INSTANTS)
     found = [
         condition
         for condition in join.conditions
         if join.kind in ("inner", "left")
         and (ends := _bounded_gap(condition))
-        and ends[0].type.id in steady
+        and ends[0].type.id in EXACT | TEMPORAL
+        and (time_zone == "UTC" or ends[0].type.id not in INSTANTS or _ignores_clock_changes(condition))
         and tuple(map(fingerprint, ends)) in ordered
     ]
     join.conditions = [condition for condition in join.conditions if condition not in found]
@@ -43,6 +45,18 @@ def _bounded_gap(condition: Expression) -> tuple[Expression, ...] | None:
                 case Call("date_diff", (Constant(), earlier, later)):
                     return later, earlier
     return None
+
+
+def _ignores_clock_changes(condition: Expression) -> bool:
+    """Across one, a longer wait can be a smaller interval, but only once it is counted in days."""
+    match condition:
+        case Call(_, (Call("date_diff", (Constant(_, str(unit)), _, _)), _)):
+            return unit.lower().removesuffix("s") in _CLOCK_UNITS
+        case Call(_, (Call("epoch", _), Constant(type_, seconds))) if seconds is not None:
+            return bool(seconds / 10**type_.scale <= _SHORTEST_DAY)
+        case Call(_, (_, Constant(_, (0, 0, micros)))):
+            return bool(micros <= _SHORTEST_DAY * 1_000_000)
+    return False
 
 
 def within(joined: Lowered, join: Join, tolerances: list[Expression], left_width: int) -> Lowered:

@@ -1,0 +1,58 @@
+"""Lowers the read of a table, with the order and the tiebreak that it declares."""
+
+from __future__ import annotations
+
+from transpiler.binding import nodes
+from transpiler.binding.values import from_arrow
+from transpiler.catalog import check_readable
+from transpiler.ir import relations as rel
+from transpiler.ir.expressions import Column, Constant, Expression, SortKey, integer
+from transpiler.lowering.lowered import Lowered, Tiebreak, then_by
+from transpiler.tables import OrderKey, Table
+from transpiler.types import BIGINT, of_arrow
+
+
+def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
+    """DuckDB's positions count the visible columns."""
+    visible = [index for index, name in enumerate(table.schema.names) if name not in table.hidden]
+    types = dict(zip(visible, node.returned_types, strict=True))
+    positions = {name.lower(): index for index, name in enumerate(table.schema.names)}
+    asked = [None if each.index == nodes.UNSET else visible[each.index] for each in node.column_indexes]
+    declared = [*table.order_keys, *map(OrderKey, table.tiebreak)]
+    needed = {index for index in asked if index is not None} | {positions[key.column.lower()] for key in declared}
+    columns = {
+        index: Column(
+            field.name, nodes.read_type(types[index]) if index in types else of_arrow(field.type), field.nullable
+        )
+        for index in sorted(needed)
+        for field in [table.schema.field(index)]
+    }
+    keys: tuple[SortKey, ...] = ()
+    for name, descending, nulls_first in declared:
+        keys = then_by(keys, (SortKey(columns[positions[name.lower()]], descending, nulls_first),))
+    ordered = bool(table.row_order)
+    relation = rel.Read(path, list(columns.values())) if table.rows is None else _values(table, columns)
+    result = Lowered(relation, [], keys * ordered, ordered, Tiebreak(keys, bool(keys), bool(keys), ordered))
+    if isinstance(relation, rel.Values) and not keys:
+        result = numbered(relation)
+    # The row id stands in where a query reads no column.
+    result, picked = result.extended(integer(0) if index is None else columns[index] for index in asked)
+    return result.over(result.relation, picked)
+
+
+def numbered(values: rel.Values) -> Lowered:
+    """Rows that travel with the query keep their order."""
+    place = Column("position", BIGINT, nullable=False)
+    rows = [[*row, integer(index)] for index, row in enumerate(values.rows)]
+    order = (SortKey(place),) * (len(rows) > 1)
+    return Lowered(rel.Values([*values.columns, place], rows), values.columns, order, True, Tiebreak(order, True))
+
+
+def _values(table: Table, columns: dict[int, Column]) -> rel.Values:
+    assert table.rows is not None
+    check_readable(table, (column.name for column in columns.values()))
+    cells: list[list[Expression]] = [
+        [Constant(column.type, value) for value in from_arrow(table.rows.column(index), column.type)]
+        for index, column in columns.items()
+    ]
+    return rel.Values(list(columns.values()), [[each[row] for each in cells] for row in range(table.rows.num_rows)])
