@@ -16,7 +16,7 @@ from transpiler import InvalidQueryError, Table, TranspilationError, Transpiler
 
 TIED = [
     "SELECT seq, row_number() OVER (PARTITION BY symbol ORDER BY ts{}), lag(px) OVER (ORDER BY ts DESC{}) FROM prints",
-    "SELECT seq, sum(px) OVER (ORDER BY ts{} ROWS 2 PRECEDING), last_value(px) OVER (ORDER BY ts{}) FROM prints",
+    "SELECT seq, sum(px) OVER (ORDER BY ts{} ROWS 2 PRECEDING), last_value(px ORDER BY ts{}) OVER (ORDER BY ts) FROM prints",
     "SELECT symbol, first(px ORDER BY ts{}), last(px ORDER BY ts{}), list(px ORDER BY lots{}) FROM prints GROUP BY symbol",
     "SELECT DISTINCT ON (symbol) symbol, px FROM prints WHERE px > $floor ORDER BY symbol, ts{}",
 ]
