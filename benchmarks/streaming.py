@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import duckdb
 from google.cloud.bigquery_storage_v1 import types
 
 from benchmarks.harness import best_seconds, duration, is_quick, print_markdown, ratio, run_process
@@ -18,13 +19,10 @@ from tests.support.bigquery_server import LocalBigQuery, local_bigquery
 
 STREAMS = 4
 TICKS = """
-CREATE TABLE {table} AS
-SELECT n AS id, TIMESTAMP_MICROS(1700000000000000 + n * 1009) AS ts,
-  CONCAT('S', CAST(MOD(n * 7, 500) AS STRING)) AS symbol,
-  100 + MOD(n * 7919, 10007) / 100 AS bid, 101 + MOD(n * 104729, 10007) / 100 AS ask, MOD(n * 31, 1000) AS size,
-  MOD(n, 3) = 0 AS is_trade
-FROM (SELECT a * 1000 + b AS n
-  FROM UNNEST(GENERATE_ARRAY(0, {thousands} - 1)) AS a, UNNEST(GENERATE_ARRAY(0, 999)) AS b)
+SELECT n AS id, make_timestamp(1700000000000000 + n * 1009) AS ts, 'S' || n * 7 % 500 AS symbol,
+  100 + n * 7919 % 10007 / 100 AS bid, 101 + n * 104729 % 10007 / 100 AS ask, n * 31 % 1000 AS size,
+  n % 3 = 0 AS is_trade
+FROM range({rows}) AS numbers(n)
 """
 READ_ALL = """
 import gateway, sys, time
@@ -127,7 +125,7 @@ def main() -> None:
     with local_bigquery() as server:
         dataset = server.create_dataset()
         for table, rows in {"tiny": 1000, **sizes}.items():
-            server.run(TICKS.format(table=table, thousands=rows // 1000), dataset)
+            server.load(f"{dataset}.{table}", duckdb.sql(TICKS.format(rows=rows)).to_arrow_table(), bulk=True)
         report_speed(server, dataset, "ticks", sizes["ticks"], rounds=1 if quick else 5)
         report_memory(server, dataset, sizes)
         report_small_query(server, dataset)

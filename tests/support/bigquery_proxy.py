@@ -83,7 +83,7 @@ def abort(code, after=0):
     """Fails a Storage call with a gRPC status, after so many messages."""
 
     def fault(messages, context):
-        yield from _first(after, messages)
+        yield from itertools.islice(messages, after)
         context.abort(code, "Injected by the test proxy")
 
     return fault
@@ -95,15 +95,10 @@ def stall(after=0):
     def fault(messages, context):
         ended = threading.Event()
         context.add_callback(ended.set)
-        yield from _first(after, messages)
+        yield from itertools.islice(messages, after)
         ended.wait(60)
 
     return fault
-
-
-def _first(count, messages):
-    if count:  # the server lets a stream resume only after a message that it has moved on from
-        yield from list(itertools.islice(messages, count + 1))[:count]
 
 
 class Proxy(LocalBigQuery):
@@ -111,6 +106,7 @@ class Proxy(LocalBigQuery):
 
     def __init__(self, server):
         self.server = server
+        self._earlier_jobs = len(server.jobs)
         self.calls = []
         self.scan_bytes = None
         """If set, what every query reads: dry runs report it, the cap is enforced, and jobs bill it."""
@@ -121,7 +117,7 @@ class Proxy(LocalBigQuery):
         self._upstream = grpc.insecure_channel(server.storage_endpoint, [("grpc.max_receive_message_length", -1)])
         self._storage = grpc.server(ThreadPoolExecutor(32), [self._storage_handler()])
         storage_port = self._storage.add_insecure_port("127.0.0.1:0")
-        super().__init__(f"http://127.0.0.1:{self._rest.server_port}", f"127.0.0.1:{storage_port}", server.project)
+        super().__init__(f"http://127.0.0.1:{self._rest.server_port}", f"127.0.0.1:{storage_port}", server.service)
 
     def __enter__(self):
         threading.Thread(target=self._rest.serve_forever, args=(0.01,), daemon=True).start()
@@ -133,6 +129,11 @@ class Proxy(LocalBigQuery):
         self._rest.server_close()
         self._storage.stop(grace=0.2).wait()
         self._upstream.close()
+
+    @property
+    def jobs(self):
+        """Those that began since the proxy was made."""
+        return self.server.jobs[self._earlier_jobs :]
 
     def inject(self, method, *faults, always=False):
         """Applies the faults to the next calls of `method`, one each; with `always`, the last one stays."""
@@ -213,13 +214,13 @@ class _RestHandler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
-        if self.location:
-            self.send_header("Location", self.location)
+        for name, value in self.upload_headers:
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
-    location = None
+    upload_headers = ()
 
     def describe(self, sent):
         url = urllib.parse.urlsplit(self.path)
@@ -235,7 +236,7 @@ class _RestHandler(BaseHTTPRequestHandler):
         with contextlib.closing(http.client.HTTPConnection(address)) as connection:
             connection.request(self.command, self.path, sent, {**self.headers, "Accept-Encoding": "identity"})
             response = connection.getresponse()
-            self.location = response.getheader("Location")  # where a resumable upload continues
+            self.upload_headers = [each for each in response.getheaders() if each[0] in ("Location", "Range")]
             return Reply(response.status, json.loads(response.read() or "{}"))
 
     def log_message(self, *arguments):

@@ -1,21 +1,21 @@
 """A local BigQuery server, and the real Google clients pointed at it.
 
-The server runs on DuckDB: it proves the protocol, never the meaning of the SQL.
+Google's reference implementation runs its GoogleSQL. Its bills are a model of the documentation, not BigQuery's.
 """
 
 import contextlib
-import io
-import subprocess
-import tempfile
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from http.server import ThreadingHTTPServer
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import grpc
 
-from tests.support.bigquery_environment import server_python
+from tests.support.bigquery_service.rest import Handler, Service
+from tests.support.bigquery_service.storage import Storage
+from tests.support.bigquery_service.tables import Table
 
 PROJECT = "test-project"
 
@@ -26,6 +26,8 @@ class LocalBigQuery:
 
     endpoint: str
     storage_endpoint: str
+    service: Service | None = None
+    """The server's state. Tests may patch its `time_zone`, `largest_result` and `warehouse.seconds_ahead`."""
     project: str = PROJECT
 
     @cached_property
@@ -54,22 +56,36 @@ class LocalBigQuery:
         clients = {"client": self.client, "storage_client": self.storage_client}
         return gateway.connect(self.target(dataset), **clients | options)
 
-    def create_dataset(self, tables=None):
+    @property
+    def jobs(self):
+        """Every job so far, oldest first. Dry runs are no jobs."""
+        return list(self.service.jobs.values())
+
+    def create_dataset(self, tables=None, location="US"):
         """Makes a dataset under a new name, which it returns, holding `tables`: names and Arrow tables."""
         dataset = f"d_{uuid.uuid4().hex[:12]}"
-        self.client.create_dataset(dataset)
+        self.service.warehouse.datasets[self.project, dataset] = location
         for name, rows in (tables or {}).items():
             self.load(f"{dataset}.{name}", rows)
         return dataset
 
-    def load(self, table, rows):
-        """Creates or replaces `dataset.table`."""
-        from google.cloud.bigquery import LoadJobConfig
+    def load(self, table, rows, **options):
+        """Creates or replaces `dataset.table`.
 
-        file = io.BytesIO()
-        pq.write_table(pa.table(rows), file)
-        config = LoadJobConfig(source_format="PARQUET", write_disposition="WRITE_TRUNCATE")
-        self.client.load_table_from_file(file, table, rewind=True, size=file.tell(), job_config=config).result()
+        The options are `partition`, `require_filter`, `primary_key`, `size`, `days` and `bulk`: see `Table`.
+        """
+        self.service.warehouse.tables[self.project, *table.split(".")] = Table.of(rows, **options)
+
+    @contextlib.contextmanager
+    def holding(self, pattern=""):
+        """Jobs whose SQL matches keep running until they are cancelled or the block ends."""
+        hold = pattern, threading.Event()
+        self.service.holds.append(hold)
+        try:
+            yield
+        finally:
+            self.service.holds.remove(hold)
+            hold[1].set()
 
     def run(self, googlesql, dataset=None):
         """Runs any statement, DDL and DML included, and returns its rows as tuples."""
@@ -82,14 +98,21 @@ class LocalBigQuery:
 @contextlib.contextmanager
 def local_bigquery():
     """Starts an empty server on free loopback ports."""
-    launcher = Path(__file__).with_name("bigquery_launcher.py")
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        command = [server_python(), "-I", launcher, folder, PROJECT]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True) as server:
-            try:
-                ports = server.stdout.readline().split()
-                if not ports:
-                    raise RuntimeError(f"The local BigQuery server did not start:\n{Path(log.name).read_text()}")
-                yield LocalBigQuery(f"http://127.0.0.1:{ports[0]}", f"127.0.0.1:{ports[1]}")
-            finally:
-                server.kill()
+    service = Service()
+    storage = grpc.server(ThreadPoolExecutor(32), [Storage(service.warehouse).handler()])
+    storage_port = storage.add_insecure_port("127.0.0.1:0")
+    with _RestServer(("127.0.0.1", 0), Handler) as rest:
+        rest.service = service
+        threading.Thread(target=rest.serve_forever, args=(0.05,), daemon=True).start()
+        storage.start()
+        try:
+            yield LocalBigQuery(f"http://127.0.0.1:{rest.server_port}", f"127.0.0.1:{storage_port}", service)
+        finally:
+            for job in list(service.jobs.values()):
+                job.cancel()
+            rest.shutdown()
+            storage.stop(grace=None).wait()
+
+
+class _RestServer(ThreadingHTTPServer):
+    request_queue_size = 64

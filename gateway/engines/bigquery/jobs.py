@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import datetime
 import math
 import re
 import threading
 import time
 import uuid
-from base64 import b64encode
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -22,6 +19,7 @@ from gateway.core.settings import Settings
 from gateway.engines.base import Limits, Statistics
 from gateway.engines.bigquery.api import Api, Resource, backoff
 from gateway.engines.bigquery.failures import ServiceError
+from gateway.engines.bigquery.types import value_text
 from transpiler import Parameter
 
 FIRST_PAGE_ROWS = 2_000
@@ -301,24 +299,7 @@ def _parameter(parameter: Parameter) -> Resource:
     value: Resource
     if isinstance(parameter.value, list | tuple):
         kind = {"type": "ARRAY", "arrayType": kind}
-        value = {"arrayValues": [{"value": _parameter_text(item)} for item in parameter.value]}
+        value = {"arrayValues": [{"value": value_text(item)} for item in parameter.value]}
     else:
-        value = {"value": _parameter_text(parameter.value)}
+        value = {"value": value_text(parameter.value)}
     return _present(name=parameter.name or None, parameterType=kind, parameterValue=value)
-
-
-def _parameter_text(value: object) -> str | None:
-    """The client's own classes write years before 1000 unpadded, and small decimals with an exponent."""
-    match value:
-        case None:
-            return None
-        case bool():
-            return str(value).lower()
-        case bytes():
-            return b64encode(value).decode()
-        case Decimal():
-            return format(value, "f")
-        case datetime.datetime() if value.tzinfo:
-            return str(value.astimezone(datetime.UTC))
-        case _:
-            return str(value)

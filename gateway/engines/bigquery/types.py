@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 
 import pyarrow as pa
 
@@ -101,6 +104,23 @@ def stored_field(name: str, arrow_type: pa.DataType) -> Resource:
         if any(test(arrow_type) for test in tests):
             return {"name": name, "type": kind}
     raise UnsupportedError(f"BigQuery cannot load {arrow_type} values.")
+
+
+def value_text(value: object) -> str | None:
+    """The client's own classes write years before 1000 unpadded, and small decimals with an exponent."""
+    match value:
+        case None:
+            return None
+        case bool():
+            return str(value).lower()
+        case bytes():
+            return b64encode(value).decode()
+        case Decimal():
+            return format(value, "f")
+        case datetime.datetime() if value.tzinfo:
+            return str(value.astimezone(datetime.UTC))
+        case _:
+            return str(value)
 
 
 def _arrow_type(field: Resource, scalar_type: Callable[[Resource], pa.DataType]) -> pa.DataType:

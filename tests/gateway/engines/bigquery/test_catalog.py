@@ -121,7 +121,9 @@ class TestSchemaChange:
         dataset = bigquery_server.create_dataset({"t": {"id": [1]}})
         return connect(dataset), lambda **columns: bigquery_server.load(f"{dataset}.t", columns)
 
-    @pytest.mark.parametrize(("sql", "reply"), [("SELECT id FROM small", {}), ("FROM small", {"cacheHit": True})])
+    @pytest.mark.parametrize(
+        ("sql", "reply"), [("SELECT id FROM small", {"totalBytesProcessed": "0"}), ("FROM small", {"cacheHit": True})]
+    )
     def test_a_repeated_query_is_one_request(self, gw, proxy, sql, reply):
         gw.query(sql)
         proxy.calls.clear()
@@ -172,6 +174,7 @@ class TestSchemaChange:
     def test_a_change_that_the_result_does_not_show(self, table, proxy, monkeypatch, doubt):
         gw, _ = table
         sql = "SELECT count(*) FROM t WHERE id > 0"
+        proxy.scan_bytes = 0
         gw.query(sql)
         if doubt == "bytes were read":
             proxy.scan_bytes = 8

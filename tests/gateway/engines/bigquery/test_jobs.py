@@ -192,7 +192,7 @@ class TestCancelling:
         assert time.monotonic() - started < 8  # the client's own wait is 10 s late
         assert proxy.bodies("jobs.query")[0]["jobTimeoutMs"] == "300"
         with pytest.raises(Exception, match="cancelled"):
-            bigquery_server.client.get_job(*cancelled_jobs(proxy)).result(timeout=20)
+            bigquery_server.client.get_job(*started_jobs(proxy)).result(timeout=20)
 
     def test_the_timeout_bounds_retries_too(self, gw, proxy):
         proxy.inject("jobs.query", error(503), always=True)

@@ -170,8 +170,9 @@ def test_a_list_parameter_and_hostile_text(gw, proxy):
 
 
 class TestNative:
-    def test_rows_keep_bigquerys_types(self, connect, typed):
-        table = connect(typed).native("SELECT cents, place, ST_GEOGPOINT(1, 2) AS p FROM t WHERE id = @id", {"id": 1})
+    def test_rows_keep_bigquerys_types(self, connect, typed, proxy):
+        proxy.inject("jobs.query", edit(lambda reply: reply["schema"]["fields"][2].update(type="GEOGRAPHY")))
+        table = connect(typed).native("SELECT cents, place, 'POINT(1 2)' AS p FROM t WHERE id = @id", {"id": 1})
         assert table.to_pylist() == [{"cents": Decimal("-12.3"), "place": None, "p": "POINT(1 2)"}]
 
     def test_it_streams_in_order_under_the_cap(self, connect, proxy):

@@ -1,0 +1,1 @@
+"""A model of the BigQuery service, written from its documentation. `tests.support.bigquery_server` starts it."""
