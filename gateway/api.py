@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from gateway.connection.explanation import Explanation
 from gateway.connection.result import Result
 from gateway.connection.targets import open_connection
 from gateway.connection.writer import Writer
+from gateway.core.errors import UnsupportedError
 from gateway.core.names import parse_name
 from gateway.engines.base import Name, Parameters, TableInfo
 from transpiler import Policy, Query
@@ -140,6 +141,7 @@ class Gateway:
 
     def table_names(self, sql: str) -> list[Name]:
         """The tables that a query reads, each as the parts of its name. Looks none of them up."""
+        self._connection.check_open()
         return self._preparer.table_names(sql)
 
     def schema(self, name: str) -> pa.Schema:
@@ -160,6 +162,9 @@ class Gateway:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise UnsupportedError("A connection cannot be sent to another process. Call connect() in each process.")
 
     def __repr__(self) -> str:
         return f"<Gateway: {self.engine} engine>"

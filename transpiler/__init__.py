@@ -3,7 +3,7 @@
 from transpiler.api import Transpiler
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.policy import RESEARCH, STRICT, Policy
-from transpiler.query import Parameter, Query, Scan
+from transpiler.query import Parameter, Query, Scan, Splitting
 from transpiler.tables import OrderKey, Table, TableName
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Policy",
     "Query",
     "Scan",
+    "Splitting",
     "Table",
     "TableName",
     "TranspilationError",

@@ -57,16 +57,20 @@ class Transpiler:
         tables: Tables | None = None,
         policy: str | Policy | None = None,
         encode: bool = False,
+        store: bool = False,
     ) -> Query:
-        """`tables` and `policy` apply to this call alone. With `encode`, rows must be read through `Query.restore`."""
+        """`tables` and `policy` apply to this call alone. With `encode`, rows must be read through `Query.restore`.
+
+        With `store`, they are to be kept in a temporary table, which `Query.stored` describes.
+        """
         chosen = self.policy if policy is None else as_policy(policy)
         added = catalog_of(tables) if tables else {}
-        key = (sql if isinstance(sql, str) else None), _identity(parameters), chosen, encode
+        key = (sql if isinstance(sql, str) else None), _identity(parameters), chosen, encode, store
         if (cached := self._queries.get(key)) and cached[0] == added:
             return cached[1]
         with self._lock:
             catalog = {**self._catalog, **added} if added else self._catalog
-            compilation = Compilation(self._connection, catalog, chosen, self.time_zone, encode)
+            compilation = Compilation(self._connection, catalog, chosen, self.time_zone, encode or store, store)
             query = _refusing(sql, compilation.places, lambda: compilation.run(self._parsed(sql), parameters))
             if not query.reads_clock and key[1] is not None:
                 if len(self._queries) >= _CACHED_QUERIES:

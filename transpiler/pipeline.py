@@ -1,10 +1,10 @@
-"""The way one query takes: guard, bind, lower, Substrait, policy, passes, emit."""
+"""The way one query takes: guard, bind, lower, Substrait, policy, passes, jobs, emit."""
 
 from __future__ import annotations
 
 from contextlib import nullcontext
+from dataclasses import replace
 
-import pyarrow as pa
 from msgspec import Struct, field
 from substrait.plan_pb2 import Plan
 
@@ -16,13 +16,15 @@ from transpiler.catalog import Catalog, refuse_unsupported_columns
 from transpiler.emit.result import Emitted, emit_query
 from transpiler.ir.duckdb_sql import Printer
 from transpiler.ir.relations import Root
+from transpiler.jobs import FirstJobs
+from transpiler.jobs.storing import storable
 from transpiler.lowering.expressions import ExpressionLowering
 from transpiler.lowering.relations import RelationLowering
 from transpiler.plan.read import read_plan
 from transpiler.plan.write import Notes, write_plan
 from transpiler.policy import Policy
 from transpiler.query import Query
-from transpiler.types import to_arrow
+from transpiler.types import arrow_schema
 
 
 class Compilation(Struct):
@@ -31,6 +33,7 @@ class Compilation(Struct):
     policy: Policy
     time_zone: str
     encode: bool
+    store: bool
     places: dict[str, Span | None] = field(default_factory=dict)
     """Where each construct first stands, for a refusal that comes from the plan."""
 
@@ -48,6 +51,7 @@ class Compilation(Struct):
             lowered = lowering.root(bound.top, bound.names)
         if not bound.parameters:
             self.places.update({name: span for name, span in expressions.places.items() if not self.places.get(name)})
+        lowered, stored = storable(lowered, lowering.tiebreak) if self.store else (lowered, None)
         notes = Notes(self.time_zone, self.encode, list(statement.constructs), [*called, *expressions.folded])
         plan = write_plan(lowered, notes)
 
@@ -55,11 +59,13 @@ class Compilation(Struct):
         emitted = to_googlesql(root)
 
         refuse_unsupported_columns(emitted.scans, lowering.tables_read)
-        types = [to_arrow(column.type, self.time_zone) for column in root.columns]
-        follows_declarations = lowering.ties.follows_declarations
-        return Query(
+        hides = any(
+            table.hidden for table in (stored, *(entry.table for entry in lowering.tables_read.values())) if table
+        )
+        follows_declarations = lowering.ties.follows_declarations or hides
+        query = Query(
             sql=emitted.sql,
-            schema=pa.schema(list(map(pa.field, root.names, types))),
+            schema=arrow_schema(root.names, [column.type for column in root.columns], self.time_zone),
             plan=plan,
             duckdb_sql=_with_tiebreaks(emitted.root, lowering, parsed) if follows_declarations else parsed.text,
             parameters=emitted.parameters,
@@ -68,7 +74,11 @@ class Compilation(Struct):
             ties=tuple(lowering.ties.open),
             reads_clock=parsed.reads_clock,
             encoded=self.encode,
+            time_zone=self.time_zone,
+            stored=stored,
         )
+        first_jobs = FirstJobs.of(query, root, emitted.root)
+        return replace(query, first_jobs=first_jobs) if first_jobs else query
 
 
 def checked(plan: Plan, policy: Policy) -> Root:

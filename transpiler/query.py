@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
 from substrait.plan_pb2 import Plan
+
+from transpiler.tables import Table
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,10 @@ class Query:
     reads_clock: bool = False
     encoded: bool = False
     """Whether lists and intervals arrive wrapped in structs, which `restore` unwraps."""
+    time_zone: str = "UTC"
+    stored: Table | None = None
+    """If the rows are to be kept in a temporary table, that table. Later queries read it once it has its path."""
+    first_jobs: FirstJobs | None = field(default=None, compare=False, repr=False)
 
     def restore(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Turns a batch of the GoogleSQL's result, in BigQuery's Arrow types, into a batch of `schema`."""
@@ -71,3 +81,35 @@ class Query:
         while pa.types.is_decimal256(array.type) and array.type.scale > (scale := getattr(wanted, "scale", 0)):
             array = array.cast(pa.decimal256(76, max(scale, array.type.scale - 9)))
         return array if array.type == wanted else array.cast(wanted)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One job of a query."""
+
+    purpose: str
+    query: Query
+    is_last: bool = False
+
+
+Steps = Generator[Step, Any, _T]
+
+
+@dataclass(frozen=True)
+class Splitting:
+    looks_up: bool = True
+    unsteady_tables: frozenset[str] = frozenset()
+    """The paths of those that two jobs may see differently, such as views. Only one job reads each."""
+    as_of: Mapping[str, datetime] = field(default_factory=dict)
+    """The instant at which to read each table."""
+
+
+class FirstJobs(Protocol):
+    """See `transpiler.jobs`."""
+
+    stores: tuple[str, ...]
+
+    @property
+    def look_ups(self) -> tuple[str, ...]: ...
+
+    def steps(self, how: Splitting) -> Steps[None]: ...

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from transpiler.types import Type
+
 TableName = str | tuple[str, ...]
 """A name as queries write it: `"trades"`, or the parts of a qualified name."""
 
@@ -36,6 +38,8 @@ class Table:
     """The order in which DuckDB would meet the rows, which `first(x)` and its kin follow. It implies the tiebreak."""
     hidden: tuple[str, ...] = ()
     """Columns of `schema` that no query sees. They serve `row_order` and `tiebreak`."""
+    types: tuple[Type, ...] = ()
+    """Only of a `Query.stored`: each column's DuckDB type, of which Arrow's does not tell all."""
 
     @cached_property
     def visible(self) -> pa.Schema:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -170,6 +171,10 @@ _ARROW = {
     "TIMESTAMP_NS": pa.timestamp("ns"),
     "INTERVAL": pa.month_day_nano_interval(),
 }
+
+
+def arrow_schema(names: Iterable[str], types: Iterable[Type], time_zone: str) -> pa.Schema:
+    return pa.schema([pa.field(name, to_arrow(type_, time_zone)) for name, type_ in zip(names, types, strict=True)])
 
 
 def to_arrow(type_: Type, time_zone: str) -> pa.DataType:

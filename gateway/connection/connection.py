@@ -1,28 +1,42 @@
-"""A connection: looks tables up, transpiles, and hands the query to an engine."""
+"""A connection: looks tables up, transpiles, and has an engine run the query's jobs."""
 
 from __future__ import annotations
 
-import logging
 import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, TypedDict, TypeVar, Unpack
 
+from gateway.connection import first_jobs
 from gateway.connection.budget import Budget
 from gateway.connection.explanation import Explanation
+from gateway.connection.jobs import Job, Jobs
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
+from gateway.core import forks
 from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError
 from gateway.core.googlesql import check_one_select, typed_parameters
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
-from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Statistics, TableInfo
+from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
 from gateway.engines.embedded.definitions import Definitions
-from transpiler import Parameter, Policy, Transpiler
+from transpiler import Policy, Transpiler
 
-_log = logging.getLogger("duckbq")
+_Done = TypeVar("_Done")
+
+
+class Options(TypedDict, total=False):
+    """What applies to one query. None means the connection's own."""
+
+    tables: Mapping[str, Any] | None
+    policy: str | Policy | None
+    time_zone: str | None
+    max_bytes: int | str | None
+    timeout: float | None
+    log: list[Job] | None
+    """Gains each job as it ends, also if the query then fails."""
 
 
 class Connection:
@@ -30,80 +44,77 @@ class Connection:
 
     def __init__(self, engine: Engine, transpiler: Transpiler, settings: Settings, definitions: Definitions) -> None:
         self.settings = settings
+        self.policy = transpiler.policy
         self.engine = engine
-        self.budget = Budget(settings.budget)
+        self.budget = Budget(settings.budget, is_billed=engine.is_billed)
         self.staged: dict[str, Staged] = {}
         self.preparer = Preparer(engine, transpiler, settings, definitions, self.staged)
         self.closing = ExitStack()
         """Whatever must be closed before the engine is."""
         self.closing.callback(engine.close)
         self._results: weakref.WeakValueDictionary[int, Result] = weakref.WeakValueDictionary()
+        self._owner = forks.Owner()
         self._closed = False
+        forks.spared(self)
 
-    def query(
-        self,
-        sql: str,
-        parameters: Parameters = None,
-        *,
-        tables: Mapping[str, Any] | None = None,
-        policy: str | Policy | None = None,
-        max_bytes: int | str | None = None,
-        timeout: float | None = None,
-    ) -> Result:
-        self.check_open()
-        limits = self.limits(max_bytes, timeout)
+    def query(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Result:
+        jobs = self.jobs(**options)
 
-        def run(refresh: bool) -> Result:
+        def run(request: Request, transpile_seconds: float) -> Result:
             started = time.perf_counter()
-            request = self.preparer.prepare(sql, parameters, tables, policy, refresh=refresh)
-            return self._run(
-                lambda limits: self.engine.run(request, limits),
-                request.query.sql,
-                request.query.parameters,
-                limits,
-                time.perf_counter() - started,
-            )
+            execution = first_jobs.run(jobs, request)
+            execution.statistics.transpile_seconds = transpile_seconds
+            execution.statistics.run_seconds = time.perf_counter() - started
+            return self.result(execution, request.query.sql, jobs, request.query.time_zone)
 
-        try:
-            return run(refresh=False)
-        except StaleSchemaError:
-            return run(refresh=True)
+        return self._prepared(sql, parameters, options, run)
 
-    def native(
-        self,
-        sql: str,
-        parameters: Mapping[str, Any] | None = None,
-        *,
-        max_bytes: int | str | None = None,
-        timeout: float | None = None,
-    ) -> Result:
-        self.check_open()
+    def store(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Staged:
+        """Computes a query into a temporary table, which keeps its DuckDB types, its names and its order."""
+        jobs = self.jobs(**options)
+        info, statistics = self._prepared(
+            sql, parameters, options, lambda request, _: first_jobs.store(jobs, request), store=True
+        )
+        return self.keep(str(info.table.path), info, statistics.total_rows, jobs.ran)
+
+    def native(self, sql: str, parameters: Mapping[str, Any] | None = None, **options: Unpack[Options]) -> Result:
+        jobs = self.jobs(**options)
         check_one_select(sql)
-        typed = typed_parameters(plain(parameters))
-        limits = self.limits(max_bytes, timeout)
-        return self._run(lambda capped: self.engine.run_native(sql, typed, capped), sql, typed, limits, 0)
+        return self.result(jobs.run_native(sql, typed_parameters(plain(parameters))), sql, jobs)
 
-    def explain(
-        self,
-        sql: str,
-        parameters: Parameters = None,
-        *,
-        tables: Mapping[str, Any] | None = None,
-        policy: str | Policy | None = None,
-    ) -> Explanation:
-        self.check_open()
-        request = self.preparer.prepare(sql, parameters, tables, policy, refresh=True)
+    def explain(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Explanation:
+        jobs = self.jobs(**options)
+        request = self._prepare(sql, parameters, options, refresh=True)
         size = self.engine.estimate(request.query.sql, request.query.parameters)
-        return Explanation.of(request, size, self.settings.price_per_tib, self.settings.max_bytes)
+        return Explanation.of(request, size, self.settings.price_per_tib, jobs.bytes_left)
 
-    def keep(self, name: str, info: TableInfo) -> Staged:
+    def jobs(self, **options: Unpack[Options]) -> Jobs:
+        """Starts the account of one query."""
+        self.check_open()
+        limits = self.limits(options.get("max_bytes"), options.get("timeout"))
+        return Jobs(self.engine, self.budget, limits, self.check_open, options.get("log"))
+
+    def result(self, execution: Execution, sql: str, jobs: Jobs, time_zone: str | None = None) -> Result:
+        """The rows of a query's last job, with the bill of them all."""
+        if len(jobs.ran) > 1 and self.engine.is_billed:
+            bills = [job.bytes_billed for job in jobs.ran]
+            execution.statistics.bytes_billed = None if None in bills else sum(filter(None, bills))
+            execution.statistics.cache_hit = execution.statistics.cache_hit and not any(bills)
+        result = Result(execution, sql, jobs.ran, time_zone or self.settings.time_zone, self.settings.price_per_tib)
+        self._results[id(result)] = result
+        if self._closed:  # by another thread, meanwhile
+            result.close()
+        return result
+
+    def keep(self, name: str, info: TableInfo, rows: int | None = None, jobs: Sequence[Job] = ()) -> Staged:
         """Makes a scratch table readable by name, until it is dropped or the connection closes."""
         if previous := self.staged.get(folded(name)):
             previous.drop()
-        staged = self.staged[folded(name)] = Staged(name, info, self._drop)
+        staged = self.staged[folded(name)] = Staged(name, info, self._drop, rows, jobs)
         return staged
 
     def merge(self, merges: Sequence[tuple[Name, Merge]]) -> Statistics:
+        self.check_open()
         resolved = [(self.preparer.resolve(name), merge) for name, merge in merges]
         limits = self.limits()
         return self.budget.spend(limits, lambda capped: self.engine.merge(resolved, capped), lambda done: done)
@@ -113,7 +124,7 @@ class Connection:
         return Limits(given.get("max_bytes", self.settings.max_bytes), given.get("timeout", self.settings.timeout))
 
     def close(self) -> None:
-        if self._closed:
+        if self._closed or not self._owner.is_here:
             return
         self._closed = True
         with self.closing:
@@ -124,45 +135,38 @@ class Connection:
                     staged.drop()
 
     def check_open(self) -> None:
+        self._owner.check()
         if self._closed:
             raise ClosedError("The connection is closed.")
 
     def _drop(self, staged: Staged) -> None:
-        if self.staged.get(folded(staged.name)) is staged:
+        if self._owner.is_here and self.staged.get(folded(staged.name)) is staged:
             del self.staged[folded(staged.name)]
             self.engine.drop(staged.info)
 
-    def _run(
+    def _prepare(
+        self, sql: str, parameters: Parameters, options: Options, *, refresh: bool, store: bool = False
+    ) -> Request:
+        tables, policy, time_zone = options.get("tables"), options.get("policy"), options.get("time_zone")
+        return self.preparer.prepare(sql, parameters, tables, policy, refresh=refresh, time_zone=time_zone, store=store)
+
+    def _prepared(
         self,
-        job: Callable[[Limits], Execution],
         sql: str,
-        parameters: Sequence[Parameter],
-        limits: Limits,
-        transpile_seconds: float,
-    ) -> Result:
-        started = time.perf_counter()
+        parameters: Parameters,
+        options: Options,
+        work: Callable[[Request, float], _Done],
+        *,
+        store: bool = False,
+    ) -> _Done:
+        """Transpiles once more if a table's columns turn out to have changed."""
+
+        def attempt(refresh: bool) -> _Done:
+            started = time.perf_counter()
+            request = self._prepare(sql, parameters, options, refresh=refresh, store=store)
+            return work(request, time.perf_counter() - started)
+
         try:
-            execution = self.budget.spend(
-                limits, job, lambda done: done.statistics, lambda: self.engine.estimate(sql, parameters)
-            )
+            return attempt(refresh=False)
         except StaleSchemaError:
-            raise
-        except BaseException as error:
-            _log.info("query on %s failed: %s", self.engine.name, type(error).__name__)
-            raise
-        statistics = execution.statistics
-        statistics.transpile_seconds, statistics.run_seconds = transpile_seconds, time.perf_counter() - started
-        _log.info(
-            "query on %s: job=%s bytes_billed=%s cache_hit=%s seconds=%.3f",
-            *(
-                self.engine.name,
-                statistics.job_id,
-                statistics.bytes_billed,
-                statistics.cache_hit,
-                statistics.run_seconds,
-            ),
-            extra={"statistics": statistics},
-        )
-        result = Result(execution, sql, self.settings)
-        self._results[id(result)] = result
-        return result
+            return attempt(refresh=True)

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from gateway.connection.explanation import format_price
+from gateway.connection.jobs import Job
+from gateway.core import forks
 from gateway.core.errors import ClosedError, GatewayError
-from gateway.core.settings import Settings
 from gateway.core.text import count_of, for_terminal, format_bytes
 from gateway.engines.base import Batches, Execution, Statistics
 from gateway.io import writers
+from gateway.io.database import converter
 from gateway.render import display
 
 if TYPE_CHECKING:
@@ -31,11 +33,15 @@ _READ_AHEAD_ROWS = 1000  # a small result is read to its end, so that its size i
 class Result:
     """Iterate for Arrow batches in bounded memory, or convert it whole. Reading it again never bills again."""
 
-    def __init__(self, execution: Execution, sql: str, settings: Settings) -> None:
+    def __init__(self, execution: Execution, sql: str, jobs: list[Job], time_zone: str, price_per_tib: float) -> None:
         self.sql = sql
-        """The GoogleSQL."""
+        """The GoogleSQL, as one statement."""
+        self.jobs = jobs
+        """Every job that the query ran, in order."""
         self._execution = execution
-        self._settings = settings
+        self._time_zone = time_zone
+        self._price_per_tib = price_per_tib
+        self._owner = forks.Owner()
         self._lock = threading.RLock()
         self._table: pa.Table | None = None
         # What a preview has read, and the stream that it stopped in: the next reader carries on from there.
@@ -55,7 +61,7 @@ class Result:
     def price(self) -> float | None:
         """What the query cost, in US dollars."""
         billed = self.statistics.bytes_billed
-        return None if billed is None else billed / 2**40 * self._settings.price_per_tib
+        return None if billed is None else billed / 2**40 * self._price_per_tib
 
     def __iter__(self) -> Batches:
         with self._lock:
@@ -65,15 +71,21 @@ class Result:
         if table is not None:
             yield from table.to_batches()
             return
-        with closing(rest or self._stream()) as stream:
-            yield from itertools.chain(head, stream)
+        stream = rest or forks.spared(self._stream())
+        try:
+            for batch in itertools.chain(head, stream):
+                yield batch
+                self._owner.check()
+        finally:
+            if self._owner.is_here:
+                stream.close()
 
     def head(self, rows: int = 10) -> pa.Table:
         """The first rows. They are kept, so the result can still be read from its start."""
         with self._lock:
             self._check_open()
             if self._table is None:
-                stream = self._rest or self._stream()
+                stream = self._rest or forks.spared(self._stream())
                 head, self._head, self._rest = self._head, [], None
                 while sum(map(len, head)) <= max(rows, _READ_AHEAD_ROWS):
                     if (batch := next(stream, None)) is None:
@@ -107,7 +119,7 @@ class Result:
 
     def to_pandas(self) -> pandas.DataFrame:
         """With the column types of DuckDB's own `.df()`."""
-        with writers.converter(self._settings.time_zone) as cursor:
+        with converter(self._time_zone) as cursor:
             return cursor.from_arrow(self._with_unique_names()).df()
 
     def to_polars(self) -> polars.DataFrame:
@@ -147,6 +159,8 @@ class Result:
 
     def close(self) -> None:
         """Cancels the job if it still runs, and frees its threads and rows."""
+        if not self._owner.is_here:
+            return
         self._closed = True
         self._execution.close()
         with self._lock:
@@ -183,7 +197,7 @@ class Result:
 
     def _save(self, write: writers.Writer, path: str | os.PathLike[str]) -> None:
         with closing(self.__iter__()) as batches:
-            writers.save(write, batches, self.schema, path, self._settings.time_zone)
+            writers.save(write, batches, self.schema, path, self._time_zone)
 
     def _stream(self) -> Batches:
         rows = 0
@@ -204,3 +218,5 @@ class Result:
     def _check_open(self) -> None:
         if self._closed:
             raise ClosedError("The result, or its connection, is closed.")
+        if self._table is None:
+            self._owner.check()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import pyarrow as pa
 
+from gateway.connection.jobs import Job
 from gateway.engines.base import TableInfo
 
 
@@ -18,10 +19,13 @@ class Staged:
     name: str
     info: TableInfo
     _drop: Callable[[Staged], None] = field(repr=False)
+    rows: int | None = None
+    """How many it has, if a query made it."""
+    jobs: Sequence[Job] = ()
 
     @property
     def schema(self) -> pa.Schema:
-        return self.info.schema
+        return self.info.table.visible
 
     def drop(self) -> None:
         self._drop(self)

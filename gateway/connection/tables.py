@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import KeysView, Mapping, Sequence, ValuesView
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, TableNotFoundError
@@ -28,6 +28,12 @@ class UnknownTableError(InvalidQueryError, TableNotFoundError):
         return self.reason
 
 
+class How(TypedDict, total=False):
+    encode: bool
+    store: bool
+    time_zone: str | None
+
+
 class Preparer:
     def __init__(
         self,
@@ -42,6 +48,7 @@ class Preparer:
         self._is_remote = engine.name == "bigquery"
         self._staged = staged
         self._transpiler = transpiler
+        self._transpilers = {transpiler.time_zone: transpiler}
         self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
         self._tiebreaks = settings.tiebreak
         self._row_orders = settings.row_order
@@ -54,16 +61,16 @@ class Preparer:
         policy: str | Policy | None,
         *,
         refresh: bool = False,
-        encode: bool = True,
+        **how: Unpack[How],
     ) -> Request:
         tables = self.tables_of(sql, local, refresh=refresh)
         try:
-            return self.transpile(sql, parameters, tables, policy, encode=encode)
+            return self.transpile(sql, parameters, tables, policy, **how)
         except InvalidQueryError:
             if refresh or not self._is_remote:
                 raise
         # The column that DuckDB misses may be newer than the schema that the engine remembers.
-        return self.prepare(sql, parameters, local, policy, refresh=True, encode=encode)
+        return self.prepare(sql, parameters, local, policy, refresh=True, **how)
 
     def table_names(self, sql: str) -> list[Name]:
         return list(self._transpiler.table_names(sql))
@@ -87,12 +94,16 @@ class Preparer:
         policy: str | Policy | None,
         *,
         encode: bool = True,
+        store: bool = False,
+        time_zone: str | None = None,
     ) -> Request:
         parameters = plain(parameters)
         if not isinstance(policy, Policy):
             checked({"policy": policy})
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
-        query = self._transpiler.transpile(sql, parameters, tables=known, policy=policy, encode=encode)
+        query = self._in_zone(time_zone).transpile(
+            sql, parameters, tables=known, policy=policy, encode=encode, store=store
+        )
         return Request(query, parameters, tables)
 
     def resolve(self, name: Name) -> Name:
@@ -110,9 +121,20 @@ class Preparer:
             return replace(info, table=replace(info.table, path=".".join(self._names[folded(name)])))
         return info
 
+    def _in_zone(self, time_zone: str | None) -> Transpiler:
+        if time_zone is None:
+            return self._transpiler
+        if time_zone not in self._transpilers:
+            checked({"time_zone": time_zone})
+            policy, definitions = self._transpiler.policy, self.definitions.values()
+            self._transpilers[time_zone] = Transpiler({}, policy, time_zone=time_zone, definitions=definitions)
+        return self._transpilers[time_zone]
+
     def _declared(self, name: Name, info: TableInfo, sql: str) -> TableInfo:
         """Adds the table's tiebreak and row order, and the pseudo-columns that the query mentions."""
         table = info.table
+        if table.types:  # a stored result has its own order, whatever it is called
+            return info
         for column in info.pseudo_columns:
             if mentions(sql, column.name):
                 table = replace(table, schema=table.schema.append(column))

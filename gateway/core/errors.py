@@ -12,6 +12,8 @@ class GatewayError(Exception):
     """The base of every error here."""
 
     exit_code = 2
+    bytes_billed: int | None = 0
+    """What the job that failed has billed. None if that is unknown: the budget then takes the worst case."""
 
 
 class BadInputError(GatewayError, ValueError):
@@ -37,6 +39,8 @@ class PermissionDeniedError(GatewayError):
 class UnavailableError(GatewayError):
     """The service could not be reached within the retry deadline."""
 
+    bytes_billed = None
+
 
 class UnsupportedError(GatewayError):
     """This engine or target cannot do that."""
@@ -45,23 +49,29 @@ class UnsupportedError(GatewayError):
 class ClosedError(GatewayError):
     """The connection or result has been closed."""
 
+    bytes_billed = None
+
 
 class QueryFailedError(GatewayError):
     """The engine rejected the query, or it failed while running."""
+
+    bytes_billed = None
 
 
 class QueryTimeoutError(GatewayError, TimeoutError):
     """The query passed its time limit and was cancelled."""
 
+    bytes_billed = None
+
 
 class IncompleteResultError(GatewayError):
     """The rows received are not the rows that the job produced."""
 
+    bytes_billed = None
+
 
 class StaleSchemaError(GatewayError):
     """A table changed since it was described. The gateway describes it again and retries once."""
-
-    bytes_billed = 0
 
 
 class OverCapError(GatewayError):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -73,6 +73,11 @@ class Request:
     """The caller's, for `query.duckdb_sql`. Those for `query.sql` are `query.parameters`."""
     tables: Mapping[Name, TableInfo]
 
+    @property
+    def paths(self) -> dict[str, TableInfo]:
+        """The tables as the GoogleSQL names them."""
+        return {info.table.path or ".".join(name): info for name, info in self.tables.items()}
+
 
 @dataclass(frozen=True)
 class Merge:
@@ -110,6 +115,8 @@ class Execution(ABC):
 
 class Engine(ABC):
     name: str
+    runs_googlesql = True
+    is_billed = False
 
     @abstractmethod
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
@@ -136,6 +143,14 @@ class Engine(ABC):
     def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
         """Runs one GoogleSQL SELECT. Rows come in BigQuery's Arrow types."""
         raise UnsupportedError("GoogleSQL needs a bigquery:// target or engine='reference'.")
+
+    def state_of(self, table: TableInfo) -> Hashable:
+        """Differs once the table's rows have changed. None if that cannot be told."""
+        return 0
+
+    def now(self) -> datetime:
+        """An instant as of which tables can be read, and that is after every write so far."""
+        return datetime.now(UTC)
 
     def estimate(self, sql: str, parameters: Sequence[Parameter]) -> int | None:
         """The bytes that the query would bill, or None if that is unknown. Runs nothing."""

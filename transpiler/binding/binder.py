@@ -63,7 +63,7 @@ def declare(parsed: Parsed, catalog: Catalog, connection: SealedConnection) -> N
         if key not in catalog:
             connection.forget(key)
         for each in [key] if key in catalog else islice(catalog, _SUGGESTED_TABLES):
-            connection.declare(each, catalog[each].name, catalog[each].table.visible)
+            connection.declare(each, catalog[each].name, catalog[each].table)
     for definition in parsed.definitions:
         connection.execute(definition.create())
 

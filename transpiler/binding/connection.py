@@ -15,7 +15,8 @@ from transpiler import limits
 from transpiler.binding import nodes
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.ir.duckdb_sql import text_literal
-from transpiler.types import quoted
+from transpiler.tables import Table
+from transpiler.types import Type, quoted
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 _SEALED: dict[str, Any] = {
@@ -50,7 +51,7 @@ class SealedConnection:
         self._connection = duckdb.connect(config=_SEALED)
         self.execute(f"SET TimeZone = {text_literal(time_zone)}")
         self.execute("PRAGMA disable_optimizer; SET enable_external_access = false; SET lock_configuration = true")
-        self._schemas: dict[tuple[str, ...], pa.Schema] = {}
+        self._schemas: dict[tuple[str, ...], tuple[pa.Schema, tuple[Type, ...]]] = {}
         self._parse, self._plan, self._parse_and_plan = self._connection.extract_statements(
             f"SELECT {_PARSE}; SELECT {_PLAN}; SELECT {_PARSE}, {_PLAN}"
         )
@@ -81,9 +82,10 @@ class SealedConnection:
         if self._schemas.pop(key, None) is not None:
             self.execute(f"DROP TABLE {'.'.join(map(quoted, key))}")
 
-    def declare(self, key: tuple[str, ...], name: tuple[str, ...], schema: pa.Schema) -> None:
+    def declare(self, key: tuple[str, ...], name: tuple[str, ...], table: Table) -> None:
         """Makes `name`, whose full name is `key`, an empty table with this schema."""
-        if (known := self._schemas.get(key)) is schema or (known is not None and known == schema):
+        schema = table.visible
+        if self._schemas.get(key) == (schema, table.types):
             return
         target = ".".join(map(quoted, name))
         if len(name) == 3:
@@ -94,9 +96,10 @@ class SealedConnection:
             empty = self._connection.from_arrow(pa.RecordBatchReader.from_batches(schema, []).__arrow_c_stream__())
         except duckdb.Error as error:
             raise invalid(f"DuckDB cannot hold the table {'.'.join(name)}: {error}") from None
-        columns = (f"{quoted(column)} {type_}" for column, type_ in zip(empty.columns, empty.types, strict=True))
+        types = table.types[: len(schema)] or empty.types
+        columns = (f"{quoted(column)} {type_}" for column, type_ in zip(empty.columns, types, strict=True))
         self.execute(f"CREATE OR REPLACE TABLE {target} ({', '.join(columns)})")
-        self._schemas[key] = schema
+        self._schemas[key] = schema, table.types
 
     def parse(self, sql: str) -> dict[str, Any]:
         """The syntax tree. A short query is planned in the same visit, since each visit has a fixed cost."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from transpiler.emit.context import current
+from transpiler.emit.encoding import column_name, decoded
 from transpiler.emit.expressions import emit
 from transpiler.emit.generator import identifier, quote
 from transpiler.emit.select import Names, Select
@@ -23,18 +24,21 @@ from transpiler.types import JSON, NESTED, WIDE_INTEGERS, Type, contains, storag
 def table(node: rel.Read, alias: str) -> Select:
     path = ".".join(node.path)
     spelled = identifier(path) if len(node.path) == 1 else quote(path, "`")
-    for column in node.columns:
-        if column.name.startswith("$"):
-            raise TranspilationError(f"Column {column.name}", "GoogleSQL cannot read a name that starts with $.")
+    names = [column_name(column.name) if node.stored else column.name for column in node.columns]
+    for name in names:
+        if name.startswith("$"):
+            raise TranspilationError(f"Column {name}", "GoogleSQL cannot read a name that starts with $.")
     current.get().scans.append(Scan(path, tuple(column.name for column in node.columns), ()))
+    if node.as_of:
+        spelled = f"(SELECT * FROM {spelled} FOR SYSTEM_TIME AS OF TIMESTAMP '{node.as_of}')"
     select = Select()
-    for column, raw in zip(
-        node.columns, select.read_from(word(spelled).node, alias, (c.name for c in node.columns)), strict=True
-    ):
-        # BigQuery stores no NULL element in an array.
-        select.values[column] = Value(
-            _stored(raw, column.type).knowing(nullable=column.nullable, sparse=False), column.type
-        )
+    for column, raw in zip(node.columns, select.read_from(word(spelled).node, alias, names), strict=True):
+        if node.stored and column.type.id not in WIDE_INTEGERS:
+            value = decoded(raw, column.type)
+            select.computes |= value is not raw
+        else:  # BigQuery stores no NULL element in an array
+            value = _stored(raw, column.type).knowing(nullable=column.nullable, sparse=False)
+        select.values[column] = Value(value, column.type)
     return select
 
 

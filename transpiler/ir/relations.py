@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
@@ -15,6 +16,9 @@ from transpiler.ir.expressions import Column, Expression, Measure, SortKey, Wind
 class Read(Struct, eq=False):
     path: tuple[str, ...]
     columns: list[Column]
+    stored: bool = False
+    """Whether an earlier job made the table, so that its names and values are encoded."""
+    as_of: datetime | None = None
 
 
 class Values(Struct, eq=False):
@@ -98,6 +102,8 @@ class Shared(Struct, eq=False):
     body: Branch
     step: Branch | None = None
     """The recursive term, which refers to this same object."""
+    once: bool = False
+    """Whether that term adds no rows, and is there so that BigQuery computes the body only once."""
 
     @property
     def trees(self) -> list[Branch]:

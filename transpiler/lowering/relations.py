@@ -40,6 +40,8 @@ class RelationLowering:
         self._assumes_order = assumes_order
         self._expressions = expressions
         self.ties = Ties()
+        self.tiebreak: tuple[SortKey, ...] = ()
+        """Of the result's rows."""
         self.calls = CallLowering(expressions, self.ties)
         self.tables_read: dict[tuple[str, ...], Entry] = {}
         """By the path that is emitted."""
@@ -53,6 +55,7 @@ class RelationLowering:
                 refusal.hint = f"{refusal.hint}, or {DECLARE_ROW_ORDER}"
             raise
         order = self.ties.settle("ORDER BY", (), result) if result.fixed else ()
+        self.tiebreak = result.identity.keys if result.identity.declared else ()
         return rel.Root(result.relation, result.columns, names, order)
 
     def _lifts_with_row_order(self, top: nodes.Projection, refusal: RowOrderError) -> bool:

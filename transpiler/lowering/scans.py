@@ -9,7 +9,7 @@ from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Constant, Expression, SortKey, integer
 from transpiler.lowering.lowered import Lowered, Tiebreak, then_by
 from transpiler.tables import OrderKey, Table
-from transpiler.types import BIGINT, of_arrow
+from transpiler.types import BIGINT, Type, of_arrow
 
 
 def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
@@ -20,10 +20,14 @@ def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
     asked = [None if each.index == nodes.UNSET else visible[each.index] for each in node.column_indexes]
     declared = [*table.order_keys, *map(OrderKey, table.tiebreak)]
     needed = {index for index in asked if index is not None} | {positions[key.column.lower()] for key in declared}
+
+    def type_of(index: int) -> Type:
+        if table.types:
+            return table.types[index]
+        return nodes.read_type(types[index]) if index in types else of_arrow(table.schema.types[index])
+
     columns = {
-        index: Column(
-            field.name, nodes.read_type(types[index]) if index in types else of_arrow(field.type), field.nullable
-        )
+        index: Column(field.name, type_of(index), field.nullable)
         for index in sorted(needed)
         for field in [table.schema.field(index)]
     }
@@ -31,7 +35,8 @@ def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
     for name, descending, nulls_first in declared:
         keys = then_by(keys, (SortKey(columns[positions[name.lower()]], descending, nulls_first),))
     ordered = bool(table.row_order)
-    relation = rel.Read(path, list(columns.values())) if table.rows is None else _values(table, columns)
+    read = rel.Read(path, list(columns.values()), stored=bool(table.types))
+    relation = read if table.rows is None else _values(table, columns)
     result = Lowered(relation, [], keys * ordered, ordered, Tiebreak(keys, bool(keys), bool(keys), ordered))
     if isinstance(relation, rel.Values) and not keys:
         result = numbered(relation)

@@ -25,7 +25,7 @@ LEGALIZE: list[Pass] = [
     windows.number_rows_and_groups,
     windows.number_duplicates,
     columns.drop_unused_columns,  # the expansions leave some, too
-    repeats.refuse_unrepeatable,
+    repeats.compute_once,
 ]
 """What BigQuery needs to give DuckDB's answer."""
 

@@ -1,21 +1,23 @@
-"""BigQuery runs a shared relation again for each reference, so each run must give the same rows."""
+"""BigQuery runs a shared relation again for each reference, unless it is recursive.
+
+https://cloud.google.com/bigquery/docs/reference/standard-sql/query-syntax#with_clause
+"""
 
 from __future__ import annotations
 
-from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
+from transpiler.ir.expressions import FALSE
+from transpiler.ir.repeatability import to_compute_once
+from transpiler.ir.sharing import rebuild_shared
 
 
-def refuse_unrepeatable(root: rel.Root) -> rel.Root:
-    for shared, references in rel.reference_counts(root.nodes).items():
-        if references > 1 and shared.body.columns and _picks_any_rows(shared.body.relation):
-            reason = "BigQuery runs a subquery again each time it is read, and could pick other rows each time."
-            raise TranspilationError("Limit", reason, hint="add an ORDER BY to this LIMIT")
-    return root
+def compute_once(root: rel.Root) -> rel.Root:
+    """Gives a relation that could differ between its references a recursive term that adds no rows."""
+    once = to_compute_once(root)
 
+    def edit(old: rel.Shared, copy: rel.Shared) -> None:
+        if old in once:
+            itself = rel.refer(copy)
+            copy.step, copy.once = rel.Branch(rel.Filter(itself, [FALSE]), list(itself.columns)), True
 
-def _picks_any_rows(node: rel.Relation) -> bool:
-    if isinstance(node, rel.Fetch) and not node.order and node.count != 0:
-        return True
-    only_counts = isinstance(node, rel.Aggregate) and not rel.operands(node)
-    return not only_counts and any(map(_picks_any_rows, rel.inputs(node)))
+    return rebuild_shared(root, edit) if once else root

@@ -52,7 +52,7 @@ def read_plan(plan: plan_pb2.Plan) -> tuple[rel.Root, Notes]:
     if len(plan.advanced_extensions.optimization) != 1 or not plan.advanced_extensions.optimization[0].Unpack(packed):
         raise unknown("Plan")
     notes = msgspec.json.decode(packed.value, type=Notes)
-    reader = _Reader(plan, ExpressionReader(plan, notes.parameters))
+    reader = _Reader(plan, ExpressionReader(plan, notes.parameters), notes)
     top = plan.relations[0].root
     part = reader.read(top.input)
     notes.constructs += reader.constructs
@@ -61,7 +61,8 @@ def read_plan(plan: plan_pb2.Plan) -> tuple[rel.Root, Notes]:
 
 
 class _Reader:
-    def __init__(self, plan: plan_pb2.Plan, expressions: ExpressionReader) -> None:
+    def __init__(self, plan: plan_pb2.Plan, expressions: ExpressionReader, notes: Notes) -> None:
+        self._notes = notes
         self._plan = plan
         self.expressions = expressions
         self.constructs: dict[str, None] = {}
@@ -89,7 +90,8 @@ class _Reader:
         columns = [Column(name, *type_) for name, type_ in zip(schema.names, types, strict=True)]
         if message.HasField("named_table"):
             self.constructs["Read"] = None
-            return _Part(rel.Read(tuple(message.named_table.names), columns), columns)
+            path = tuple(message.named_table.names)
+            return _Part(rel.Read(path, columns, stored=path in self._notes.stored), columns)
         rows = [list(self.expressions.read_all(row.fields, ())) for row in message.virtual_table.expressions]
         return _Part(rel.Values(columns, rows), columns)
 

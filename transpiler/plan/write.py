@@ -31,6 +31,8 @@ class Notes(msgspec.Struct, forbid_unknown_fields=True):
     """What the query's text holds: binding leaves no trace of a macro or an unused CTE."""
     functions: list[str]
     """Functions that were evaluated as constants."""
+    stored: list[tuple[str, ...]] = []
+    """The tables that earlier jobs made."""
     parameters: list[str] = []
 
 
@@ -52,6 +54,7 @@ def write_plan(root: rel.Root, notes: Notes) -> plan_pb2.Plan:
     top.root.names.extend(root.names)
     project = top.root.input.project
     _select(project, writer.sorted(project.input, root.relation, root.order, 1), root.columns)
+    notes.stored = [node.path for node in root.nodes if isinstance(node, rel.Read) and node.stored]
     notes.parameters = writer.expressions.parameter_names
     plan.advanced_extensions.optimization.add().Pack(BytesValue(value=msgspec.json.encode(notes)))
     return plan

@@ -69,6 +69,7 @@ class _CheckedRun:
 
 class BigQueryEngine(Engine):
     name = "bigquery"
+    is_billed = True
 
     def __init__(self, jobs: Jobs, catalog: Catalog, storage: Storage, settings: Settings, owned: ExitStack) -> None:
         self._jobs = jobs

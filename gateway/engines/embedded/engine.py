@@ -7,17 +7,18 @@ import os
 import shutil
 import tempfile
 import threading
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+from gateway.core import forks
 from gateway.core.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.core.names import folded
 from gateway.core.settings import Settings
@@ -42,6 +43,7 @@ _MISREAD_AS_ARROW = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARIANT")
 
 class EmbeddedEngine(Engine):
     name = "embedded"
+    runs_googlesql = False
 
     def __init__(
         self,
@@ -52,6 +54,7 @@ class EmbeddedEngine(Engine):
         create: bool = False,
     ) -> None:
         self._definitions = definitions
+        self._time_zone = settings.time_zone
         self._lock = threading.RLock()
         self._described: dict[Name, TableInfo] = {}
         self._staged_tables: dict[pa.Schema, Table] = {}
@@ -63,7 +66,7 @@ class EmbeddedEngine(Engine):
         self._finders = {} if database else find_tables(target)
 
         spill_folder = tempfile.mkdtemp(prefix="duckbq-")
-        self._remove_spill_folder = weakref.finalize(self, shutil.rmtree, spill_folder, ignore_errors=True)
+        self._remove_spill_folder = forks.clean_up(self, partial(shutil.rmtree, spill_folder, ignore_errors=True))
         self._connection = open_duckdb(temp_directory=spill_folder, **_within(settings.memory_limit))
         try:
             self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
@@ -87,7 +90,19 @@ class EmbeddedEngine(Engine):
 
     def run(self, request: Request, limits: Limits) -> Execution:
         query = request.query
-        return self.execute(query.duckdb_sql, request.parameters, request.tables, limits.timeout, query.schema)
+        return self.execute(
+            query.duckdb_sql, request.parameters, request.tables, limits.timeout, query.schema, query.time_zone
+        )
+
+    def store(self, request: Request, limits: Limits) -> tuple[TableInfo, Statistics]:
+        query, name = request.query, f"duckbq_stored_{os.urandom(8).hex()}"
+        assert query.stored
+        with self._lock:
+            self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_STAGING}")
+        table, columns = sql_name(_STAGING, name), ", ".join(map(sql_name, query.stored.schema.names))
+        sql = f"CREATE TABLE {table} AS FROM ({query.duckdb_sql}\n) AS query({columns})"
+        rows = self.execute(sql, request.parameters, request.tables, limits.timeout, None, query.time_zone).write()
+        return TableInfo(replace(query.stored, path=name), handle=Source(table)), Statistics(self.name, total_rows=rows)
 
     def execute(
         self,
@@ -96,16 +111,19 @@ class EmbeddedEngine(Engine):
         tables: Mapping[Name, TableInfo],
         timeout: float | None,
         schema: pa.Schema | None = None,
+        time_zone: str | None = None,
     ) -> EmbeddedExecution:
         """Runs SQL that has passed the transpiler's guard. With no schema, rows come just as DuckDB makes them."""
-        return EmbeddedExecution(lambda: self._cursor(sql, tables), sql, parameters, timeout, schema)
+        return EmbeddedExecution(lambda: self._cursor(sql, tables, time_zone), sql, parameters, timeout, schema)
 
     def head(self, table: TableInfo, rows: int) -> pa.Table:
         return self.execute(f"FROM sampled LIMIT {rows}", None, {("sampled",): table}, None, table.schema).table()
 
-    def _cursor(self, sql: str, tables: Mapping[Name, TableInfo]) -> duckdb.DuckDBPyConnection:
+    def _cursor(self, sql: str, tables: Mapping[Name, TableInfo], time_zone: str | None) -> duckdb.DuckDBPyConnection:
         """A cursor on which these names, and the views and macros defined over them, can be queried."""
         cursor = self._connection.cursor()
+        if time_zone not in (None, self._time_zone):
+            cursor.execute(f"SET SESSION TimeZone = {sql_text(str(time_zone))}")
         for name, info in tables.items():
             self._bind(cursor, name, info.handle or Source(info.table.rows))
         waiting = mentioned_in(sql, self._definitions)

@@ -47,6 +47,11 @@ class EmbeddedExecution(Execution):
         with self._cursor() as (cursor, waiter):
             return self._conformed(waiter.wait_for(lambda: self._relation(cursor).to_arrow_table()))
 
+    def write(self) -> int:
+        """Runs a statement that fills a table, and counts its rows."""
+        with self._cursor() as (cursor, waiter):
+            return int(waiter.wait_for(lambda: cursor.execute(self._sql, self._parameters or None).fetchall()[0][0]))
+
     def close(self) -> None:
         self._closed = True
 

@@ -68,7 +68,8 @@ class Catalog:
         known = self._tables.get(path.lower())
         if known and known.identity is info.handle:
             return known
-        rows = self._read(info, MAX_ROWS + 1)
+        is_stored = isinstance(info.handle, pa.Table)  # by an earlier job, in BigQuery's types
+        rows = info.handle if is_stored else self._read(info, MAX_ROWS + 1)
         if rows.num_rows > MAX_ROWS:
             raise UnsupportedError(f"{path} has over {MAX_ROWS:,} rows, the most that the reference engine loads.")
         request = service.RegisterCatalogRequest()
@@ -77,7 +78,7 @@ class Catalog:
         content.SetInParent()
         records = [content.row.add().cell for _ in range(rows.num_rows)]
         left_out = {}
-        for field, column in zip(info.schema, rows.columns, strict=True):
+        for field, column in zip(rows.schema if is_stored else info.schema, rows.columns, strict=True):
             try:
                 type_ = declared_type(field.type)
                 cells = list(map(encoder(type_), column.cast(arrow_type(type_)).to_pylist()))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 import pyarrow as pa
@@ -42,13 +44,17 @@ class ReferenceEngine(Engine):
         return self._local.head(table, rows)
 
     def run(self, request: Request, limits: Limits) -> Execution:
-        query = request.query
-        tables = {info.table.path or ".".join(name): info for name, info in request.tables.items() if info.handle}
-        batch = self._evaluate(query.sql, query.parameters, tables, query.scans, limits)
+        batch = self._run(request, limits)
         try:
-            return _Finished(query.restore(batch))
+            return _Finished(request.query.restore(batch))
         except (pa.ArrowException, OverflowError) as error:
             raise QueryFailedError(f"Overflow: a value in the result does not fit its column's type: {error}") from None
+
+    def store(self, request: Request, limits: Limits) -> tuple[TableInfo, Statistics]:
+        assert request.query.stored
+        rows = pa.table(self._run(request, limits))
+        table = replace(request.query.stored, path=f"duckbq_stored_{os.urandom(8).hex()}")
+        return TableInfo(table, handle=rows), Statistics(self.name, total_rows=rows.num_rows)
 
     def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
         tables = {}
@@ -66,12 +72,18 @@ class ReferenceEngine(Engine):
         return self._local.stage_file(file, name, expires)
 
     def drop(self, staged: TableInfo) -> None:
-        self._local.drop(staged)
+        if not staged.table.types:
+            self._local.drop(staged)
 
     def close(self) -> None:
         with self._runtime.lock:
             self._catalog.release()
         self._local.close()
+
+    def _run(self, request: Request, limits: Limits) -> pa.RecordBatch:
+        query = request.query
+        tables = {path: info for path, info in request.paths.items() if info.handle is not None}
+        return self._evaluate(query.sql, query.parameters, tables, query.scans, limits)
 
     def _evaluate(
         self,

@@ -6,7 +6,6 @@ import ctypes
 import os
 import re
 import threading
-from functools import cache
 from typing import Any
 
 import tzdata
@@ -14,6 +13,7 @@ import wasmtime
 from zetasql.wasi import get_wasm_path
 
 from gateway.core.errors import QueryFailedError, UnsupportedError
+from gateway.core.forks import PerProcess
 from gateway.engines.waiting import Waiter
 from gateway.render.progress import progress
 
@@ -97,10 +97,4 @@ class Runtime:
         return ctypes.string_at(self._address(pointer), size)
 
 
-_starting = threading.Lock()
-_runtime = cache(Runtime)
-
-
-def shared_runtime() -> Runtime:
-    with _starting:
-        return _runtime()
+shared_runtime = PerProcess(Runtime)

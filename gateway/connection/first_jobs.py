@@ -1,0 +1,116 @@
+"""Runs what a query needs before its last job: look-ups that bound a scan, and relations to compute once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from gateway.connection.jobs import Jobs
+from gateway.core.errors import GatewayError
+from gateway.engines.base import Engine, Execution, Request, Statistics, TableInfo
+from transpiler import Splitting
+
+WORTH_A_LOOK_UP = 2**30
+"""A job takes about a second, which a smaller bill does not repay."""
+_Done = TypeVar("_Done")
+
+
+def run(jobs: Jobs, request: Request, purpose: str = "The answer") -> Execution:
+    return _after_first_jobs(jobs, request, lambda last: jobs.run(last, purpose), lambda done: done.close())
+
+
+def store(jobs: Jobs, request: Request, purpose: str = "The table") -> tuple[TableInfo, Statistics]:
+    return _after_first_jobs(
+        jobs, request, lambda last: jobs.store(last, purpose), lambda done: _drop(jobs.engine, done[0])
+    )
+
+
+def splitting(jobs: Jobs, request: Request, estimate: Callable[[], int | None]) -> Splitting | None:
+    """How to run the query as several jobs, or None if one statement does as well."""
+    first = request.query.first_jobs
+    if first is None:
+        return None
+    unsteady = frozenset(path for path, info in request.paths.items() if info.kind != "table")
+    if not jobs.engine.is_billed:
+        return Splitting(unsteady_tables=unsteady)
+    size = estimate()
+    if size is None:  # the bills may be hidden too, and then the first job would count as the whole cap
+        return None
+    if first.look_ups and size >= min(WORTH_A_LOOK_UP, jobs.bytes_left):
+        return Splitting(unsteady_tables=unsteady)
+    return Splitting(looks_up=False) if first.stores and size <= jobs.bytes_left else None
+
+
+class _TableChanged(Exception):
+    """Two jobs may have seen different rows of one table."""
+
+
+def _after_first_jobs(
+    jobs: Jobs, request: Request, finish: Callable[[Request], _Done], discard: Callable[[_Done], None]
+) -> _Done:
+    engine, query = jobs.engine, request.query
+    how = engine.runs_googlesql and splitting(jobs, request, lambda: engine.estimate(query.sql, query.parameters))
+    if not how:
+        return finish(request)
+    # Reading as of an instant rules out BigQuery's cache and needs more rights, so it is for tables that move.
+    states = {path: engine.state_of(info) for path, info in request.paths.items() if _is_lasting(info)}
+    if None not in states.values():
+        with suppress(_TableChanged):
+            return _attempt(jobs, request, how, states, finish, discard)
+    instant: datetime = engine.now()
+    return _attempt(jobs, request, replace(how, as_of=dict.fromkeys(states, instant)), {}, finish, discard)
+
+
+def _attempt(
+    jobs: Jobs,
+    request: Request,
+    how: Splitting,
+    states: dict[str, Hashable],
+    finish: Callable[[Request], _Done],
+    discard: Callable[[_Done], None],
+) -> _Done:
+    assert request.query.first_jobs
+    tables, readers = dict(request.tables), Counter[str]()
+
+    def check_tables() -> None:
+        for path, state in states.items():
+            if readers[path] > 1 and jobs.engine.state_of(request.paths[path]) != state:
+                raise _TableChanged
+
+    with ExitStack() as temporary, closing(request.query.first_jobs.steps(how)) as steps:
+        step = next(steps)
+        reply: Any
+        while True:
+            readers.update({scan.path for scan in step.query.scans})
+            part = Request(step.query, None, dict(tables))
+            if step.is_last:
+                break
+            if step.query.stored:
+                info, _ = jobs.store(part, step.purpose)
+                temporary.callback(_drop, jobs.engine, info)
+                reply = str(info.table.path)
+                tables[(reply,)] = info
+            else:
+                reply = jobs.fetch(part, step.purpose)
+            step = steps.send(reply)
+        check_tables()  # before the dearest job
+        done = finish(part)
+        try:
+            check_tables()
+        except BaseException:
+            discard(done)
+            raise
+        return done
+
+
+def _is_lasting(info: TableInfo) -> bool:
+    return info.kind == "table" and info.table.rows is None and not info.table.types
+
+
+def _drop(engine: Engine, table: TableInfo) -> None:
+    with suppress(GatewayError):  # it expires by itself
+        engine.drop(table)
