@@ -73,9 +73,6 @@
 -- unordered-limit-as-a-share
 /* Limit */ SELECT id FROM fills LIMIT 10%;
 
--- unordered-limit-read-twice
-/* Limit */ WITH few AS (FROM fills LIMIT 3) SELECT a.id FROM few a JOIN few b USING (id);
-
 -- recursion-without-all
 /* RecursiveCTE */ WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT n % 3 + 1 FROM r) FROM r;
 

@@ -39,7 +39,7 @@ def con():
     [
         (AWKWARD, "FROM kept ORDER BY id"),
         (AWKWARD, 'SELECT max("net position") // 7, max(gap), sum(cents), max(len(pair)), count(maybe) FROM kept'),
-        (AWKWARD, "SELECT maybe, gap, count(*) FROM kept GROUP BY ALL ORDER BY gap, maybe"),
+        (AWKWARD, "SELECT maybe, gap, count(*) FROM kept GROUP BY maybe, gap ORDER BY gap, maybe[1]"),
         (AWKWARD, "SELECT id, nested.c, document ->> '$', wide * wide FROM kept WHERE pair[2] IS NULL ORDER BY id"),
         ("SELECT symbol FROM trades ORDER BY size DESC, id", "FROM kept"),
         ("SELECT symbol FROM trades ORDER BY size DESC, id", "SELECT count(*) FROM (SELECT DISTINCT * FROM kept)"),
