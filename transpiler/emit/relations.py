@@ -9,7 +9,14 @@ from sqlglot import exp
 
 from transpiler.emit import sources
 from transpiler.emit.aggregates import emit_measure
-from transpiler.emit.conditions import add_guarded, hashable
+from transpiler.emit.conditions import (
+    add_guarded,
+    emit_join_condition,
+    emit_membership,
+    has_subquery,
+    one_sided_subqueries,
+    replaced,
+)
 from transpiler.emit.context import current
 from transpiler.emit.expressions import emit
 from transpiler.emit.generator import identifier
@@ -189,21 +196,35 @@ class RelationEmitter:
         select.closed = current.get().subqueries > subqueries or any(self._usage.reads[column] > 1 for column in values)
         return self._add(select, values)
 
-    def _joinable(self, node: rel.Relation, *, padded: bool, alone: bool, risky: bool) -> Select:
+    def _joinable(self, join: rel.Join, node: rel.Relation, computed: dict[Expression, Column]) -> Select:
+        """Adds to `computed` the parts of an outer join's conditions that this side has to compute beforehand."""
         select = self._input(node, Stage.SOURCE)
+        is_right = node is join.right
+        padded = join.kind in ("full", "left" if is_right else "right")
+        parts: dict[Expression, Value] = {}
+        for condition in join.conditions if join.kind != "inner" else ():
+            parts |= one_sided_subqueries(condition, select)
+        columns = {part: Column("", part.type) for part in parts}
+        select.values |= {columns[part]: value for part, value in parts.items()}
+        computed |= columns
+        values = map(select.values.get, columns_in(join.conditions) if select.computes and join.kind != "inner" else ())
         if (
             select.source is None
-            or (alone and select.joins)
+            or parts
+            or (is_right and select.joins)
             or (padded and select.computes)
-            or (select.where and (padded or risky))
+            or any(value is not None and value.literal for value in values)  # a constant would be no key
+            or (select.where and (padded or any(map(may_raise, join.conditions))))
         ):
-            select = self.wrap(select, node)
+            select = self.wrap(select, node, also=columns.values())
         return select
 
     def _join(self, node: rel.Join) -> Select:
-        risky = any(map(may_raise, node.conditions))
-        left = self._joinable(node.left, padded=node.kind in ("right", "full"), alone=False, risky=risky)
-        right = self._joinable(node.right, padded=node.kind in ("left", "full"), alone=True, risky=risky)
+        computed: dict[Expression, Column] = {}
+        left, right = self._joinable(node, node.left, computed), self._joinable(node, node.right, computed)
+        conditions = [replaced(each, computed) for each in node.conditions] if computed else node.conditions
+        clause: list[Sql] = []
+        add_guarded(clause, conditions, [emit_join_condition(each, left, right) for each in conditions])
         padded = [
             *(left.values if node.kind in ("right", "full") else ()),
             *(right.values if node.kind in ("left", "full") else ()),
@@ -212,14 +233,14 @@ class RelationEmitter:
         left.where += right.where
         left.tables += right.tables
         left.computes |= right.computes
-        if node.kind == "inner" and not node.conditions:
+        if node.kind == "inner":  # BigQuery takes no EXISTS in ON
+            left.where += filter(has_subquery, clause)
+            clause = [each for each in clause if not has_subquery(each)]
+        if node.kind == "inner" and not clause:
             left.joins.append(exp.Join(this=right.source, kind="CROSS"))
         else:
-            clause: list[Sql] = []
-            add_guarded(clause, node.conditions, [emit(hashable(each, left), left.values) for each in node.conditions])
-            condition = and_(clause or [sql(True)])
             side = None if node.kind == "inner" else node.kind.upper()
-            left.joins.append(exp.Join(this=right.source, side=side, on=condition.node))
+            left.joins.append(exp.Join(this=right.source, side=side, on=and_(clause or [sql(True)]).node))
         if node.kind == "inner":
             left.values |= {column: left.values[column].present() for column in never_null(node.conditions)}
         left.values |= {column: _padded(left.values[column]) for column in padded}
@@ -229,10 +250,12 @@ class RelationEmitter:
         needle, item = cast(Call, node.conditions[0]).args
         select = self._input(node.left, Stage.SOURCE)
         candidates = self._input(node.right, Stage.SOURCE)
-        query = subquery(candidates.build([("item", emit(item, candidates.values))]))
-        select.values[cast(Column, node.mark)] = Value(
-            emit(needle, select.values).test(" IN ", query), node.conditions[0].type
+        member = emit_membership(
+            emit(needle, select.values),
+            emit(item, candidates.values),
+            lambda x: subquery(candidates.build([("item", x)])),
         )
+        select.values[cast(Column, node.mark)] = Value(member, node.conditions[0].type)
         select.computes = select.closed = True  # BigQuery allows no subquery on a table in a join's condition
         return select
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Literal, NamedTuple, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from transpiler.types import BIGINT, BOOLEAN, INSTANTS, LAMBDA, Type
+from transpiler.types import BIGINT, BOOLEAN, FLOATS, INSTANTS, LAMBDA, Type, contains
 
 
 class Column(Struct, eq=False):
@@ -143,6 +144,16 @@ def all_of(conditions: Sequence[Expression]) -> Expression:
     return predicate("and", *conditions) if len(conditions) > 1 else conditions[0] if conditions else TRUE
 
 
+def only_if(condition: Expression, value: Expression) -> Expression:
+    """The value where the condition holds, and NULL elsewhere."""
+    return value if condition is TRUE else Call("case", (condition, value, Constant(value.type, None)), value.type)
+
+
+def tells_equal_values_apart(column: Column) -> bool:
+    """0.0 equals -0.0 and 30 days equal a month, yet an expression can treat them differently."""
+    return contains(column.type, FLOATS | {"INTERVAL"})
+
+
 def conjuncts(condition: Expression) -> list[Expression]:
     if isinstance(condition, Call) and condition.name == "and":
         return [part for arg in condition.args for part in conjuncts(arg)]
@@ -170,6 +181,10 @@ def walk(*roots: Expression) -> Iterator[Expression]:
             stack.extend(node.args)
         elif isinstance(node, Lambda):
             stack.append(node.body)
+
+
+def is_small(node: Expression, most: int) -> bool:
+    return next(islice(walk(node), most, None), None) is None
 
 
 def columns_in(expressions: Iterable[Expression]) -> list[Column]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Expression, columns_in
+from transpiler.ir.keys import matches_once
 from transpiler.ir.rebuild import map_inputs, rebuild_trees
 
 _T = TypeVar("_T")
@@ -91,6 +92,10 @@ def _narrowed(node: rel.Relation, needed: set[Column]) -> rel.Relation:
         case rel.Reference() if not needed.issuperset(node.columns):
             return replace(node, columns=kept(node.columns))
         case rel.Join(kind="mark") if node.mark not in needed:
+            return rel.Extend(node.left, {})
+        case rel.Join(kind="left") if needed.isdisjoint(rel.outputs(node.right)) and (
+            node.asof is not None or matches_once(node.right, node.conditions)
+        ):
             return rel.Extend(node.left, {})
         case rel.Values() | rel.SetOperation(kind="union", distinct=False) if not needed.issuperset(node.columns):
             places = [index for index, column in enumerate(node.columns) if column in needed]

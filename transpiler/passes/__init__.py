@@ -8,19 +8,33 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from transpiler.ir.relations import Root
-from transpiler.passes import asof, columns, filters, joins, repeats, totals, windows
+from transpiler.passes import (
+    asof,
+    columns,
+    correlations,
+    filters,
+    join_order,
+    joins,
+    own_aggregates,
+    repeats,
+    totals,
+    windows,
+)
 
 Pass = Callable[[Root], Root]
 
 OPTIMIZE: list[Pass] = [
     filters.push_filters,
+    correlations.join_subqueries_directly,  # after filters and bounds, which do not cross all that it makes
+    own_aggregates.window_own_aggregates,
+    join_order.avoid_cross_products,
 ]
 """What lowers the bill. Any of them can be left out, and the answer stays the same."""
 
 LEGALIZE: list[Pass] = [
     joins.expand_subquery_joins,
     asof.expand_asof_joins,
-    joins.give_full_joins_an_equality,
+    joins.give_joins_an_equality,
     totals.split_off_totals,
     windows.number_rows_and_groups,
     windows.number_duplicates,

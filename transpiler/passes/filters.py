@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
 from typing import cast
 
 from msgspec.structs import replace
@@ -22,14 +21,15 @@ from transpiler.ir.expressions import (
     columns_in,
     conjuncts,
     fingerprint,
+    is_small,
     predicate,
     substitute,
-    walk,
+    tells_equal_values_apart,
 )
 from transpiler.ir.hazards import may_raise
 from transpiler.ir.rebuild import map_inputs, rebuild_trees
 from transpiler.passes.comparisons import bare
-from transpiler.types import EXACT, FLOATS, NESTED, TEMPORAL, contains
+from transpiler.types import EXACT, NESTED, TEMPORAL
 
 Conditions = list[Expression]
 _COPIED_NODES = 12
@@ -59,12 +59,7 @@ def _substituted(conditions: Conditions, mapping: Mapping[Column, Expression]) -
 
 
 def _is_small(node: Expression, most: int = _COPIED_NODES) -> bool:
-    return next(islice(walk(node), most, None), None) is None
-
-
-def _tells_equal_values_apart(column: Column) -> bool:
-    """0.0 equals -0.0 and 30 days equal a month, yet a filter can keep one and drop the other."""
-    return contains(column.type, FLOATS | {"INTERVAL"})
+    return is_small(node, most)
 
 
 class _Pusher:
@@ -91,12 +86,12 @@ class _Pusher:
             case rel.Extend():
                 return self._extend(node, conditions)
             case rel.Aggregate():
-                keys = {c: e for c, e in node.groups.items() if not _tells_equal_values_apart(c) and _is_small(e)}
+                keys = {c: e for c, e in node.groups.items() if not tells_equal_values_apart(c) and _is_small(e)}
                 moving, stay = _split(conditions, _reading_only(keys)) if keys and not node.sets else ([], conditions)
                 moving = _substituted(moving, keys)
             case rel.Window():
                 common = set.intersection(*({*call.partition} for call in node.items.values()))
-                keep = (key for key in common if isinstance(key, Column) and not _tells_equal_values_apart(key))
+                keep = (key for key in common if isinstance(key, Column) and not tells_equal_values_apart(key))
                 moving, stay = _split(conditions, _reading_only(keep))
             case rel.Unnest():
                 moving, stay = _split(conditions, _reading_only(rel.outputs(node.input)))
@@ -104,7 +99,7 @@ class _Pusher:
                 return self._join(replace(node, conditions=list(node.conditions)), conditions)
             case rel.SetOperation():
                 exact = node.kind == "union" and not node.distinct
-                usable = (column for column in node.columns if exact or not _tells_equal_values_apart(column))
+                usable = (column for column in node.columns if exact or not tells_equal_values_apart(column))
                 moving, stay = _split(conditions, _reading_only(usable))
                 branches = []
                 for branch in node.branches:
@@ -146,6 +141,8 @@ class _Pusher:
             stay, moving = _split(conditions, may_raise)
             node.conditions += [part for condition in moving for part in _factored(condition)]
             conditions = stay
+            if any(isinstance(each, Call) and each.name == "=" for each in stay):  # it may be a join's only key
+                node.conditions, conditions = node.conditions + stay, []
         elif node.kind == "right" and node.asof is None:
             to_right, conditions = _split(conditions, of_right)
         elif node.kind not in ("right", "full"):
