@@ -38,6 +38,8 @@ def catalog_of(tables: Tables) -> Catalog:
         for column in (*table.tiebreak, *(key.column for key in table.order_keys)):
             if column.lower() not in map(str.lower, table.schema.names):
                 raise ValueError(f"Table {name!r} has no column {column!r} to break ties by")
+        if table.partition and table.partition.lower() not in map(str.lower, table.schema.names):
+            raise ValueError(f"Table {name!r} has no column {table.partition!r} to be partitioned by")
         catalog[full_name(name)] = Entry((name,) if isinstance(name, str) else tuple(name), table)
     return catalog
 

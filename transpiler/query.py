@@ -32,7 +32,14 @@ class Scan:
     path: str
     columns: tuple[str, ...]
     pruning_columns: tuple[str, ...]
-    """Columns that a filter at this read compares, bare, with a constant: what can prune partitions."""
+    """Columns that a filter at this read compares with a constant in a way that can prune partitions."""
+    partition: str | None = None
+    """The column that the table is partitioned by."""
+    ranges: tuple[tuple[Any, Any], ...] | None = None
+    """The values of that column that are read, besides NULL: each range's first and last, with None for an open end.
+
+    None if it has no bound.
+    """
 
 
 @dataclass(frozen=True)

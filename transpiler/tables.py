@@ -38,6 +38,8 @@ class Table:
     """The order in which DuckDB would meet the rows, which `first(x)` and its kin follow. It implies the tiebreak."""
     hidden: tuple[str, ...] = ()
     """Columns of `schema` that no query sees. They serve `row_order` and `tiebreak`."""
+    partition: str | None = None
+    """The date, timestamp or integer column that it is partitioned by, which each read then gets a bound on."""
     types: tuple[Type, ...] = ()
     """Only of a `Query.stored`: each column's DuckDB type, of which Arrow's does not tell all."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from sqlglot import exp
 
@@ -13,12 +14,12 @@ from transpiler.emit.expressions import emit
 from transpiler.emit.generator import identifier, quote
 from transpiler.emit.select import Names, Select
 from transpiler.emit.sql import Sql, array, call, fn, if_, sql, struct, widened, word
-from transpiler.emit.values import Value, null
+from transpiler.emit.values import Value, native, null
 from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import MIRRORED, Call, Column, Constant, Expression
 from transpiler.query import Scan
-from transpiler.types import JSON, NESTED, WIDE_INTEGERS, Type, contains, storage
+from transpiler.types import DATE, JSON, NESTED, TIMESTAMPTZ, WIDE_INTEGERS, Type, contains, storage
 
 
 def table(node: rel.Read, alias: str) -> Select:
@@ -28,7 +29,9 @@ def table(node: rel.Read, alias: str) -> Select:
     for name in names:
         if name.startswith("$"):
             raise TranspilationError(f"Column {name}", "GoogleSQL cannot read a name that starts with $.")
-    current.get().scans.append(Scan(path, tuple(column.name for column in node.columns), ()))
+    current.get().scans.append(
+        Scan(path, tuple(column.name for column in node.columns), (), node.partition, _ranges(node))
+    )
     if node.as_of:
         spelled = f"(SELECT * FROM {spelled} FOR SYSTEM_TIME AS OF TIMESTAMP '{node.as_of}')"
     select = Select()
@@ -40,6 +43,17 @@ def table(node: rel.Read, alias: str) -> Select:
             value = _stored(raw, column.type).knowing(nullable=column.nullable, sparse=False)
         select.values[column] = Value(value, column.type)
     return select
+
+
+def _ranges(node: rel.Read) -> tuple[tuple[Any, Any], ...] | None:
+    if node.ranges is None:
+        return None
+    (type_,) = (column.type for column in node.columns if column.name == node.partition)
+
+    def value(end: int | None) -> Any:
+        return None if end is None else native(type_, end)
+
+    return tuple((value(low), value(high)) for low, high in node.ranges)
 
 
 def _stored(column: Sql, type_: Type) -> Sql:
@@ -71,7 +85,30 @@ def _pruning(condition: Expression) -> list[str]:
     variables = [arg for arg in condition.args if not isinstance(arg, Constant)]
     if condition.name == "!=" or condition.name not in (*MIRRORED, "in", "in_list", "is_null") or len(variables) != 1:
         return []
-    return [variables[0].name] if isinstance(variables[0], Column) else []
+    operand = variables[0]
+    while isinstance(operand, Call) and _prunes_through(operand):
+        operand = next(arg for arg in operand.args if not isinstance(arg, Constant))
+    return [operand.name] if isinstance(operand, Column) else []
+
+
+def _prunes_through(call: Call) -> bool:
+    """Whether it is emitted as DATE, EXTRACT(YEAR), TIMESTAMP_TRUNC, TIMESTAMP_ADD or one of their kin.
+
+    https://cloud.google.com/bigquery/docs/querying-partitioned-tables
+    """
+    in_utc = current.get().time_zone == "UTC"
+    match call.name, call.args:
+        case ("cast", (Column(type=source),)) if source == TIMESTAMPTZ:
+            return call.type == DATE
+        case ("year", (Column(type=source),)):
+            return source in (DATE, TIMESTAMPTZ)
+        case ("date_trunc", (Constant(value=part), Column() | Call())):
+            return call.type == TIMESTAMPTZ and in_utc and str(part).lower()[:3] not in ("dec", "cen", "mil")
+        case ("+" | "-", (Column() | Call(), Constant(value=(months, days, _)))):
+            return call.type == TIMESTAMPTZ and not months and (in_utc or not days)
+        case ("+" | "-", (Column() | Call(), Constant())):
+            return call.type == DATE
+    return False
 
 
 def derived(source: exp.Expr, alias: str, columns: Mapping[Column, tuple[str, Value]]) -> Select:

@@ -109,8 +109,8 @@ def _literal(type_: Type, value: Any) -> Sql:
         return word("b'" + "".join(f"\\x{byte:02x}" for byte in value) + "'")
     if held_as == "INTERVAL":
         return _interval(*value)
-    native = _native(type_, value)
-    return word(f"{held_as} '{native:f}'" if isinstance(native, Decimal) else f"{held_as} '{native}'")
+    held = native(type_, value)
+    return word(f"{held_as} '{held:f}'" if isinstance(held, Decimal) else f"{held_as} '{held}'")
 
 
 def _interval(months: int, days: int, micros: int) -> Sql:
@@ -124,7 +124,7 @@ def _interval(months: int, days: int, micros: int) -> Sql:
     return word(f"(INTERVAL '{year_month} {days} {clock}' YEAR TO SECOND)")
 
 
-def _native(type_: Type, value: Any) -> Any:
+def native(type_: Type, value: Any) -> Any:
     """The Python object that stands for a scalar in BigQuery's client."""
     held_as = storage(type_)
     try:
@@ -156,7 +156,7 @@ def _parameter(node: Constant) -> Sql | None:
     scalar = node.type.element if is_list else node.type
     if scalar.id in NESTED or scalar.id == "INTERVAL" or (is_list and (None in node.value or not node.value)):
         return None
-    value = [_native(scalar, item) for item in node.value] if is_list else _native(scalar, node.value)
+    value = [native(scalar, item) for item in node.value] if is_list else native(scalar, node.value)
     parameters = current.get().parameters
     name, suffix = node.parameter or "", 1
     # One parameter can take several types, and be folded into other values.

@@ -28,7 +28,7 @@ _SHORTHANDS = {"%c": "%Y-%m-%d %H:%M:%S", "%x": "%Y-%m-%d", "%X": "%H:%M:%S", "%
 _TOKEN = re.compile(r"%-?.|.", re.S)
 
 
-def _tokens(format_: str) -> list[str]:
+def format_tokens(format_: str) -> list[str]:
     """Each specifier and each other character."""
     return [part for token in _TOKEN.findall(format_) for part in _TOKEN.findall(_SHORTHANDS.get(token, token))]
 
@@ -61,7 +61,7 @@ def _strftime(x: Value, format_: Value) -> Sql:
         raise Unsupported(f"The specifier {token} is not translated.")
 
     pieces: list[Sql] = []
-    spelled = [piece(token) for token in _tokens(format_.constant("The format"))]
+    spelled = [piece(token) for token in format_tokens(format_.constant("The format"))]
     for is_text, run in groupby(spelled, lambda each: isinstance(each, str)):
         if is_text:
             text = "".join(map(str, run))
@@ -102,7 +102,7 @@ _WORDS = {
 
 def _pattern(format_: str) -> tuple[str, list[str]]:
     """A regular expression for what the format reads, and the specifier of each of its groups."""
-    tokens = _tokens(re.sub(r"[ \t-\r]+", " ", format_))
+    tokens = format_tokens(re.sub(r"[ \t-\r]+", " ", format_))
     letters = [token[-1] if len(token) > 1 and token != "%%" else "" for token in tokens]
     if format_[:1].isspace() or any(sum(each in set(field) for each in letters) > 1 for field in _SAME_FIELD):
         raise Unsupported("The format starts with a space, or gives a field twice.")

@@ -49,13 +49,13 @@ _SPELLINGS = (
     "julian jd",
     *("isodow", "isoyear", "yearweek", "epoch", "era", "timezone", "timezone_hour", "timezone_minute"),
 )
-_PARTS = {spelling: names[0] for names in map(str.split, _SPELLINGS) for spelling in names}
+PARTS = {spelling: names[0] for names in map(str.split, _SPELLINGS) for spelling in names}
 _YEARS = {"decade": 10, "century": 100, "millennium": 1000}
 _TIMED = MOMENTS | {"TIME", "INTERVAL"}
 
 
 def part_named(name: Value) -> str:
-    if part := _PARTS.get(name.constant("The date part").lower()):
+    if part := PARTS.get(name.constant("The date part").lower()):
         return part
     raise Unsupported(f"{name.known!r} is not a date part.")
 
@@ -185,7 +185,7 @@ def nearest(count: Sql, size: int) -> Sql:
 @scalar("date_part datepart", LISTS, _TIMED)
 def _several_parts(names: Value, x: Value, *, returns: Type) -> Sql:
     """DuckDB's binder turns a single part into a call of its own function."""
-    parts = (_PARTS[name.lower()] for name in names.constant("The list of parts"))
+    parts = (PARTS[name.lower()] for name in names.constant("The list of parts"))
     fields = (apply(part, [x], type_) for part, type_ in zip(parts, returns.children, strict=True))
     return if_(x.is_null(), None, struct(zip(field_names(returns), fields, strict=True)))
 

@@ -19,6 +19,10 @@ class Read(Struct, eq=False):
     stored: bool = False
     """Whether an earlier job made the table, so that its names and values are encoded."""
     as_of: datetime | None = None
+    partition: str | None = None
+    """The name of the column that the table is partitioned by."""
+    ranges: tuple[tuple[int | None, int | None], ...] | None = None
+    """The values of that column that the filter on this read keeps, ends included, if it has any bound."""
 
 
 class Values(Struct, eq=False):

@@ -35,7 +35,8 @@ def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
     for name, descending, nulls_first in declared:
         keys = then_by(keys, (SortKey(columns[positions[name.lower()]], descending, nulls_first),))
     ordered = bool(table.row_order)
-    read = rel.Read(path, list(columns.values()), stored=bool(table.types))
+    partition = table.partition and table.schema.names[positions[table.partition.lower()]]
+    read = rel.Read(path, list(columns.values()), stored=bool(table.types), partition=partition)
     relation = read if table.rows is None else _values(table, columns)
     result = Lowered(relation, [], keys * ordered, ordered, Tiebreak(keys, bool(keys), bool(keys), ordered))
     if isinstance(relation, rel.Values) and not keys:

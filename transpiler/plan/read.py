@@ -91,7 +91,8 @@ class _Reader:
         if message.HasField("named_table"):
             self.constructs["Read"] = None
             path = tuple(message.named_table.names)
-            return _Part(rel.Read(path, columns, stored=path in self._notes.stored), columns)
+            partition = self._notes.partitions.get(".".join(path))
+            return _Part(rel.Read(path, columns, stored=path in self._notes.stored, partition=partition), columns)
         rows = [list(self.expressions.read_all(row.fields, ())) for row in message.virtual_table.expressions]
         return _Part(rel.Values(columns, rows), columns)
 

@@ -33,6 +33,8 @@ class Notes(msgspec.Struct, forbid_unknown_fields=True):
     """Functions that were evaluated as constants."""
     stored: list[tuple[str, ...]] = []
     """The tables that earlier jobs made."""
+    partitions: dict[str, str] = {}
+    """The partition column of each table that has one, by its path."""
     parameters: list[str] = []
 
 
@@ -54,7 +56,9 @@ def write_plan(root: rel.Root, notes: Notes) -> plan_pb2.Plan:
     top.root.names.extend(root.names)
     project = top.root.input.project
     _select(project, writer.sorted(project.input, root.relation, root.order, 1), root.columns)
-    notes.stored = [node.path for node in root.nodes if isinstance(node, rel.Read) and node.stored]
+    reads = [node for node in root.nodes if isinstance(node, rel.Read)]
+    notes.stored = [read.path for read in reads if read.stored]
+    notes.partitions = {".".join(read.path): read.partition for read in reads if read.partition}
     notes.parameters = writer.expressions.parameter_names
     plan.advanced_extensions.optimization.add().Pack(BytesValue(value=msgspec.json.encode(notes)))
     return plan

@@ -205,7 +205,8 @@ def _table_info(address: Address, resource: Resource) -> TableInfo:
     schema, unsupported = table_schema(fields)
     partitioning = resource.get("timePartitioning", resource.get("rangePartitioning"))
     pseudo_columns = [_TABLE_SUFFIX] if address.table.endswith("*") else []
-    partition_columns = [partitioning["field"]] if partitioning and partitioning.get("field") else []
+    partition = partitioning.get("field") if partitioning else None
+    partition_columns = [partition] if partition else []
     if partitioning is not None and not partition_columns:
         is_daily = partitioning.get("type", "DAY") == "DAY"
         pseudo_columns += [_PARTITION_TIME, _PARTITION_DATE] if is_daily else [_PARTITION_TIME]
@@ -213,7 +214,7 @@ def _table_info(address: Address, resource: Resource) -> TableInfo:
         resource.get("externalDataConfiguration", {}).get("hivePartitioningOptions", {}).get("fields", ())
     )
     return TableInfo(
-        Table(schema, path=str(address), unsupported=unsupported),
+        Table(schema, path=str(address), unsupported=unsupported, partition=partition),
         kind=_KINDS.get(resource.get("type", ""), "table"),
         column_types={field["name"]: declared_type(field) for field in fields},
         partition_columns=(*partition_columns, *(column.name for column in pseudo_columns)),

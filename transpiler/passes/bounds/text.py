@@ -1,0 +1,164 @@
+"""The bounds of times as text, in formats that sort as time does, and of the start of a text."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from functools import lru_cache
+from itertools import takewhile
+
+from transpiler.functions.time_formats import format_tokens
+from transpiler.ir.expressions import Call, Expression
+from transpiler.passes.bounds import rules
+from transpiler.passes.bounds.calendar import civil
+from transpiler.passes.bounds.spans import (
+    DAY,
+    MICROSECONDS,
+    TEXT_BYTES,
+    Spans,
+    anything,
+    between,
+    of_prefix,
+    spans,
+    to_text,
+)
+from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes
+from transpiler.passes.bounds.times import MOMENTS, clock_of, from_clock
+from transpiler.types import DATE, INTEGERS, TIMESTAMP, VARCHAR
+
+_FIELDS = {"%Y": "{0:04}", "%m": "{1:02}", "%d": "{2:02}", "%H": "{3:02}", "%M": "{4:02}", "%S": "{5:02}"}
+_NEAR = (MICROSECONDS[0] - 300 * DAY, MICROSECONDS[1] + 300 * DAY)
+"""A zone can move a clock into the year 0 or 10000."""
+_ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+def _sortable_start(format_: str) -> tuple[str, bool]:
+    """A template for as much of the format as sorts by time, and whether that is all of it."""
+    tokens, fields = format_tokens(format_), iter(_FIELDS)
+    kept = list(takewhile(lambda token: token == next(fields, "") if token[0] == "%" else token not in "{}", tokens))
+    template = "".join(_FIELDS.get(token, token) for token in kept)
+    return template, kept == tokens and len(template.format(*[0] * 6).encode()) <= TEXT_BYTES
+
+
+def _spelled(template: str, clock: int) -> str:
+    day, seconds = divmod(clock // 10**6, 86_400)
+    return template.format(*civil(day), seconds // 3600, seconds // 60 % 60, seconds % 60)
+
+
+@lru_cache(maxsize=64)
+def _formatting(format_: str) -> rules.Rule | None:
+    template, whole = _sortable_start(format_)
+    lead, year, _ = template.partition(_FIELDS["%Y"])
+    if not year:
+        return None
+    rule = rules.Monotone(
+        lambda x: of_prefix(_spelled(template, x))[0], lambda x: of_prefix(_spelled(template, x))[not whole]
+    )
+    near = rules.Partial(rule, (MICROSECONDS,), spans(of_prefix(lead + year) for year in ("0", "10000")))
+    return rules.Partial(near, (_NEAR,), anything(VARCHAR).nullable(False))
+
+
+def _formatted(node: Expression) -> tuple[Expression, str] | None:
+    """The moment and the format of a call of strftime."""
+    if isinstance(node, Call) and node.name == "strftime" and node.args[0].type.id in MOMENTS:
+        format_ = constant_in(node.args[1])
+        return (node.args[0], format_) if isinstance(format_, str) else None
+    return None
+
+
+@describes("strftime")
+def _strftime(call: Call, terms: Terms, *args: Term) -> Term | None:
+    if call.args[0].type == VARCHAR:  # this way round the zone is ignored
+        rule = _formatting(constant_in(call.args[0]) or "")
+        return rule and apply(rule, clock_of(call.args[1], Terms("UTC")))
+    found = _formatted(call)
+    rule = found and _formatting(found[1])
+    return apply(rule, clock_of(call.args[0], terms)) if rule else None
+
+
+@lru_cache(maxsize=64)
+def _as_digits(format_: str) -> rules.Rule | None:
+    """As in `strftime(day, '%Y%m%d')::INT`."""
+    template, whole = _sortable_start(format_)
+    if not (whole and format_ and "".join(_FIELDS).startswith(format_)):
+        return None
+
+    def value(clock: int) -> int:
+        return int(_spelled(template, clock))
+
+    rule = rules.Monotone(
+        lambda x: value(x) if x >= MICROSECONDS[0] else 0, lambda x: value(max(x, MICROSECONDS[0] + 365 * DAY - 1))
+    )
+    return rules.Partial(rule, (_NEAR,), between(-(2**70), 2**70))
+
+
+@describes("cast")
+def _cast(call: Call, terms: Terms, x: Term) -> Term | None:
+    (node,) = call.args
+    if node.type.id in MOMENTS and call.type == VARCHAR:
+        rule = _formatting(_ISO[10] if node.type == DATE else _ISO[19] + "%f")
+        return rule and apply(rule, clock_of(node, terms))
+    if call.type.id in INTEGERS and (found := _formatted(node)):
+        rule = _as_digits(found[1])
+        return rule and apply(rule, clock_of(found[0], terms))
+    if node.type == VARCHAR and call.type.id in MOMENTS:
+        return from_clock(apply(_Parsed(None), x), call.type, terms)
+    return None
+
+
+@describes("strptime")
+def _strptime(call: Call, terms: Terms, text: Term, format_: Term) -> Term | None:
+    given = constant_in(call.args[1])
+    plain = isinstance(given, str) and re.fullmatch(r"(%[YmdHMS]|[-/:. T])+", given) and "%Y" in given
+    return apply(_Parsed(given), text) if plain and call.type == TIMESTAMP else None
+
+
+class _Parsed(rules.Strict, frozen=True):
+    """Texts that are known one by one, as those of a list are, and are spelled just as the format would write them."""
+
+    format: str | None
+
+    def image(self, args: rules.Args) -> Spans:
+        found = []
+        for low, high in args[0].parts:
+            text = to_text(low).decode("latin-1") if low == high else ""
+            format_ = self.format or _ISO.get(len(text), "%Y")
+            try:
+                moment = dt.datetime.strptime(text, format_)
+            except (ValueError, re.error):
+                moment = None
+            if moment is None or moment.year < 1000 or moment.strftime(format_) != text or format_ == "%Y":
+                return anything(TIMESTAMP)
+            found.append((moment - _EPOCH) // dt.timedelta(microseconds=1))
+        return spans(zip(found, found, strict=True))
+
+
+@describes("~~ starts_with")
+def _starts_with(call: Call, terms: Terms, x: Term, *rest: Term) -> Term | None:
+    pattern = constant_in(call.args[1])
+    if len(rest) != 1 or call.args[0].type != VARCHAR or not isinstance(pattern, str):
+        return None
+    start = re.split("[%_]", pattern)[0] if call.name == "~~" else pattern
+    return apply(rules.Among(between(*of_prefix(start)), exact=False), x)
+
+
+@lru_cache(maxsize=TEXT_BYTES)
+def _shortening(length: int) -> rules.Rule:
+    rest = of_prefix("." * length)
+    mask = rest[1] - rest[0]
+
+    def high(text: int) -> int:
+        """Beyond ASCII, that many characters are more bytes."""
+        start = text & ~mask
+        return start if max(start.to_bytes(32, "big")) <= 128 else text | mask
+
+    return rules.Monotone(lambda text: text & ~mask, high)
+
+
+@describes("left substring array_slice")
+def _start(call: Call, terms: Terms, x: Term, *rest: Term) -> Term | None:
+    *first, length = map(constant_in, call.args[1:])
+    from_start = first == ([] if call.name == "left" else [1])
+    usable = call.args[0].type == VARCHAR and from_start and isinstance(length, int) and 0 < length <= TEXT_BYTES
+    return apply(_shortening(length), x) if usable else None
