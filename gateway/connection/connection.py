@@ -12,6 +12,7 @@ from gateway.connection import first_jobs
 from gateway.connection.budget import Budget
 from gateway.connection.explanation import Explanation
 from gateway.connection.jobs import Job, Jobs
+from gateway.connection.like import Likeness
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
@@ -21,7 +22,6 @@ from gateway.core.googlesql import check_one_select, typed_parameters
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
-from gateway.engines.embedded.definitions import Definitions
 from transpiler import Policy, Transpiler
 
 _Done = TypeVar("_Done")
@@ -42,13 +42,13 @@ class Options(TypedDict, total=False):
 class Connection:
     """What `Gateway`, sessions and parity share. Safe to share between threads."""
 
-    def __init__(self, engine: Engine, transpiler: Transpiler, settings: Settings, definitions: Definitions) -> None:
+    def __init__(self, engine: Engine, transpiler: Transpiler, settings: Settings, likeness: Likeness) -> None:
         self.settings = settings
         self.policy = transpiler.policy
         self.engine = engine
         self.budget = Budget(settings.budget, is_billed=engine.is_billed)
         self.staged: dict[str, Staged] = {}
-        self.preparer = Preparer(engine, transpiler, settings, definitions, self.staged)
+        self.preparer = Preparer(engine, transpiler, settings, likeness, self.staged)
         self.closing = ExitStack()
         """Whatever must be closed before the engine is."""
         self.closing.callback(engine.close)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
+from gateway.connection.like import Likeness
 from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.settings import Settings, checked
 from gateway.core.text import format_bytes
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
-from gateway.engines.embedded.definitions import Definitions
 from gateway.io.frames import ranked_categories, to_table
 from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler
 
@@ -40,10 +40,11 @@ class Preparer:
         engine: Engine,
         transpiler: Transpiler,
         settings: Settings,
-        definitions: Definitions,
+        likeness: Likeness,
         staged: Mapping[str, Staged],
     ) -> None:
-        self.definitions = definitions
+        self.definitions = likeness.definitions
+        self._refused = likeness.refused_tables
         self._engine = engine
         self._is_remote = engine.name == "bigquery"
         self._staged = staged
@@ -116,6 +117,8 @@ class Preparer:
     def look_up(self, name: Name, refresh: bool) -> TableInfo:
         if staged := self._staged.get(folded(name)):
             return staged.info
+        if reason := self._refused.get(folded(name).removeprefix("main.")):
+            raise BadInputError(reason)
         info = self._engine.describe(self.resolve(name), refresh=refresh)
         if not self._is_remote and folded(name) in self._names:
             return replace(info, table=replace(info.table, path=".".join(self._names[folded(name)])))

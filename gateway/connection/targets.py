@@ -11,11 +11,12 @@ from typing import Any
 import duckdb
 
 from gateway.connection.connection import Connection
+from gateway.connection.like import likeness_of
 from gateway.core.errors import BadInputError, needs_extra
 from gateway.core.settings import Settings, load_settings
 from gateway.engines.base import Engine
 from gateway.engines.embedded import EmbeddedEngine
-from gateway.engines.embedded.definitions import Definitions, definitions_of
+from gateway.engines.embedded.definitions import Definitions
 from transpiler import Policy, Transpiler
 
 
@@ -30,12 +31,14 @@ def open_connection(
     create: bool = False,
     **options: Any,
 ) -> Connection:
-    settings = load_settings({**options, "policy": None if isinstance(policy, Policy) else policy})
+    likeness = likeness_of(like)
+    given = {"policy": None if isinstance(policy, Policy) else policy}
+    settings = load_settings({**options, **given, "time_zone": options.get("time_zone") or likeness.time_zone})
     if target is None:
         target = settings.target
     if target is None:
         raise BadInputError("No target. Give one (--on, on the command line), or set it in duckbq.toml.")
-    definitions = {} if like is None else definitions_of(like)
+    definitions = likeness.definitions
     chosen = policy if isinstance(policy, Policy) else settings.policy
     transpiler = Transpiler({}, chosen, time_zone=settings.time_zone, definitions=definitions.values())
     with ThreadPoolExecutor(1) as meanwhile:
@@ -44,7 +47,7 @@ def open_connection(
             engine = _remote_engine(target, settings, client, storage_client)
         else:
             engine = _local_engine(_local(target, filesystem), settings, definitions, create)
-    return Connection(engine, transpiler, settings, definitions)
+    return Connection(engine, transpiler, settings, likeness)
 
 
 def _remote_engine(target: str, settings: Settings, client: Any, storage_client: Any) -> Engine:

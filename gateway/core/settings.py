@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 import re
+import stat
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -17,6 +18,7 @@ from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
 
 FILE_NAME = "duckbq.toml"
+FILE_VARIABLE = "DUCKBQ_SETTINGS"
 _SIZES = ("max_bytes", "budget", "memory_limit")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e7)]
@@ -72,9 +74,23 @@ def parse_size(size: int | float | str) -> int:
     return int(Decimal(found[1]) * (1024 if found[3] else 1000) ** power)
 
 
-def _from_file() -> dict[str, Any]:
+def _find_file() -> Path | None:
+    """Whoever can write the file sets the target and the cap, so one that is merely found must be the user's own."""
+    if named := os.environ.get(FILE_VARIABLE):
+        return Path(named).expanduser().absolute()
     here = Path.cwd()
     path = next((folder / FILE_NAME for folder in (here, *here.parents) if (folder / FILE_NAME).is_file()), None)
+    if path and hasattr(os, "geteuid"):
+        advice = f"If you trust it, name it in {FILE_VARIABLE}; else put a {FILE_NAME} of your own in a nearer folder."
+        if {path.lstat().st_uid, path.stat().st_uid} - {os.geteuid(), 0}:
+            raise BadInputError(f"{path} belongs to another user. {advice}")
+        if path.stat().st_mode & stat.S_IWOTH:
+            raise BadInputError(f"Anyone can write {path}. Run chmod o-w on it. {advice}")
+    return path
+
+
+def _from_file() -> dict[str, Any]:
+    path = _find_file()
     if path is None:
         return {}
     import tomllib
@@ -90,8 +106,12 @@ def _from_file() -> dict[str, Any]:
 
 def _from_environment() -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for name in Settings.__struct_fields__:
-        variable = f"DUCKBQ_{name.upper()}"
+    variables = {f"DUCKBQ_{name.upper()}": name for name in Settings.__struct_fields__}
+    for other in [each for each in os.environ if each.upper().startswith("DUCKBQ_") and each not in variables]:
+        # Others may be the user's own, or a model's.
+        for close in difflib.get_close_matches(other.upper()[7:], [each[7:] for each in variables], 1, 0.8):
+            raise BadInputError(f"{other} is not a setting. Did you mean DUCKBQ_{close}?")
+    for variable, name in variables.items():
         if text := os.environ.get(variable):
             try:
                 value = msgspec.json.decode(text) if text.lstrip().startswith("{") else text

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 import duckdb
 
+from gateway.core.forks import PerProcess
 from gateway.core.text import sql_text
 
 
@@ -22,7 +22,7 @@ def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-_converter = cache(open_duckdb)
+_converter = PerProcess(open_duckdb)
 
 
 def converter(time_zone: str) -> duckdb.DuckDBPyConnection:

@@ -6,13 +6,13 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import duckdb
 
 from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
+from gateway.core.forks import PerProcess
 from gateway.io.database import open_duckdb
 
 _MARK = re.compile(
@@ -102,6 +102,6 @@ def _parses(sql: str) -> bool:
     return True
 
 
-@cache
+@PerProcess
 def _parser() -> duckdb.DuckDBPyConnection:
     return open_duckdb().execute("SET enable_external_access = false")  # parsing some statements reads files

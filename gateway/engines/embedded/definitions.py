@@ -33,8 +33,6 @@ _WHOLE_FILE_OR_FRAME = re.compile(
 
 def definitions_of(connection: duckdb.DuckDBPyConnection) -> Definitions:
     """A view that only names a file or a frame is left out: the target's table of that name takes its place."""
-    if not isinstance(connection, duckdb.DuckDBPyConnection):
-        raise BadInputError(f"like= takes a DuckDB connection, not a {type(connection).__name__}.")
     definitions = {}
     for (_, name, kind), overloads in groupby(connection.execute(_MACROS).fetchall(), itemgetter(0, 1, 2)):
         table = "TABLE " if kind == "table_macro" else ""

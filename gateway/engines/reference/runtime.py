@@ -13,7 +13,7 @@ import wasmtime
 from zetasql.wasi import get_wasm_path
 
 from gateway.core.errors import QueryFailedError, UnsupportedError
-from gateway.core.forks import PerProcess
+from gateway.core.forks import Owner, PerProcess
 from gateway.engines.waiting import Waiter
 from gateway.render.progress import progress
 
@@ -97,4 +97,15 @@ class Runtime:
         return ctypes.string_at(self._address(pointer), size)
 
 
-shared_runtime = PerProcess(Runtime)
+_started_by: list[Owner] = []
+
+
+@PerProcess
+def shared_runtime() -> Runtime:
+    if any(not owner.is_here for owner in _started_by):  # wasmtime's pools of threads are not made again
+        raise UnsupportedError(
+            "The reference engine ran before this process forked, and cannot run here. "
+            "Start workers with multiprocessing.get_context('spawn')."
+        )
+    _started_by.append(Owner())
+    return Runtime()

@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 import gateway
+from gateway.core.errors import BadInputError
 from gateway.core.settings import load_settings, parse_size
 
 
@@ -62,3 +65,28 @@ def test_a_bad_variable_is_named(monkeypatch):
 )
 def test_sizes(size, expected):
     assert parse_size(size) == expected
+
+
+@pytest.mark.parametrize("flaw", ["another user", "Anyone can write"])
+def test_a_file_that_a_stranger_could_have_written_applies_only_when_named(tmp_path, monkeypatch, flaw):
+    path = tmp_path / "duckbq.toml"
+    path.write_text('max_bytes = "900TB"')
+    monkeypatch.chdir(tmp_path)
+    if flaw == "Anyone can write":
+        path.chmod(0o666)
+    elif os.geteuid() == 0:
+        os.chown(path, 4321, -1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 4321)
+    with pytest.raises(BadInputError, match=flaw):
+        load_settings({})
+    monkeypatch.setenv("DUCKBQ_SETTINGS", str(path))
+    assert load_settings({}).max_bytes == 900 * 10**12
+
+
+def test_a_misspelt_variable_is_not_ignored(monkeypatch):
+    monkeypatch.setenv("DUCKBQ_MODEL_TIMEOUT", "5")
+    assert load_settings({}).timeout is None
+    monkeypatch.setenv("DUCKBQ_MAXBYTES", "1GB")
+    with pytest.raises(BadInputError, match="Did you mean DUCKBQ_MAX_BYTES"):
+        load_settings({})
