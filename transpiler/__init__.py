@@ -2,22 +2,28 @@
 
 from transpiler.api import Transpiler
 from transpiler.errors import InvalidQueryError, TranspilationError
-from transpiler.policy import RESEARCH, STRICT, Policy
+from transpiler.hybrid.split import Part, Sending, Split, row_order_needed
+from transpiler.policy import HYBRID, RESEARCH, STRICT, Policy
 from transpiler.query import Parameter, Query, Scan, Splitting
 from transpiler.tables import OrderKey, Table, TableName
 
 __all__ = [
+    "HYBRID",
     "RESEARCH",
     "STRICT",
     "InvalidQueryError",
     "OrderKey",
     "Parameter",
+    "Part",
     "Policy",
     "Query",
     "Scan",
+    "Sending",
+    "Split",
     "Splitting",
     "Table",
     "TableName",
     "TranspilationError",
     "Transpiler",
+    "row_order_needed",
 ]

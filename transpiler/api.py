@@ -5,10 +5,13 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
+import duckdb
 from substrait.plan_pb2 import Plan
 
 from transpiler import limits, passes
@@ -17,13 +20,17 @@ from transpiler.binding.connection import Parameters, SealedConnection
 from transpiler.binding.definitions import Definitions
 from transpiler.binding.statement import Span
 from transpiler.catalog import Catalog, Tables, catalog_of
-from transpiler.errors import InvalidQueryError, TranspilationError
+from transpiler.errors import InvalidQueryError, RowOrderError, TranspilationError
+from transpiler.hybrid.database import open_database
+from transpiler.hybrid.split import Sending, Split
 from transpiler.pipeline import Compilation, checked, to_googlesql
-from transpiler.policy import Policy, as_policy
+from transpiler.policy import FOR_PARTS, Policy, as_policy
 from transpiler.query import Query
 
 _CACHED_QUERIES = 256
 _STACK_FRAMES = 30 * limits.NESTING
+_UNDER_HYBRID = "use policy='hybrid', which runs on this machine what BigQuery cannot"
+_IN_PARTS = "use query() or explain(), which split it, as no single statement can answer it"
 _T = TypeVar("_T")
 
 
@@ -71,12 +78,56 @@ class Transpiler:
         with self._lock:
             catalog = {**self._catalog, **added} if added else self._catalog
             compilation = Compilation(self._connection, catalog, chosen, self.time_zone, encode or store, store)
-            query = _refusing(sql, compilation.places, lambda: compilation.run(self._parsed(sql), parameters))
+            query = _refusing(sql, compilation.places, lambda: _hinting(compilation, self._parsed(sql), parameters))
             if not query.reads_clock and key[1] is not None:
                 if len(self._queries) >= _CACHED_QUERIES:
                     del self._queries[next(iter(self._queries))]
                 self._queries[key] = added, query
         return query
+
+    def split(
+        self,
+        sql: str,
+        parameters: Parameters | None = None,
+        *,
+        tables: Tables | None = None,
+        policy: str | Policy | None = None,
+        local: duckdb.DuckDBPyConnection | None = None,
+        sending: Sending = "parts",
+        store: bool = False,
+    ) -> Split:
+        """Under the `hybrid` policy: what BigQuery runs, and what is left for a local DuckDB.
+
+        `local` binds the query, if it needs more than the tables and definitions. Its tables must be there, and empty.
+        With `store`, a query that leaves nothing is transpiled to be stored.
+        """
+        chosen, refusal = self.policy if policy is None else as_policy(policy), None
+        try:
+            query = self.transpile(sql, parameters, tables=tables, policy=chosen, encode=True, store=store)
+            if sending == "parts":
+                return Split.whole(query, query.schema)
+        except TranspilationError as error:
+            if error.final or not chosen.splits:
+                raise
+            refusal = error
+        from transpiler.hybrid.planning import Planner, setup_for
+
+        catalog = {**self._catalog, **catalog_of(tables or {})}
+
+        def transpile(part: str, store: bool) -> Query:
+            compilation = Compilation(self._connection, catalog, FOR_PARTS, self.time_zone, True, store)
+            return _refusing(part, {}, lambda: compilation.run(self._parse(part), None))
+
+        def plan() -> Split:
+            parsed = self._parsed(sql)
+            chosen.check(parsed.statement.constructs)
+            setup = () if local else tuple(setup_for(parsed, catalog, self._connection, self.time_zone))
+            with nullcontext(local) if local else open_database(setup, threads=1, memory_limit="1GB") as database:
+                planner = Planner(parsed, parameters, catalog, self._connection, database, transpile)
+                return replace(planner.split(chosen, refusal, sending, store), setup=setup)
+
+        with self._lock:
+            return _refusing(sql, {}, plan)
 
     def table_names(self, sql: str) -> list[tuple[str, ...]]:
         """The tables that a query reads, through views and macros too, each as the parts of its name."""
@@ -100,6 +151,17 @@ class Transpiler:
         return self._cached_parse(sql)
 
 
+def _hinting(compilation: Compilation, parsed: Parsed, parameters: Parameters | None) -> Query:
+    """A refusal that the `hybrid` policy would work around says so."""
+    try:
+        return compilation.run(parsed, parameters)
+    except TranspilationError as error:
+        if not (error.final or isinstance(error, InvalidQueryError | RowOrderError) or error.construct == "ListResult"):
+            lifted = _IN_PARTS if compilation.policy.splits else _UNDER_HYBRID
+            error.hint = f"{error.hint}; or {lifted}" if error.hint else lifted
+        raise
+
+
 def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) -> _T:
     """Lets nothing but a TranspilationError out, with its place in the query."""
     try:
@@ -117,7 +179,7 @@ def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) 
     except Exception as fault:
         error = TranspilationError("InternalError", f"The transpiler failed on this query ({type(fault).__name__}).")
         error.__cause__ = fault
-    if isinstance(sql, str):
+    if isinstance(sql, str) and error.sql is None:
         if span := error.span or places.get(error.construct):
             encoded = sql.encode(errors="replace")
             start, end = (len(encoded[:offset].decode(errors="ignore")) for offset in span)

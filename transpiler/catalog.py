@@ -54,4 +54,4 @@ def check_readable(table: Table, columns: Iterable[str]) -> None:
     for column in columns:
         if reason := table.unsupported.get(column):
             hint = f"leave it out: * EXCLUDE ({column})"
-            raise TranspilationError(f"Column {column}", reason.rstrip(".") + ".", hint=hint)
+            raise TranspilationError(f"Column {column}", reason.rstrip(".") + ".", hint=hint, final=table.rows is None)

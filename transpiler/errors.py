@@ -20,6 +20,7 @@ class TranspilationError(Exception):
         *,
         hint: str | None = None,
         span: tuple[int, int] | None = None,
+        final: bool = False,
     ) -> None:
         super().__init__(construct, reason, fallback)
         self.construct = construct
@@ -28,6 +29,8 @@ class TranspilationError(Exception):
         self.hint = hint
         self.span = span
         """Start and end of the refused text, as character offsets into `sql`."""
+        self.final = final
+        """Whether it is a ban or a limit, which the `hybrid` policy does not work around."""
         self.sql: str | None = None
 
     def __str__(self) -> str:

@@ -12,4 +12,5 @@ SERIES_ROWS = 250_000_000
 
 
 def too_large(what: str) -> TranspilationError:
-    return TranspilationError("QueryTooLarge", f"The query has more than {what}.", hint="split it into smaller queries")
+    reason = f"The query has more than {what}."
+    return TranspilationError("QueryTooLarge", reason, hint="split it into smaller queries", final=True)

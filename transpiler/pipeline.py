@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import replace
 
 from msgspec import Struct, field
@@ -15,6 +16,7 @@ from transpiler.binding.statement import Span
 from transpiler.catalog import Catalog, refuse_unsupported_columns
 from transpiler.emit.result import Emitted, emit_query
 from transpiler.ir.duckdb_sql import Printer
+from transpiler.ir.hazards import DRAW
 from transpiler.ir.relations import Root
 from transpiler.jobs import FirstJobs
 from transpiler.jobs.storing import storable
@@ -40,14 +42,16 @@ class Compilation(Struct):
     def run(self, parsed: Parsed, parameters: Parameters | None) -> Query:
         """`parsed` has passed the guard."""
         statement = parsed.statement
+        if statement.untranslatable:
+            raise deepcopy(statement.untranslatable)  # the statement is cached, and an error gains notes
         self.places.update(statement.constructs | statement.functions)
         self.policy.check(statement.constructs)
         declare(parsed, self.catalog, self.connection)
         with self.connection.one_instant() if parsed.reads_clock else nullcontext():
             bound = bind(parsed, parameters, self.connection)
-            called = parsed.called_by_name()
+            called = parsed.called_by_name(draws := DRAW in self.policy.functions)
             expressions = ExpressionLowering(self.connection, self.time_zone, bound.parameters)
-            lowering = RelationLowering(self.catalog, expressions, names_rowid=statement.names_rowid)
+            lowering = RelationLowering(self.catalog, expressions, names_rowid=statement.names_rowid, draws=draws)
             lowered = lowering.root(bound.top, bound.names)
         if not bound.parameters:
             self.places.update({name: span for name, span in expressions.places.items() if not self.places.get(name)})

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from transpiler.errors import TranspilationError
 from transpiler.functions import FUNCTIONS
+from transpiler.ir.hazards import DRAW
 
 _CORE = frozenset({"Read", "Filter", "Project", "Aggregate", "Sort", "Fetch"})
 # In the order of blame, since one construct can bring others into the plan.
@@ -34,11 +35,14 @@ class Policy:
     name: str
     relations: frozenset[str]
     functions: frozenset[str]
+    splits: bool = False
+    """Whether what BigQuery cannot do runs on a local DuckDB."""
 
     def derive(self, name: str, *, allow: Iterable[str] = (), deny: Iterable[str] = ()) -> Policy:
         """A policy with more or fewer relations and functions, each named as a refusal names it."""
         allowed, denied = _split(allow), _split(deny)
-        return Policy(name, self.relations - denied[0] | allowed[0], self.functions - denied[1] | allowed[1])
+        relations, functions = self.relations - denied[0] | allowed[0], self.functions - denied[1] | allowed[1]
+        return Policy(name, relations, functions, self.splits)
 
     def check(self, constructs: Iterable[str], functions: Iterable[str] = ()) -> None:
         if banned := set(constructs) - self.relations:
@@ -55,7 +59,8 @@ class Policy:
 
     def _refusal(self, construct: str, reason: str) -> TranspilationError:
         known = construct in RESEARCH.relations or construct in RESEARCH.functions
-        return TranspilationError(construct, reason, hint="allowed under policy='research'" if known else None)
+        hint = "allowed under policy='research'" if known else None
+        return TranspilationError(construct, reason, hint=hint, final=True)
 
 
 def _split(names: Iterable[str]) -> tuple[set[str], set[str]]:
@@ -67,11 +72,15 @@ def _split(names: Iterable[str]) -> tuple[set[str], set[str]]:
 
 STRICT = Policy("strict", _CORE, frozenset(each.name for each in FUNCTIONS.values() if each.strict))
 RESEARCH = Policy("research", _CORE | frozenset(_ADVANCED), frozenset(each.name for each in FUNCTIONS.values()))
+HYBRID = Policy("hybrid", RESEARCH.relations, RESEARCH.functions, splits=True)
+FOR_PARTS = Policy("hybrid", RESEARCH.relations, RESEARCH.functions | {DRAW})
+"""For what a split sends to BigQuery. The user's own policy has judged the whole query."""
+_NAMED = {policy.name: policy for policy in (STRICT, RESEARCH, HYBRID)}
 
 
 def as_policy(policy: str | Policy) -> Policy:
     if isinstance(policy, Policy):
         return policy
-    if policy not in ("strict", "research"):
-        raise ValueError(f"Unknown policy {policy!r}: use 'strict', 'research' or a Policy")
-    return STRICT if policy == "strict" else RESEARCH
+    if not isinstance(policy, str) or policy not in _NAMED:
+        raise ValueError(f"Unknown policy {policy!r}: use 'strict', 'research', 'hybrid' or a Policy")
+    return _NAMED[policy]

@@ -81,7 +81,7 @@ class Jobs:
         statistics_of: Callable[[_Done], Statistics],
     ) -> _Done:
         self._check_open()
-        limits = Limits(self.bytes_left, self._seconds_left())
+        limits = Limits(self.bytes_left, self.seconds_left())
         estimate = partial(self.engine.estimate, job.sql, parameters)
         started = time.perf_counter()
         try:
@@ -114,7 +114,7 @@ class Jobs:
         self._log.append(job)
         self._billed += job.bytes_billed or 0
 
-    def _seconds_left(self) -> float | None:
+    def seconds_left(self) -> float | None:
         if self._started is None or self._limits.timeout is None:
             self._started = time.monotonic()
             return self._limits.timeout

@@ -15,6 +15,7 @@ from transpiler.catalog import Catalog, full_name
 from transpiler.errors import TranspilationError
 from transpiler.functions import FUNCTIONS
 from transpiler.guard import read_only_statement
+from transpiler.ir.hazards import DRAW
 from transpiler.registry import find
 
 _SUGGESTED_TABLES = 200
@@ -32,10 +33,12 @@ class Parsed(Struct, frozen=True):
     def reads_clock(self) -> bool:
         return self.statement.names_clock or not _CLOCKS.isdisjoint(self.functions)
 
-    def called_by_name(self) -> list[str]:
+    def called_by_name(self, draws: bool) -> list[str]:
         """Refuses unknown functions, which the binder may have folded. The parser calls some for syntax, as for IN."""
         encoded = self.text.encode().lower()
-        known = [(find(name), name.encode(), span) for name, span in self.functions.items()]
+        known = [
+            (find(name), name.encode(), span) for name, span in self.functions.items() if not (draws and name == DRAW)
+        ]
         return [function.name for function, name, span in known if span is None or encoded.startswith(name, span[0])]
 
 

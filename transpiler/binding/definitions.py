@@ -68,6 +68,7 @@ class Definitions:
                         statement.tables = dict.fromkeys(body.tables) | statement.tables
                         statement.names_clock |= body.names_clock
                         statement.names_rowid |= body.names_rowid
+                        statement.untranslatable = statement.untranslatable or body.untranslatable
                     needed.append(definition)
 
         visit(statement)
@@ -76,11 +77,14 @@ class Definitions:
 
     def _surveyed(self, definition: Definition, connection: SealedConnection) -> list[Statement]:
         try:
-            return [survey(connection.parse(body), self.macros) for body in definition.bodies()]
+            bodies = [survey(connection.parse(body), self.macros) for body in definition.bodies()]
         except TranspilationError as error:
-            error.span = None  # it is no place in the query
-            error.add_note(f"In the {definition.kind.lower()} {definition.name}.")
+            _place_in(definition, error)
             raise
+        for body in bodies:
+            if body.untranslatable:
+                _place_in(definition, body.untranslatable)
+        return bodies
 
     def _view(self, name: tuple[str, ...]) -> Definition | None:
         return self.views.get(name[0].lower()) if len(name) == 1 else None
@@ -88,3 +92,8 @@ class Definitions:
     def _named_in(self, statement: Statement) -> Iterator[Definition]:
         yield from filter(None, map(self._view, statement.tables))
         yield from filter(None, map(self.macros.get, statement.functions))
+
+
+def _place_in(definition: Definition, error: TranspilationError) -> None:
+    error.span = None  # it is no place in the query
+    error.add_note(f"In the {definition.kind.lower()} {definition.name}.")

@@ -25,9 +25,10 @@ _CONSTRUCTS = {
     "EXPRESSION_LIST": "Values",
     "TABLE_FUNCTION": "TableFunction",
 }
+_ONE_SELECT = "Only a single read-only SELECT statement is allowed."
 _NEVER = {
     "COLLATE": ("Collation", "BigQuery's collations order and match text differently.", "compare lower(x) instead"),
-    "SHOW_REF": ("DESCRIBE", "Only a single read-only SELECT statement is allowed.", None),
+    "SHOW_REF": ("DESCRIBE", _ONE_SELECT, None),
     "OPERATOR_TRY": ("TRY", "The engines raise errors on different values.", "use TRY_CAST or a CASE"),
 }
 _FILE = re.compile(r"\.(parquet|csv|tsv|json|jsonl|ndjson)(\.gz|\.zst)?$", re.I)
@@ -36,6 +37,9 @@ _NAME_THE_FILES = (
     "and write FROM trades; on BigQuery, names={'trades': 'project.dataset.table'} maps that name"
 )
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
+_LOCAL_TABLE_FUNCTIONS = {"json_each", "json_tree", "repeat", "repeat_row", "summary", "test_all_types"}
+_LOCAL_TABLE_FUNCTIONS |= {"pg_timezone_names", "icu_calendar_names", "duckdb_keywords", "pragma_version"}
+"""The others read files, change settings or describe a database, which here is not the user's."""
 _MACROS = {"nullif", *(name for name, function in FUNCTIONS.items() if function.macro)}
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 # Fields that hold no expressions, queries or tables.
@@ -49,6 +53,8 @@ class Statement(Struct):
     parameters: list[tuple[str, Span]] = field(default_factory=list)
     names_clock: bool = False
     names_rowid: bool = False
+    untranslatable: TranspilationError | None = None
+    """The first thing in it that only DuckDB can run."""
 
 
 def survey(node: dict[str, Any], macros: Container[str]) -> Statement:
@@ -143,24 +149,30 @@ class _Reader:
         if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) in self._macros:
             statement.functions.setdefault(name, _span(node))
         else:
-            _refuse_if_unsupported(kind, node)
+            _refuse_if_banned(kind, node)
+            statement.untranslatable = statement.untranslatable or _untranslatable(kind, node)
 
 
-def _refuse_if_unsupported(kind: str, node: dict[str, Any]) -> None:
+def _untranslatable(kind: str, node: dict[str, Any]) -> TranspilationError | None:
     if never := _NEVER.get(kind) or _NEVER.get(node.get("type", "")):
-        raise TranspilationError(never[0], never[1], hint=never[2], span=_span(node))
+        return TranspilationError(never[0], never[1], hint=never[2], span=_span(node))
     if "sample" in node:
         hint = "filter on a key instead, such as id % 100 = 0"
-        raise TranspilationError("Sample", "The engines draw different samples.", hint=hint, span=_span(node))
+        return TranspilationError("Sample", "The engines draw different samples.", hint=hint, span=_span(node))
+    if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) not in _TABLE_FUNCTIONS:
+        return TranspilationError(name, "BigQuery has no such table function.", span=_span(node))
+    return None
+
+
+def _refuse_if_banned(kind: str, node: dict[str, Any]) -> None:
+    """Under every policy."""
     if kind == "BASE_TABLE" and _FILE.search(node["table_name"]):
         raise TranspilationError("FileRead", "A query cannot read files.", hint=_NAME_THE_FILES, span=_span(node))
     if kind.endswith("_QUERY_NODE"):
-        raise TranspilationError(kind.split("_")[0], "Only a single read-only SELECT statement is allowed.")
-    if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) not in _TABLE_FUNCTIONS:
-        reads_files = name.startswith("read_") or name.endswith("_scan")
-        raise TranspilationError(
-            name,
-            "A query cannot read files." if reads_files else "BigQuery has no such table function.",
-            hint=_NAME_THE_FILES if reads_files else None,
-            span=_span(node),
-        )
+        raise TranspilationError(kind.split("_")[0], _ONE_SELECT)
+    name = node["function"].get("function_name", "").lower() if kind == "TABLE_FUNCTION" else ""
+    if name.startswith("read_") or name.endswith("_scan"):
+        raise TranspilationError(name, "A query cannot read files.", hint=_NAME_THE_FILES, span=_span(node))
+    describes = kind == "SHOW_REF" and not (node.get("show_type") == "SUMMARY" and "query" in node)
+    if (describes or (name and name not in _LOCAL_TABLE_FUNCTIONS)) and (refusal := _untranslatable(kind, node)):
+        raise refusal

@@ -33,7 +33,7 @@ from transpiler.ir.expressions import (
     columns_in,
     never_null,
 )
-from transpiler.ir.hazards import may_raise
+from transpiler.ir.hazards import DRAW, may_raise
 from transpiler.ir.usage import Usage
 from transpiler.types import BIGINT
 
@@ -190,6 +190,9 @@ class RelationEmitter:
 
     def _window(self, node: rel.Window) -> Select:
         select = self._input(node.input, Stage.SOURCE)
+        if all(call.measure.name == DRAW for call in node.items.values()):  # each mention would draw again
+            select.values |= {column: Value(fn.RAND().knowing(nullable=False), column.type) for column in node.items}
+            return self.wrap(select, node)
         subqueries = current.get().subqueries
         values = {column: emit_measure(call.measure, select.values, [], call) for column, call in node.items.items()}
         select.stage, select.windows = Stage.WINDOWED, set(values)

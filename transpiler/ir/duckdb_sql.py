@@ -23,6 +23,7 @@ from transpiler.ir.expressions import (
     WindowCall,
     all_of,
 )
+from transpiler.ir.hazards import DRAW
 from transpiler.types import DECIMALS, FLOATS, INTEGERS, NAIVE_TIMESTAMPS, TEMPORAL, TEXT, Type, quoted
 
 _INFIX = {*MIRRORED, NOT_DISTINCT, "IS DISTINCT FROM", "and", "or"}
@@ -165,6 +166,8 @@ class Printer:
         return f"{self.expression(bound.offset) if bound.offset else 'UNBOUNDED'} {bound.side}"
 
     def _window(self, call: WindowCall) -> str:
+        if call.measure.name == DRAW:
+            return "random()"
         partition = f"PARTITION BY {self._list(call.partition)}" if call.partition else ""
         frame = f"{call.frame.unit} BETWEEN {self._bound(call.frame.start)} AND {self._bound(call.frame.end)}"
         exclude = f" EXCLUDE {call.exclude.replace('_', ' ')}" if call.exclude else ""

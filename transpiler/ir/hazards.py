@@ -6,6 +6,9 @@ from transpiler.ir.expressions import Call, Constant, Expression, Lambda
 from transpiler.registry import FUNCTIONS
 from transpiler.types import EXACT, FLOATS, TEXT
 
+DRAW = "random"
+"""A random number for each row. It is a window call, so that nothing copies it or moves a filter past it."""
+
 
 def may_raise(node: Expression) -> bool:
     if isinstance(node, Lambda):

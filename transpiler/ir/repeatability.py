@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from transpiler.ir import relations as rel
-from transpiler.ir.expressions import Call, Column, Constant, Expression, Measure, WindowCall, columns_in, walk
+from transpiler.ir.expressions import Call, Column, Constant, Expression, Measure, WindowCall, columns_in
+from transpiler.ir.hazards import DRAW
 from transpiler.ir.usage import Usage
 from transpiler.registry import FUNCTIONS
 from transpiler.types import BIGINT, FLOATS, contains
@@ -39,8 +40,7 @@ class Repeatability:
         below = set().union(*map(self._varying, rel.inputs(node)))
 
         def reads_any(expressions: Iterable[Expression]) -> bool:
-            expressions = list(expressions)
-            return ROWS in below or not below.isdisjoint(columns_in(expressions)) or _draws(expressions)
+            return ROWS in below or not below.isdisjoint(columns_in(expressions))
 
         match node:
             case rel.Read():
@@ -77,23 +77,18 @@ def _compared(join: rel.Join) -> list[Expression]:
     return [arg for condition in join.conditions if isinstance(condition, Call) for arg in condition.args]
 
 
-def _draws(expressions: list[Expression]) -> bool:
-    """Such as a random number."""
-    return any(
-        isinstance(each, Call) and getattr(FUNCTIONS.get(each.name), "volatile", False) for each in walk(*expressions)
-    )
-
-
 def _follows_order(measure: Measure) -> bool:
     function = FUNCTIONS.get(measure.name)
     if function and function.order != "ignored":
         return not {key.expression for key in measure.order}.issuperset(measure.args)
     if measure.name in _PICKS_A_VALUE or not contains(measure.type, FLOATS):
-        return getattr(function, "volatile", False)
+        return False
     return bool(measure.args) and (measure.name != "avg" or contains(measure.args[0].type, FLOATS))
 
 
 def _is_open(call: WindowCall) -> bool:
+    if call.measure.name == DRAW:
+        return True
     function = FUNCTIONS[call.measure.name]
     if function.kind == "window":
         return function.order != "ignored"

@@ -42,7 +42,7 @@ COMPARISONS = {
     "COMPARE_DISTINCT_FROM": "IS DISTINCT FROM",
     "COMPARE_NOT_DISTINCT_FROM": NOT_DISTINCT,
 }
-_OPERATORS = {
+OPERATORS = {
     "CONJUNCTION_AND": "and",
     "CONJUNCTION_OR": "or",
     "OPERATOR_NOT": "not",
@@ -105,13 +105,13 @@ class ExpressionLowering:
             parts = [part for check in node.case_checks for part in (check.when_expr, check.then_expr)]
             args = [self._lower(part, scope) for part in (*parts, node.else_expr)]
             return self._call("case", args, nodes.read_type(node.return_type))
-        if isinstance(node, nodes.Lambda) or node.type not in _OPERATORS:
+        if isinstance(node, nodes.Lambda) or node.type not in OPERATORS:
             raise TranspilationError(node.type, "It has no translation that is proven to give DuckDB's answer.")
         args = [self._lower(child, scope) for child in node.children]
         if node.type == "COMPARE_NOT_IN":
             return self._call("not", [self._call("in", args, BOOLEAN)], BOOLEAN)
         type_ = nodes.read_type(node.return_type) if isinstance(node, nodes.Operator) else BOOLEAN
-        return self._call(_OPERATORS[node.type], args, type_)
+        return self._call(OPERATORS[node.type], args, type_)
 
     def _function(self, node: nodes.Function, scope: Scope, any_order: bool) -> Expression:
         assert node.qname

@@ -17,10 +17,12 @@ from transpiler.ir.expressions import (
     Expression,
     Measure,
     SortKey,
+    WindowCall,
     conjuncts,
     fingerprint,
     integer,
 )
+from transpiler.ir.hazards import DRAW
 from transpiler.lowering import joins, peers, recursion, series, sets
 from transpiler.lowering.calls import CallLowering
 from transpiler.lowering.expressions import ExpressionLowering
@@ -28,15 +30,22 @@ from transpiler.lowering.fetch import fetch
 from transpiler.lowering.lowered import Lowered, Tiebreak, key_columns, no_order, then_by
 from transpiler.lowering.scans import scan
 from transpiler.lowering.ties import Ties
-from transpiler.types import BIGINT, list_of
+from transpiler.types import BIGINT, DOUBLE, list_of
 
 
 class RelationLowering:
     def __init__(
-        self, catalog: Catalog, expressions: ExpressionLowering, *, names_rowid: bool, assumes_order: bool = False
+        self,
+        catalog: Catalog,
+        expressions: ExpressionLowering,
+        *,
+        names_rowid: bool,
+        draws: bool = False,
+        assumes_order: bool = False,
     ) -> None:
         self._catalog = catalog
         self._names_rowid = names_rowid
+        self._draws = draws
         self._assumes_order = assumes_order
         self._expressions = expressions
         self.ties = Ties()
@@ -130,11 +139,19 @@ class RelationLowering:
                 return source
         else:
             source = self._input(node)
-        result, columns = source.extended(self._expressions.lower_all(node.expressions, source.columns))
+        drawn = {index: Column("", DOUBLE) for index, each in enumerate(node.expressions) if self._is_draw(each)}
+        computed = [each for index, each in enumerate(node.expressions) if index not in drawn]
+        result, columns = source.extended(self._expressions.lower_all(computed, source.columns))
+        for index, column in drawn.items():
+            result = result.over(rel.Window(result.relation, {column: WindowCall(Measure(DRAW, (), DOUBLE))}))
+            columns.insert(index, column)
         for column, expression in zip(columns, node.expressions, strict=True):
             if not column.name and expression.alias.isidentifier() and expression.alias != "SUBQUERY":
                 column.name = expression.alias
         return result.over(result.relation, columns)
+
+    def _is_draw(self, node: nodes.Expression) -> bool:
+        return self._draws and isinstance(node, nodes.Function) and bool(node.qname and node.qname.path[-1] == DRAW)
 
     def _only_row(self, source: Lowered) -> Lowered:
         """A scalar subquery's value: itself if there is always one row, else that of any row and the row count."""
