@@ -291,4 +291,5 @@ class Elements:
         return words("ARRAY", self.select(item, where=where, group=group, order=order or [self.offset]))
 
     def exists(self, where: Sql) -> Sql:
-        return words("EXISTS", self.select(sql(1), where=where))
+        """BigQuery takes no EXISTS in a join's condition."""
+        return self.select(fn.COUNT(word("*")) > 0, where=where)

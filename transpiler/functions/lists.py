@@ -17,6 +17,7 @@ from transpiler.types import (
     ANY,
     BIGINT,
     BOOLEAN,
+    COMPARED_ALIKE,
     DOUBLE,
     INT64S,
     INTEGERS,
@@ -112,8 +113,10 @@ def _slice(items: Value, first: Value, last: Value, step: Value | None = None) -
 @scalar("list_contains array_contains list_has array_has", LISTS, _ELEMENTS, handles_null=True)
 @scalar("contains", LISTS, _ELEMENTS, handles_null=True)
 def _contains(items: Value, x: Value) -> Sql:
-    each = Items(items)
     unknown = items.is_null() | (x.is_null() & (fn.ARRAY_LENGTH(items) > 0)) if x.nullable else items.is_null()
+    if x.type.id in COMPARED_ALIKE:
+        return if_(unknown, None, fn.IFNULL(x.test(" IN ", fn.UNNEST(items)), False))
+    each = Items(items)
     return if_(unknown, None, each.exists(not_distinct(each.item, x)))
 
 

@@ -135,6 +135,8 @@ class _Pusher:
         of_left, of_right = _reading_only(left), _reading_only(right)
         if node.asof is None:
             _narrow_outer_join(node, conditions, set(left), set(right))
+        if node.asof is None and not node.mark:
+            node.conditions = [part for c in node.conditions for part in ([c] if may_raise(c) else _factored(c))]
         to_left: Conditions = []
         to_right: Conditions = []
         if node.kind == "inner" and node.asof is None:
