@@ -6,23 +6,27 @@ import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, TypedDict, TypeVar, Unpack
+
+import duckdb
 
 from gateway.connection import first_jobs
 from gateway.connection.budget import Budget
 from gateway.connection.explanation import Explanation
+from gateway.connection.hybrid import FAILURES, Hybrid
 from gateway.connection.jobs import Job, Jobs
 from gateway.connection.like import Likeness
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
 from gateway.core import forks
-from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError
+from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError, TableNotFoundError
 from gateway.core.googlesql import check_one_select, typed_parameters
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
-from transpiler import Policy, Transpiler
+from transpiler import Policy, TranspilationError, Transpiler, as_policy
 
 _Done = TypeVar("_Done")
 
@@ -37,6 +41,8 @@ class Options(TypedDict, total=False):
     timeout: float | None
     log: list[Job] | None
     """Gains each job as it ends, also if the query then fails."""
+    local: duckdb.DuckDBPyConnection | None
+    """Under `hybrid`, binds the query and runs its local part. It holds an empty stand-in for each table."""
 
 
 class Connection:
@@ -67,14 +73,35 @@ class Connection:
             execution.statistics.run_seconds = time.perf_counter() - started
             return self.result(execution, request.query.sql, jobs, request.query.time_zone)
 
-        return self._prepared(sql, parameters, options, run)
+        try:
+            return self._prepared(sql, parameters, options, run)
+        except (TranspilationError, *FAILURES) as error:
+            if not self._splits(options, error):
+                raise
+            failure = error if isinstance(error, FAILURES) else None
+        started = time.perf_counter()
+        hybrid, execution = self._split(sql, parameters, jobs, options, lambda each: (each, each.run(failure)))
+        execution.statistics.run_seconds = time.perf_counter() - started
+        return self.result(execution, hybrid.sql, jobs, options.get("time_zone"))
+
+    def hybrid(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Hybrid:
+        """The query's split. Runs nothing yet."""
+        return self._split(sql, parameters, self.jobs(**options), options, lambda hybrid: hybrid)
 
     def store(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Staged:
         """Computes a query into a temporary table, which keeps its DuckDB types, its names and its order."""
         jobs = self.jobs(**options)
-        info, statistics = self._prepared(
-            sql, parameters, options, lambda request, _: first_jobs.store(jobs, request), store=True
-        )
+        try:
+            info, statistics = self._prepared(
+                sql, parameters, options, lambda request, _: first_jobs.store(jobs, request), store=True
+            )
+        except TranspilationError as error:
+            if not self._splits(options, error):
+                raise
+            hybrid = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid, store=True)
+            if hybrid.split.local_sql:
+                raise
+            info, statistics = first_jobs.store(jobs, hybrid.requests[0])
         return self.keep(str(info.table.path), info, statistics.total_rows, jobs.ran)
 
     def native(self, sql: str, parameters: Mapping[str, Any] | None = None, **options: Unpack[Options]) -> Result:
@@ -84,9 +111,18 @@ class Connection:
 
     def explain(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Explanation:
         jobs = self.jobs(**options)
-        request = self._prepare(sql, parameters, options, refresh=True)
-        size = self.engine.estimate(request.query.sql, request.query.parameters)
-        return Explanation.of(request, size, self.settings.price_per_tib, jobs.bytes_left)
+
+        def explained(request: Request) -> Explanation:
+            size = self.engine.estimate(request.query.sql, request.query.parameters)
+            return Explanation.of(request, size, self.settings.price_per_tib, jobs.bytes_left)
+
+        try:
+            return explained(self._prepare(sql, parameters, options, refresh=True))
+        except TranspilationError as error:
+            if not self._splits(options, error):
+                raise
+        hybrid = self.hybrid(sql, parameters, **options)
+        return Explanation.of_split(hybrid.split, list(map(explained, hybrid.requests)), jobs.bytes_left)
 
     def jobs(self, **options: Unpack[Options]) -> Jobs:
         """Starts the account of one query."""
@@ -149,6 +185,37 @@ class Connection:
     ) -> Request:
         tables, policy, time_zone = options.get("tables"), options.get("policy"), options.get("time_zone")
         return self.preparer.prepare(sql, parameters, tables, policy, refresh=refresh, time_zone=time_zone, store=store)
+
+    def _splits(self, options: Options, error: Exception) -> bool:
+        return as_policy(options.get("policy") or self.policy).splits and not isinstance(error, TableNotFoundError)
+
+    def _split(
+        self,
+        sql: str,
+        parameters: Parameters,
+        jobs: Jobs,
+        options: Options,
+        work: Callable[[Hybrid], _Done],
+        *,
+        store: bool = False,
+    ) -> _Done:
+        def attempt(refresh: bool) -> _Done:
+            tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
+            local, given = options.get("local"), plain(parameters)
+            plan = partial(
+                self.preparer.in_zone(options.get("time_zone")).split,
+                *(sql, given),
+                tables={name: info.table for name, info in tables.items()},
+                policy=options.get("policy"),
+                local=local,
+                store=store,
+            )
+            return work(Hybrid(lambda sending: plan(sending=sending), given, tables, jobs, self.settings, local))
+
+        try:
+            return attempt(refresh=False)
+        except StaleSchemaError:
+            return attempt(refresh=True)
 
     def _prepared(
         self,

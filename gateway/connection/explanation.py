@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from gateway.core.text import for_terminal, format_bytes
 from gateway.engines.base import Request
 from gateway.render.display import html_block, html_code, html_line
+from transpiler import Split
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class Explanation:
     max_bytes: int
     ties: tuple[str, ...] = ()
     """The orders that tied rows can still change, which a `tiebreak` would settle."""
+    local_sql: str | None = None
+    """Under `hybrid`, what DuckDB runs on this machine. `sql` then has a statement for each part that it reads."""
+    local_reasons: tuple[str, ...] = ()
+    """Why BigQuery does not run it all."""
+    draws: tuple[str, ...] = ()
+    """Its estimates, samples and random numbers, which have no single answer."""
 
     @classmethod
     def of(cls, request: Request, size: int | None, price_per_tib: float, max_bytes: int) -> Explanation:
@@ -47,6 +55,27 @@ class Explanation:
         price = None if size is None else size / 2**40 * price_per_tib
         return cls(query.sql, query.schema, query.plan, tables, tuple(unfiltered), size, price, max_bytes, query.ties)
 
+    @classmethod
+    def of_split(cls, split: Split, parts: Sequence[Explanation], max_bytes: int) -> Explanation:
+        tables: dict[str, tuple[str, ...]] = {}
+        for path, columns in (item for part in parts for item in part.tables.items()):
+            tables[path] = tuple(dict.fromkeys((*tables.get(path, ()), *columns)))
+        is_known = all(part.bytes is not None for part in parts)
+        return cls(
+            sql=";\n\n".join(part.sql for part in parts),
+            schema=split.schema,
+            plan=parts[0].plan if split.local_sql is None else None,
+            tables=tables,
+            unfiltered=tuple(dict.fromkeys(path for part in parts for path in part.unfiltered)),
+            bytes=sum(part.bytes or 0 for part in parts) if is_known else None,
+            price=sum(part.price or 0 for part in parts) if is_known else None,
+            max_bytes=max_bytes,
+            ties=tuple(dict.fromkeys(tie for part in parts for tie in part.ties)),
+            local_sql=split.local_sql,
+            local_reasons=tuple(f"{refusal.construct}: {refusal.reason}" for refusal in split.refusals),
+            draws=split.draws,
+        )
+
     @property
     def over_cap(self) -> bool:
         return self.bytes is not None and self.bytes > self.max_bytes
@@ -63,18 +92,26 @@ class Explanation:
             *(f"Reads {path}: {', '.join(columns) or 'no columns'}" for path, columns in self.tables.items()),
             *(f"Warning: {path} is partitioned, and is read with no partition filter." for path in self.unfiltered),
             *([f"Ties can change: {'; '.join(self.ties)}. A tiebreak settles them."] if self.ties else []),
+            *(f"Runs on this machine because of {reason}" for reason in self.local_reasons),
+            *([f"Has no single answer, and is drawn once: {', '.join(self.draws)}."] if self.draws else []),
             f"Cost: {self.cost}",
         ]
 
     def to_dict(self) -> dict[str, Any]:
         names = ("sql", "tables", "unfiltered", "bytes", "price", "over_cap", "ties")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "local_sql", "local_reasons", "draws")}
+
+    @property
+    def _statements(self) -> str:
+        if self.local_sql is None:
+            return self.sql
+        return f"-- In BigQuery\n{self.sql or '-- nothing'}\n\n-- Then in DuckDB, on this machine\n{self.local_sql}"
 
     def __repr__(self) -> str:
-        return for_terminal("\n".join([self.sql, "", *self.notes()]), multiline=True)
+        return for_terminal("\n".join([self._statements, "", *self.notes()]), multiline=True)
 
     def _repr_html_(self) -> str:
-        return html_block(html_code(self.sql), *map(html_line, self.notes()))
+        return html_block(html_code(self._statements), *map(html_line, self.notes()))
 
 
 def format_price(dollars: float) -> str:

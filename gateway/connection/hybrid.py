@@ -55,9 +55,9 @@ class Hybrid:
         """The GoogleSQL of all parts."""
         return ";\n\n".join(query.sql for query in self.split.queries)
 
-    def run(self) -> Execution:
-        failure = None
-        if self.split.local_sql is None:
+    def run(self, failure: Exception | None = None) -> Execution:
+        """`failure` is how the query has already failed in one piece."""
+        if self.split.local_sql is None and not failure:
             try:
                 return first_jobs.run(self._jobs, self.requests[0])
             except FAILURES as error:
@@ -67,6 +67,8 @@ class Hybrid:
                 return stack.enter_context(self._loaded(self._local, failure)).computed()
             spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="duckbq-"))
             limit = self._settings.memory_limit
+            if failure:
+                self.split = self._plan("bare rows")
             database = self.split.open(temp_directory=spill, **({"memory_limit": f"{limit}B"} if limit else {}))
             stack.callback(database.close)
             with self._loaded(database, failure) as local:
@@ -82,7 +84,7 @@ class Hybrid:
     @contextmanager
     def _loaded(self, database: duckdb.DuckDBPyConnection, failure: Exception | None) -> Iterator[LocalPart]:
         while True:
-            if failure:
+            if failure and self.split.sending != "bare rows":
                 self.split = self._plan("bare rows")
             self._refuse_a_dear_try()
             try:

@@ -102,7 +102,7 @@ class Preparer:
         if not isinstance(policy, Policy):
             checked({"policy": policy})
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
-        query = self._in_zone(time_zone).transpile(
+        query = self.in_zone(time_zone).transpile(
             sql, parameters, tables=known, policy=policy, encode=encode, store=store
         )
         return Request(query, parameters, tables)
@@ -124,7 +124,7 @@ class Preparer:
             return replace(info, table=replace(info.table, path=".".join(self._names[folded(name)])))
         return info
 
-    def _in_zone(self, time_zone: str | None) -> Transpiler:
+    def in_zone(self, time_zone: str | None) -> Transpiler:
         if time_zone is None:
             return self._transpiler
         if time_zone not in self._transpilers:

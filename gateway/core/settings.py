@@ -19,12 +19,12 @@ from gateway.core.errors import BadInputError
 
 FILE_NAME = "duckbq.toml"
 FILE_VARIABLE = "DUCKBQ_SETTINGS"
-_SIZES = ("max_bytes", "budget", "memory_limit")
+_SIZES = ("max_bytes", "budget", "memory_limit", "max_download")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgtp])(i?))?b?", re.IGNORECASE)
 _Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e7)]
 _Bytes = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _Engine = Literal["embedded", "reference", "bigquery"]
-_Policy = Literal["strict", "research"]
+_Policy = Literal["strict", "research", "hybrid"]
 _CHOICES = {"engine": get_args(_Engine), "policy": get_args(_Policy)}
 
 
@@ -44,6 +44,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """What the embedded engine may hold before it spills to a temporary folder."""
 
     max_bytes: _Bytes = 100 * 2**30
+    max_download: _Bytes = 10**9
+    """What may come to this machine for the local part of a `hybrid` query."""
     budget: _Bytes | None = None
     price_per_tib: Annotated[float, msgspec.Meta(ge=0)] = 6.25
     retry_deadline: _Seconds = 60
