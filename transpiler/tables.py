@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,7 +33,7 @@ class Table:
     """Columns appended to every order that ties can change, so that tied rows sort alike everywhere."""
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Columns of `schema` that no query may read, each with the reason."""
-    rows: pa.Table | None = None
+    rows: pa.Table | None = field(default=None, compare=False)
     """The contents of a small local table, which then travel with the query."""
     row_order: tuple[str | OrderKey, ...] = ()
     """The order in which DuckDB would meet the rows, which `first(x)` and its kin follow. It implies the tiebreak."""
@@ -42,6 +43,15 @@ class Table:
     """The date, timestamp or integer column that it is partitioned by, which each read then gets a bound on."""
     types: tuple[Type, ...] = ()
     """Only of a `Query.stored`: each column's DuckDB type, of which Arrow's does not tell all."""
+    _digest: bytes = field(default=b"", init=False, repr=False)
+    """Of `rows` as they were. Arrow's own equality takes -0.0 for 0.0, and NumPy can edit the memory under a table."""
+
+    def __post_init__(self) -> None:
+        if self.rows is not None:
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, self.rows.schema) as stream:
+                stream.write_table(self.rows)
+            object.__setattr__(self, "_digest", hashlib.sha256(sink.getvalue()).digest())
 
     @cached_property
     def visible(self) -> pa.Schema:

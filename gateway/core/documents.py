@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gateway.core.errors import BadInputError
+from gateway.core.errors import BadInputError, GatewayError
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -26,7 +26,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a draft to write, which replaces `path` if the block ends well and is removed if not."""
     final = Path(path).expanduser().resolve()
-    if final.exists() and not final.is_file():
+    if os.path.exists(final) and not final.is_file():
         raise BadInputError(f"Cannot write {path}: it is not a regular file.")
     draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")
     try:
@@ -40,6 +40,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(final)
+    except OSError as error:
+        if isinstance(error, GatewayError) or error.filename not in (None, str(draft)):
+            raise
+        raise BadInputError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         draft.unlink(missing_ok=True)
 

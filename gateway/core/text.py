@@ -12,7 +12,8 @@ WHITE_SPACE = (
 )
 """As JavaScript has it, which data dictionaries follow."""
 FORMULA_START = r"^[=+\-@\t\r]"
-PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+PLAIN_NUMBER = r"^(-+|\+|[+-][$€£¥]?([0-9][0-9,. ]*|\.[0-9]+)([eE][+-]?[0-9]+)?[%$€£¥]?)$"
+"""Signed text that is no formula: a dash, or an amount."""
 
 
 def sql_name(*parts: str) -> str:

@@ -86,7 +86,7 @@ def _from_file(path: Path) -> Iterator[Event]:
 
 def _from_pandas(frame: Any) -> Iterator[Event]:
     """Dicts in `content` stay as they are: Arrow would give each key one type, and turn a 1 beside a 1.5 into 1.0."""
-    events = _from_batches(to_table(frame.drop(columns="content", errors="ignore")).to_batches())
+    events = _from_batches(to_table(frame.drop(columns="content", errors="ignore"), raw=True).to_batches())
     if "content" not in frame:
         return events
     contents = frame["content"].astype(object).where(frame["content"].notna(), None)

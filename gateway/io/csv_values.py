@@ -1,16 +1,16 @@
 """Reads the numbers and dates of a CSV file that are spelt for people.
 
 DuckDB leaves `1,200.50` and `5 Jan 2026` as text, which then sorts and compares as text. This gives the
-SQL that converts such a column. A value that it cannot be sure of is an error, for the queries that read that column.
+SQL that converts such a column. A value with two readings is an error, for the queries that read that column.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-
-import duckdb
+from datetime import datetime
 
 from gateway.core.text import sql_name, sql_text
 
@@ -18,12 +18,15 @@ _MISSING = ("", "-", "na", "n/a", "#n/a", "null", "none", "\\n")
 _SPACES = " \u00a0\u202f"
 _CURRENCY = "[$€£¥]"
 _AMOUNT = re.compile(rf"[-+−(]?{_CURRENCY}? ?-?\d[\d.,'{_SPACES}]*(?:[-)%]|{_CURRENCY}|(?<= )[^\d\s]+)?")
+_SCIENTIFIC = r"(?i)[-+]?(?:[0-9](?:\.[0-9]+)?e[-+]?[0-9]+|\.[0-9]+|nan|inf|infinity)"
 _FRACTION_OR_SYMBOL = re.compile(rf"\d[.,]\d|%|{_CURRENCY}")
+_CODE = re.compile(r"-?0\d|\d{19}|\+\d{8}")  # such as 007, or a telephone number
+TWO_READINGS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DATE = re.compile(
-    r"(?:(?P<day>\d\d?)(?P<gap>[-/. ]?)(?P<month>[a-z]{3,9})(?P=gap)"
+    r"(?P<date>(?:\d\d?(?P<gap>[-/. ]?)(?P<month>[a-z]{3,9})(?P=gap)"
     r"|(?P<first>[a-z]{3,9}) \d\d?(?P<comma>,?) "
-    r"|\d\d?(?P<mark>[-/.])\d\d?(?P=mark))"
-    r"(?P<year>\d{4}|\d\d)(?P<time> \d\d?:\d\d.*)?",
+    r"|\d\d?(?P<mark>[-/. ])\d\d?(?P=mark))"
+    r"(?P<year>\d{4}|\d\d))(?P<time> \d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
 _YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?"
@@ -45,73 +48,92 @@ class Column:
 
     @property
     def text(self) -> str:
-        return f"trim({sql_name(self.name)})"
+        return f"trim({sql_name(self.name)}::VARCHAR)"
 
-    def converted(self, value: str, problem: str, options: str | None = None) -> str:
+    def converted(self, value: str, problem: str, options: object = None) -> str:
         """`value` is SQL that is NULL where the text cannot be read."""
-        is_given = f"lower({self.text}) NOT IN ({', '.join(map(sql_text, _MISSING))})"
+        is_given = f"NOT regexp_full_match(lower({self.text}), {sql_text('|'.join(map(re.escape, _MISSING)))})"
         return f"coalesce({value}, CASE WHEN {is_given} THEN {self.error(problem, options)} END)"
 
-    def error(self, problem: str, options: str | None) -> str:
-        before = sql_text(f"CSV Error in {self.path}: column {self.name} has '")
-        options = options or repr({"types": {self.name: "VARCHAR"}})
+    def error(self, problem: str, options: object) -> str:
+        before = sql_text(f"Cannot read {self.path}: column {self.name} has '")
+        options = options or {"types": {self.name: "VARCHAR"}}
         after = sql_text(f"', {problem}, or connect to {{'name': gateway.File(path, options={options})}}.")
         return f"error({before} || {self.text} || {after})"
+
+
+def is_value(cell: str) -> bool:
+    """Whether it looks like a number, a time or a missing one, rather than like a name."""
+    patterns = (_AMOUNT, _DATE, *_PLAIN_TIMES.values())
+    return bool(text := cell.strip()) and (text.lower() in _MISSING or any(each.fullmatch(text) for each in patterns))
 
 
 def may_be_values(cells: Iterable[str]) -> bool:
     """A quick look at a column's first cells, which spares most text a closer one."""
     given = _given(cells)[:50]
-    patterns = (_AMOUNT, _DATE, *_PLAIN_TIMES.values())
-    return not given or any(pattern.fullmatch(cell) for cell in given for pattern in patterns)
+    return not given or any(map(is_value, given))
 
 
-def conversion(
-    column: Column, cells: Iterable[str], point: str | None, cursor: duckdb.DuckDBPyConnection
-) -> str | None:
-    """None for a column that is text. `point` is the file's decimal mark, if its other numbers show it."""
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The one that a file's numbers show, if they agree. `1,200` shows none."""
+    amounts = [cell for cell in set(cells) if re.search(r"\d[.,]\d", cell)]
+    shown = {marks[0] for cell in amounts if len(marks := _marks([cell.strip()])) == 1}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def conversion(column: Column, cells: Iterable[str], point: str | None) -> str | None:
+    """None for a column that is text. `point` is the file's decimal mark."""
     given = _given(cells)
-    return _plain_time(column, given) or _date(column, given, cursor) or _number(column, given, point)
+    return _plain_time(column, given) or _date(column, given) or _number(column, given, point)
 
 
 def whole_number(column: Column) -> str:
     """For a column whose sample has no fractions. DuckDB would round a later one."""
     cell = sql_name(column.name)
     inexact = f"TRY_CAST({cell} AS BIGINT) IS DISTINCT FROM TRY_CAST({cell} AS DOUBLE)"
-    is_fraction = f"(contains({cell}, '.') OR contains({cell}, 'e-')) AND {inexact}"
-    error = column.error("though it starts with whole numbers. Correct it", repr({"types": {column.name: "DOUBLE"}}))
-    return f"CASE WHEN {is_fraction} THEN {error} ELSE {cell}::BIGINT END"
+    is_fraction = f"(contains({cell}, '.') OR contains({cell}, '-')) AND {inexact}"
+    error = column.error("though it starts with whole numbers. Correct it", {"types": {column.name: "DOUBLE"}})
+    return f"CASE WHEN {is_fraction} THEN {error} ELSE coalesce(TRY_CAST({cell} AS BIGINT), {error}) END"
+
+
+def two_readings(column: Column) -> str:
+    problem = "where the mark may be a decimal one or part thousands. Save the numbers without thousands separators"
+    return column.converted("NULL::DOUBLE", problem)
 
 
 def _number(column: Column, cells: Sequence[str], point: str | None) -> str | None:
     amounts = [cell for cell in cells if _AMOUNT.fullmatch(cell)]
-    if not amounts or any(re.match(r"0\d|\+?\d{19}", cell) for cell in amounts):  # codes, such as 007
+    if not amounts or any(map(_CODE.match, amounts)):
         return None
     symbols = set(re.findall(_CURRENCY, "".join(amounts)))
     symbol = symbols.pop() if len(symbols) == 1 else ""  # amounts in one currency compare as numbers
-    bare = [cell.replace(symbol, "").strip() for cell in amounts]
-    marks = [mark for mark in ".," if all(map(re.compile(_number_pattern(mark)).fullmatch, bare))]
+    marks = _marks({cell.replace(symbol, "").strip() for cell in amounts})
     has_fractions = any(map(_FRACTION_OR_SYMBOL.search, amounts))
     if len(amounts) < len(cells):
         # 7203 beside 130A is a ticker. Beside a spreadsheet's #REF!, or under a row of units, it is a number.
         others = set(cells).difference(amounts, [] if re.search(r"\d", cells[0]) else cells[:1])
         if 2 * len(amounts) <= len(cells) or not (has_fractions or all(cell[0] == "#" for cell in others)):
             return None
-    if not marks and not (has_fractions and all(map(_has_one_number, amounts))):
+    # `5.2 kg` has one number, and an address such as 10.0.0.1 has not.
+    if not marks and not (has_fractions and all(_marks([re.sub(r"^\D+|\D+$", "", cell)]) for cell in amounts)):
         return None
-    if len(marks) == 2 and point is None and any("." in cell or "," in cell for cell in bare):
-        problem = "where the mark may be a decimal one or part thousands. Save the numbers without thousands separators"
-        return column.converted("NULL::DOUBLE", problem, "{'thousands': ','}")
+    used = set(".,").intersection("".join(amounts))
+    # Other columns may settle a comma. They never make thousands of a point, which DuckDB reads as a decimal one.
+    if len(marks) == 2 and used and (point is None or len(used) == 2 or (used, point) == ({"."}, ",")):
+        return two_readings(column)
     mark = marks[0] if len(marks) == 1 else point or "."
-    digits = f"replace(regexp_replace({column.text}, '[^0-9{mark}]', '', 'g'), ',', '.')"
-    signed = f"CASE WHEN regexp_matches({column.text}, '[-−(]') THEN '-' ELSE '' END || {digits}"
-    is_whole = bool(marks) and not any(mark in cell for cell in amounts)
-    fits = (
-        f"regexp_full_match(trim(replace({column.text}, '{symbol}', '')), {sql_text(_number_pattern(mark, is_whole))})"
+    is_whole = bool(marks) and mark not in used
+    bare = f"trim(replace({column.text}, '{symbol}', ''))" if symbol else column.text
+    digits = f"replace(regexp_replace({bare}, '[^0-9{mark}]', '', 'g'), ',', '.')"
+    signed = f"CASE WHEN regexp_matches({bare}, '[-−(]') THEN '-' ELSE '' END || {digits}"
+    pattern = _number_pattern(mark, is_whole, is_settled=bool(used))
+    plain = "-?(?:0|[1-9][0-9]*)" + ("" if is_whole else f"(?:[{mark}][0-9]+)?|{_SCIENTIFIC}")
+    name = sql_name(column.name)
+    text = (
+        f"CASE WHEN regexp_full_match({name}, '{plain}') THEN replace({name}, ',', '.') "
+        f"WHEN regexp_full_match({bare}, {sql_text(pattern)}) THEN {signed} END"
     )
-    value = f"CASE WHEN {fits} THEN TRY_CAST({signed} AS {'BIGINT' if is_whole else 'DOUBLE'}) END"
-    if not is_whole and mark == ".":  # 1e-5, NaN and inf
-        value = f"coalesce({value}, TRY_CAST({column.text} AS DOUBLE))"
+    value = f"TRY_CAST({text} AS {'BIGINT' if is_whole else 'DOUBLE'})"
     return column.converted(value, f"which is not a plain {'whole ' * is_whole}number. Correct it")
 
 
@@ -131,63 +153,73 @@ def _plain_time(column: Column, cells: Sequence[str]) -> str | None:
     return column.converted(cast, f"which is not a {type_.lower()} like the others. Correct it")
 
 
-def _date(column: Column, cells: Sequence[str], cursor: duckdb.DuckDBPyConnection) -> str | None:
+def _date(column: Column, cells: Sequence[str]) -> str | None:
     dates = [found for cell in cells if (found := _DATE.fullmatch(cell))]
     if 2 * len(dates) <= len(cells):
         return None
-    has_time = any(found["time"] for found in dates)
-    first = dates[0]
+    first, has_time = dates[0], any(found["time"] for found in dates)
     if not has_time and first["mark"] == "." and len(first["year"]) == 2 and len(first[0]) < 8:  # a version: 1.2.10
         return None
-
-    def parsed(text: str, spellings: Sequence[str]) -> str:
-        formats = ", ".join(sql_text(day + time) for day in spellings for time in (_TIMES if has_time else [""]))
-        # %Y would take 26 for a year of the first century.
-        moment = f"try_strptime({text}, [{formats}])"
-        return f"CASE WHEN year({moment}) >= 1000 THEN {moment} END::{'TIMESTAMP' if has_time else 'DATE'}"
-
-    readings = _readings(first)
-    counts = ", ".join(f"count({parsed('cell', spellings)})" for spellings in readings)
-    sample = f"unnest(string_split({sql_text(chr(10).join({found[0] for found in dates}))}, chr(10))) AS cells(cell)"
-    [read] = cursor.sql(f"SELECT {counts} FROM {sample}").fetchall()
-    if not any(read):
+    if not (readings := _best_readings(dates)):
         return None
-    best = readings[read.index(max(read))]
-    advice = "Save the dates as 2026-01-31"
-    if read.count(max(read)) > 1:
-        problem = f"and its dates read in more than one order, such as day first and month first. {advice}"
+    best, *rivals = readings
+    formats = [day + time for day in best for time in (_TIMES if has_time else [""])]
+    moment = f"try_strptime({column.text}, {formats})"
+    value = f"CASE WHEN year({moment}) >= 1000 THEN {moment} END"  # %Y would take 26 for a year of the first century
+    problem, options = "which is not a date like the others", None
+    if rivals:
+        others = (
+            f"try_strptime({column.text}, {[each.replace(best[0], rival) for each in formats]})" for (rival,) in rivals
+        )
+        value = f"CASE WHEN {' AND '.join(f'{moment} = {other}' for other in others)} THEN {moment} END"
+        problem = "and its dates read in more than one order, such as day first and month first"
         options = {"timestampformat": best[0] + _TIMES[1]} if has_time else {"dateformat": best[0]}
-        return column.converted(parsed("NULL::VARCHAR", best), problem, repr(options))
-    return column.converted(parsed(column.text, best), f"which is not a date like the others. {advice}")
+    type_ = "TIMESTAMP" if has_time else "DATE"
+    return column.converted(f"{value}::{type_}", f"{problem}. Save the dates as 2026-01-31", options)
 
 
-def _readings(found: re.Match[str]) -> list[list[str]]:
+def date_with_two_readings(cells: Iterable[str]) -> str | None:
+    dates = [found for cell in cells if (found := _DATE.fullmatch(cell))]
+    return dates[0][0] if dates and len(_best_readings(dates)) > 1 else None
+
+
+def _best_readings(dates: Sequence[re.Match[str]]) -> list[tuple[str, ...]]:
+    days = {found["date"] for found in dates}
+    counts = {spellings: sum(_is_date(day, spellings) for day in days) for spellings in _readings(dates[0])}
+    best = [spellings for spellings, count in counts.items() if count == max(*counts.values(), 1)]
+    # Between points, the day comes first wherever it can.
+    return best[:1] if dates[0]["mark"] == "." and len(dates[0]["year"]) == 4 else best
+
+
+def _is_date(day: str, spellings: Sequence[str]) -> bool:
+    for spelling in spellings:
+        with suppress(ValueError):
+            return bool(datetime.strptime(day, spelling))
+    return False
+
+
+def _readings(found: re.Match[str]) -> list[tuple[str, ...]]:
     """Each order that a date's parts may have, with the formats that spell it."""
     year = "%Y" if len(found["year"]) == 4 else "%y"
     if found["month"]:
-        return [[found["gap"].join(("%d", month, year)) for month in ("%b", "%B")]]
+        return [tuple(found["gap"].join(("%d", month, year)) for month in ("%b", "%B"))]
     if found["first"]:
-        return [[f"{month} %d{found['comma']} {year}" for month in ("%b", "%B")]]
-    orders = [("%d", "%m", year), ("%m", "%d", year)]
-    if found["mark"] == ".":  # nobody puts the month first between points
-        orders.pop()
-    elif year == "%y":
-        orders.append((year, "%m", "%d"))
-    return [[found["mark"].join(order)] for order in orders]
+        return [tuple(f"{month} %d{found['comma']} {year}" for month in ("%b", "%B"))]
+    orders = [("%d", "%m", year), ("%m", "%d", year), *[(year, "%m", "%d")] * (year == "%y")]
+    return [(found["mark"].join(order),) for order in orders]
 
 
-def _number_pattern(point: str, is_whole: bool = False) -> str:
+def _marks(numbers: Iterable[str]) -> list[str]:
+    """The decimal marks with which all of them are numbers."""
+    return [mark for mark in ".," if all(map(re.compile(_number_pattern(mark)).fullmatch, numbers))]
+
+
+def _number_pattern(point: str, is_whole: bool = False, is_settled: bool = True) -> str:
     """With thousands separators, and with the minus signs of typesetters and accountants."""
-    separator = f"[{',' if point == '.' else '.'}'{_SPACES}]"
+    separator = f"[{'.,'.replace(point, '') * is_settled}'{_SPACES}]"
     fraction = "" if is_whole else f"(?:[{point}][0-9]+)?"
-    size = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+){fraction}"
+    size = f"(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+){fraction}"
     return rf"[-+−]?{size}|{size}-|\({size}\)"
-
-
-def _has_one_number(amount: str) -> bool:
-    """As `$5.20` and `5.2 kg` do, and an address such as 10.0.0.1 does not."""
-    core = re.sub(r"^\D+|\D+$", "", amount)
-    return any(re.fullmatch(_number_pattern(mark), core) for mark in ".,")
 
 
 def _given(cells: Iterable[str]) -> list[str]:

@@ -2,41 +2,118 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import duckdb
 
 from gateway.core.errors import BadInputError
+from gateway.core.text import sql_name, sql_text
+from gateway.io.folders import check_one_table, kind_of, partition_keys
 from gateway.io.formats import format_of
-from gateway.io.sources import File
+from gateway.io.sources import File, select_of
+from gateway.io.text_files import TextFile
 
 _SCHEMAS = """
-SELECT count(DISTINCT columns) FROM (
-    SELECT list((name, type, converted_type, scale, precision, logical_type, num_children) ORDER BY column_id)
+SELECT list(file_name ORDER BY file_name) AS names FROM (
+    SELECT file_name,
+        list((name, type, converted_type, scale, precision, logical_type, num_children) ORDER BY column_id)
     FROM {} GROUP BY file_name
-) AS files(columns)
+) AS files(file_name, columns) GROUP BY columns ORDER BY names
 """
+_OPTIONS_OF_PARTS = {"hive_partitioning", "hive_types", "hive_types_autocast", "union_by_name", "filename"}
+_OPTIONS_OF_VALUES = {"types", "dateformat", "timestampformat", "thousands", "decimal_separator", "nullstr"}
+_CSV_OPTIONS = _OPTIONS_OF_PARTS | _OPTIONS_OF_VALUES | {"header", "delim"}
+"""With any other, the user has taken the file in hand, and DuckDB alone reads it."""
+_SYNONYMS = {"dtypes": "types", "column_types": "types", "sep": "delim", "date_format": "dateformat"}
 
 
-def settled_select(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
-    """For files that were found rather than described by the user."""
-    match format_of(file.paths[0]):
-        case "csv":
+def settled_select(file: File, cursor: duckdb.DuckDBPyConnection, root: Path | None = None) -> str:
+    """`root` is the folder or pattern whose files these are."""
+    given = {_SYNONYMS.get(name.lower(), name.lower()): value for name, value in file.options.items()}
+    of_parts = {name: given.pop(name) for name in sorted(_OPTIONS_OF_PARTS.intersection(given))}
+    inside, above = partition_keys(file.paths, root) if root else (set(), set())
+    if root or len(file.paths) == 1:
+        of_parts.setdefault("hive_partitioning", bool(inside))
+    parts = replace(file, options=of_parts)
+    match file.format or format_of(file.paths[0]):
+        case "csv" if given.keys() <= _CSV_OPTIONS and len(str(given.get("delim", "")).replace("\\t", "\t")) < 2:
             from gateway.io.csv_types import select_csv
 
-            return select_csv(file, cursor)
-        case "json":
-            if not any(path.stat().st_size for path in file.paths):
-                raise BadInputError(f"{file.paths[0]} is empty.")
-            # A key or a fraction that first shows after the sample would be lost.
-            whole = {"sample_size": -1, "maximum_sample_files": -1, "hive_partitioning": False}
-            options = {"format": "newline_delimited", "records": "true", "dateformat": "iso"}
-            found = cursor.sql(replace(file, options=options | whole).select)
-            columns = dict(zip(found.columns, map(str, found.types), strict=True))
-            return replace(file, options={**file.options, **options, "columns": columns}).select
-    if file.options.get("union_by_name"):
-        # It makes each query open every file, which only files that differ need.
-        uniform = replace(file, options={})
-        if cursor.sql(_SCHEMAS.format(uniform.call("parquet_schema"))).fetchall() == [(1,)]:
-            return uniform.select
-    return file.select
+            select = select_csv(parts, given, cursor)
+        case "json" if not given:
+            select = _select_json(parts, cursor)
+        case "parquet" if root and len(file.paths) > 1 and not given:
+            select = _select_parquet(parts, cursor)
+        case _:
+            select = replace(file, options=({"union_by_name": True} if root else {}) | of_parts | given).select
+    if inside and above:  # DuckDB takes keys from the whole of a path
+        own = replace(file, path=file.paths[0], options={"hive_partitioning": False}).types(cursor)
+        for key in above & {*inside, *map(str.lower, own)}:
+            raise BadInputError(f"A folder above {root} is named {key}=..., which hides its column {key}. Rename it.")
+        return f"SELECT * EXCLUDE ({', '.join(map(sql_name, sorted(above)))}) FROM ({select})"
+    return select
+
+
+def _select_parquet(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
+    groups = [names for (names,) in cursor.sql(_SCHEMAS.format(File(file.paths).call("parquet_schema"))).fetchall()]
+    if len(groups) == 1:
+        return file.select
+    # Without union_by_name, DuckDB casts later files to the first one's types and drops their other columns.
+    union = file.with_options(union_by_name=True)
+    alike = [File(names, "parquet", {"hive_partitioning": False}) for names in groups]
+    types = [each.types(cursor) for each in alike]
+    check_one_table({path: own for each, own in zip(alike, types, strict=True) for path in each.paths})
+    texts = {name.lower(): (name, type_) for name, type_ in union.types(cursor).items() if "VARCHAR" in type_[:7]}
+    refused = {}
+    for each, own in zip(alike, types, strict=True):
+        for name, type_ in own.items():
+            spelt, text = texts.get(name.lower(), (name, type_))
+            if (
+                text != type_
+                and cursor.sql(f"FROM {each.reader} WHERE {sql_name(name)} IS NOT NULL LIMIT 1").fetchall()
+            ):
+                problem = f"Cannot read {each.paths[0]}: column {name} is {type_} there, and text in other files."
+                refused[spelt] = _refusal(name, text, problem)
+    return select_of(union.types(cursor), refused, union.reader)
+
+
+def _select_json(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
+    from gateway.io import csv_values
+
+    if not (paths := [path for path in file.paths if _has_text(path)]):
+        raise BadInputError(f"{file.paths[0]} is empty.")
+    file = replace(file, path=paths, format="json").with_options(maximum_sample_files=-1)
+    if len(kinds := {kind_of(path): path for path in paths}) > 1:
+        alone = file.with_options(hive_partitioning=False)
+        check_one_table({path: replace(alone, path=path).types(cursor) for path in kinds.values()})
+    whole = file.with_options(sample_size=-1)  # a key or a fraction that first shows after the sample would be lost
+    try:
+        types = whole.types(cursor)
+    except duckdb.InvalidInputException as error:
+        if "Malformed JSON" in str(error):
+            whole.with_options(format="newline_delimited").types(cursor)  # which names the line
+        raise
+    file = file if file.types(cursor) == types else whole
+    refused = {}
+    for name in [name for name, type_ in types.items() if type_ in ("DATE", "TIMESTAMP")]:
+        texts = file.with_options(columns={name: "VARCHAR"})
+        cells = cursor.sql(f"SELECT {sql_name(name)} FROM {texts.reader} WHERE {sql_name(name)} NOTNULL LIMIT 20480")
+        if cell := csv_values.date_with_two_readings([cell for (cell,) in cells.fetchall()]):
+            problem = (
+                f"Cannot read {os.path.commonpath(paths)}: column {name} has '{cell}', and its dates read in more than "
+                "one order. Save them as 2026-01-31, or give gateway.File a dateformat."
+            )
+            refused[name] = _refusal(name, types[name], problem)
+    return select_of(types, refused, file.reader)
+
+
+def _has_text(path: Path) -> bool:
+    with TextFile(path).open() as stream:
+        return bool((start := stream.read(4096)).strip()) or len(start) == 4096
+
+
+def _refusal(column: str, type_: str, problem: str) -> str:
+    """It stops only the queries that read the column."""
+    return f"CASE WHEN {sql_name(column)} IS NOT NULL THEN error({sql_text(problem)}) END::{type_}"

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
+from itertools import combinations
+from pathlib import Path, PurePath
+from typing import Any
 
 from gateway.core.errors import BadInputError
 from gateway.io.formats import OTHER_SUFFIXES, SUFFIXES, format_of, is_data_file, reading, suffix_of, uncompressed
@@ -45,12 +47,16 @@ def files_under(folder: Path, is_wanted: Callable[[Path], object] | None = None)
 def data_files(folder: Path, is_wanted: Callable[[Path], object] | None = None) -> list[Path]:
     if not (found := files_under(folder, is_wanted)):
         raise BadInputError(f"{folder} holds no {', '.join(SUFFIXES)} file.")
+    for path in found:
+        for name in path.relative_to(folder).parent.parts:
+            if name.startswith("_") and "=" not in name:  # Spark would pass over it, and DuckDB would not
+                raise BadInputError(f"{path} may be data or not. Start the name {name} with a letter, or with a dot.")
     return found
 
 
 def holds_data(folder: Path) -> bool:
     with suppress(OSError, BadInputError):
-        return any(map(is_data_file, _walk(folder, 4)))
+        return any(is_data_file(path) or path.match("part-*.json*") for path in _walk(folder, 4))
     return False
 
 
@@ -62,3 +68,43 @@ def _walk(folder: Path, depth: int = _MAX_DEPTH, above: Iterable[str] = ()) -> I
             yield Path(entry.path)
         elif is_visible(entry.name) and depth:
             yield from _walk(Path(entry.path), depth - 1, (*above, real))
+
+
+def check_no_copies(paths: Iterable[Path]) -> None:
+    """A compressed copy or a link would double its rows."""
+    seen: dict[object, Path] = {}
+    for path in paths:
+        with reading(path):
+            status = path.stat()
+        for key in (uncompressed(path).with_suffix(""), (status.st_dev, status.st_ino or path)):
+            if seen.setdefault(key, path) != path:
+                raise BadInputError(f"{seen[key]} and {path} are the same part of a table. Remove one.")
+
+
+def kind_of(path: PurePath) -> tuple[str, ...]:
+    return tuple(map(shape_of, (*path.parent.parts, path.name.partition(".")[0])))
+
+
+def check_one_table(columns: Mapping[Any, Iterable[str]]) -> None:
+    """Takes each file's columns. Parts may gain and lose some, but two tables are not padded into one."""
+    by_names: dict[frozenset[str], dict[object, Any]] = {}
+    for path, spelt in columns.items():
+        by_names.setdefault(frozenset(map(str.lower, spelt)), {})[kind_of(PurePath(path))] = path
+    for (names, kinds), (others, other_kinds) in combinations(by_names.items(), 2):
+        if names.isdisjoint(others) or not (names < others or others < names or kinds.keys() & other_kinds.keys()):
+            first, second = next(iter(kinds.values())), next(iter(other_kinds.values()))
+            raise BadInputError(
+                f"{first} and {second} would be one table, but only the first has {', '.join(sorted(names - others))} "
+                f"and only the second {', '.join(sorted(others - names))}. Keep each table in a folder of its own."
+            )
+
+
+def partition_keys(paths: Iterable[Path], root: Path) -> tuple[set[str], set[str]]:
+    """The Hive keys of a table's own folders, and those of the folders above it."""
+    if not root.is_dir():  # a pattern
+        root = next(each for each in root.parents if not re.search(r"[*?[]", str(each)))
+    while "=" in root.name:
+        root = root.parent
+    inside = {part for path in paths for part in path.parent.parts[len(root.parts) :]}
+    own, above = ({part.partition("=")[0].lower() for part in parts if "=" in part} for parts in (inside, root.parts))
+    return own, above

@@ -16,32 +16,54 @@ def is_pandas(frame: object) -> bool:
     return type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns")
 
 
-def to_table(frame: Any) -> pa.Table:
-    """A pandas, Polars or Arrow frame, or a dict of columns, as an Arrow table."""
+def scannable(frame: Any) -> Any:
+    """The frame as it is now, in a form that DuckDB scans where it lies."""
+    if not is_pandas(frame):
+        return frame if hasattr(frame, "scanner") else to_table(frame)  # an Arrow dataset stays where it is
+    if not frame.columns.is_unique:
+        raise BadInputError(f"The frame has two columns named {frame.columns[frame.columns.duplicated()][0]}.")
+    return frame.copy(deep=False)
+
+
+def to_table(frame: Any, *, raw: bool = False) -> pa.Table:
+    """A pandas, Polars or Arrow frame, or a dict of columns, as an Arrow table.
+
+    DuckDB reads a pandas frame. A check needs it `raw`: with its nanoseconds, and with no 1 beside "a" turned to text.
+    """
     if isinstance(frame, pa.Table):
         return frame
     with reading(f"the {type(frame).__name__}"):
         if type(frame).__module__.partition(".")[0] == "polars" and hasattr(frame, "lazy"):
             return frame.lazy().collect().to_arrow()  # its C stream has view types that Arrow cannot compute on
+        if is_pandas(frame) and raw:
+            return pa.Table.from_pandas(scannable(frame), preserve_index=False).replace_schema_metadata()
         if is_pandas(frame):
-            if not frame.columns.is_unique:
-                raise BadInputError(f"The frame has two columns named {frame.columns[frame.columns.duplicated()][0]}.")
-            # As DuckDB reads it: NaN is NULL, and the index is no column.
-            return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+            from gateway.io.database import converter
+
+            with converter("UTC") as cursor:
+                return cursor.from_df(scannable(frame)).to_arrow_table()
         if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__") or isinstance(frame, pa.RecordBatch):
             return pa.table(frame)
     raise BadInputError(f"Expected a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
 
 
+def copy_of(rows: pa.Table) -> pa.Table:
+    """One that stays as it is when the NumPy arrays under the table are edited."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as stream:
+        stream.write_table(rows)
+    return pa.ipc.open_stream(sink.getvalue()).read_all()
+
+
 def ranked_categories(frame: Any) -> dict[str, str]:
-    """A pandas frame's ordered categoricals that would sort otherwise as text, each with why it is refused."""
-    if not is_pandas(frame):
-        return {}
+    """A pandas frame's categoricals that DuckDB sorts otherwise than text, each with why it is refused."""
     reason = "Its categories have an order of their own, which BigQuery cannot keep. Use .astype(str) or .cat.codes."
     return {
         str(name): reason
-        for name, dtype in frame.dtypes.items()
-        if getattr(dtype, "ordered", False) and not dtype.categories.is_monotonic_increasing
+        for name, dtype in (frame.dtypes.items() if is_pandas(frame) else ())
+        if dtype == "category"
+        and dtype.categories.inferred_type == "string"
+        and not dtype.categories.is_monotonic_increasing
     }
 
 

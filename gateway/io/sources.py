@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 
 from gateway.core.errors import BadInputError
 from gateway.core.text import sql_name, sql_text
 from gateway.io.batches import BATCH_ROWS
 from gateway.io.database import open_duckdb
-from gateway.io.formats import SUFFIXES, Format, format_of, reading
+from gateway.io.formats import SUFFIXES, Format, compression_of, format_of, reading
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,16 @@ class File:
     @cached_property
     def paths(self) -> list[Path]:
         given = [self.path] if isinstance(self.path, str | os.PathLike) else self.path
+        if not given:
+            raise BadInputError("A File needs at least one path.")
         return [Path(path).expanduser().absolute() for path in given]
 
     @property
     def reader(self) -> str:
         """The call of DuckDB's table function that reads it."""
-        paths = self.paths
-        if not paths:
-            raise BadInputError("A File needs at least one path.")
-        format_ = self.format or format_of(paths[0])
+        format_ = self.format or format_of(self.paths[0])
         if format_ not in SUFFIXES.values():
-            raise BadInputError(f"{paths[0]}: unknown format {format_}. Expected parquet, csv or json.")
+            raise BadInputError(f"{self.paths[0]}: unknown format {format_}. Expected parquet, csv or json.")
         if format_ == "parquet":
             # Most writers leave NaN out of a column's minimum and maximum, and DuckDB would skip its rows.
             return replace(self, options={"can_have_nan": True, **self.options}).call("read_parquet")
@@ -51,12 +51,28 @@ class File:
     def call(self, function: str) -> str:
         # DuckDB would take `[`, `*` and `?` in a file's name for a pattern.
         paths = [re.sub(r"[\[*?]", r"[\g<0>]", str(path)) for path in self.paths]
-        named = "".join(f", {sql_name(name)} := {_literal(value)}" for name, value in self.options.items())
+        options = dict(self.options)
+        if len(kinds := set(map(compression_of, self.paths))) == 1 and kinds != {"none"} and "parquet" not in function:
+            options.setdefault("compression", kinds.pop())  # DuckDB knows only the usual suffixes, in lower case
+        named = "".join(f", {sql_name(name)} := {_literal(value)}" for name, value in options.items())
         return f"{function}({_literal(paths[0] if len(paths) == 1 else paths)}{named})"
 
     @property
     def select(self) -> str:
         return f"SELECT * FROM {self.reader}"
+
+    def with_options(self, **options: Any) -> File:
+        return replace(self, options={**self.options, **options})
+
+    def types(self, cursor: duckdb.DuckDBPyConnection) -> dict[str, str]:
+        found = cursor.sql(self.select)
+        return dict(zip(found.columns, map(str, found.types), strict=True))
+
+
+def select_of(columns: Iterable[str], replaced: Mapping[str, str], source: str) -> str:
+    """DuckDB takes quadratic time over `* REPLACE`."""
+    values = (f"{replaced[name]} AS {sql_name(name)}" if name in replaced else sql_name(name) for name in columns)
+    return f"SELECT {', '.join(values)} FROM {source}"
 
 
 def read_batches(file: File) -> pa.RecordBatchReader:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from gateway.core.errors import BadInputError
-from gateway.io.folders import data_files, holds_data, is_visible, shape_of
+from gateway.io.folders import check_no_copies, data_files, holds_data, is_visible, shape_of
 from gateway.io.formats import format_of, is_data_file, uncompressed
-from gateway.io.frames import ranked_categories, to_table
+from gateway.io.frames import is_pandas, ranked_categories, scannable
 from gateway.io.sources import File
 
 
@@ -23,16 +23,21 @@ from gateway.io.sources import File
 class Source:
     """Where a table's rows are."""
 
-    data: File | pa.Table | str
-    """Files, Arrow data, or the SQL name of a table of DuckDB's."""
-    version: Hashable = None
+    data: File | str | Any
+    """Files, the SQL name of a table of DuckDB's, or an object that DuckDB can scan."""
+    version: object = None
     """Differs when the schema may have changed."""
-    is_found: bool = False
-    """Whether these are files that came with no read options."""
+    root: Path | None = None
+    """The folder or pattern in which the files were found."""
     select: str | None = None
-    """The SQL that reads found files, once that is settled."""
+    """The SQL that reads the files, once that is settled."""
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Columns whose meaning the data's Arrow types do not carry, each with the reason."""
+
+    @property
+    def is_live(self) -> bool:
+        """Whether its rows can change while its version stays, as those of a frame that is edited in place."""
+        return not isinstance(self.data, File | str)
 
 
 Finder = Callable[[], Source]
@@ -43,61 +48,76 @@ def find_tables(target: Path | Mapping[str, Any]) -> dict[str, list[Finder]]:
     if isinstance(target, Mapping):
         return {name: [_mapped(target, name)] for name in target}
     if not target.is_dir():
-        return {uncompressed(target).stem: [_finder(target)]}
+        return {uncompressed(target).stem: [partial(_source, target)]}
     entries = sorted(Path(entry.path) for entry in os.scandir(target) if is_visible(entry.name))
     if any("=" in entry.name and entry.is_dir() for entry in entries):
-        return {target.name: [_finder(target)]}
+        return {target.name: [partial(_source, target)]}
     tables: dict[str, list[Finder]] = {}
     for entry in entries:
         if entry.is_dir():
             if holds_data(entry):
-                tables.setdefault(entry.name, []).append(_finder(entry))
+                tables.setdefault(entry.name, []).append(partial(_source, entry))
         elif is_data_file(entry):
-            tables.setdefault(uncompressed(entry).stem, []).append(_finder(entry))
+            tables.setdefault(uncompressed(entry).stem, []).append(partial(_source, entry))
     if _are_parts(list(tables)):
-        tables.setdefault(target.name, [_finder(target)])
+        tables.setdefault(target.name, [partial(_source, target)])
     return tables
 
 
-def file_source(file: File, *, is_found: bool = False) -> Source:
+def file_source(given: File) -> Source:
+    file, root = found_files(given)
     try:
         stats = [(path, path.stat()) for path in file.paths]
     except OSError as error:
         raise BadInputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    return Source(file, tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats), is_found)
+    return Source(file, tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats), root)
 
 
 def _mapped(target: Mapping[str, Any], name: str) -> Finder:
-    """Looks at a mapping's value only once a query needs it."""
-    finder = cache(lambda: _finder(target[name]))
-    return lambda: finder()()
+    """Looks at a mapping's value each time that a query needs it. A stream can be read only once, so it is kept."""
+    kept: list[tuple[Any, Source]] = []
+
+    def find() -> Source:
+        data = target[name]
+        if kept and kept[0][0] is data:
+            return kept[0][1]
+        source = _source(data)
+        kept[:] = [(data, source)] if isinstance(data, pa.Table | Iterator) or hasattr(data, "scanner") else []
+        return source
+
+    return find
 
 
-def _finder(data: Any) -> Finder:
-    if isinstance(data, File):
-        return lambda: file_source(data)
-    if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser().absolute()
-        return lambda: file_source(_file_at(path), is_found=True)
-    rows = data if hasattr(data, "scanner") else to_table(data)  # an Arrow dataset stays where it is
-    source = Source(rows, unsupported=ranked_categories(data))
-    return lambda: source
+def _source(data: Any) -> Source:
+    if isinstance(data, File | str | os.PathLike):
+        return file_source(data if isinstance(data, File) else File(data))
+    rows = scannable(data)
+    is_typed = not is_pandas(rows) or all(dtype != "object" for dtype in rows.dtypes)  # or else values decide
+    version = (list(rows.dtypes.items()) if is_pandas(rows) else rows.schema) if is_typed else object()
+    return Source(rows, version, unsupported=ranked_categories(data))
 
 
-def _file_at(path: Path) -> File:
+def found_files(file: File) -> tuple[File, Path | None]:
+    """With a folder or a pattern replaced by its files, and that folder or pattern."""
+    if not isinstance(file.path, str | os.PathLike):
+        return file, None
+    path = file.paths[0]
     if path.is_dir():
+        if (path / "_delta_log").is_dir():
+            raise BadInputError(
+                f"{path} is a Delta table, whose files hold deleted rows too. Pass it as an Arrow dataset."
+            )
         paths = data_files(path)
     elif path.exists() or not any(char in str(path) for char in "*?["):
-        return File(path, options={"hive_partitioning": False})
+        return file, None
+    elif not (paths := sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))))):
+        raise BadInputError(f"No file matches {path}.")
     else:
-        paths = sorted(map(Path, glob.glob(str(path), recursive=True)))
-    if not paths:
-        raise BadInputError(f"{path} holds no Parquet, CSV or JSON Lines file.")
-    other = next((each for each in paths if format_of(each) != format_of(paths[0])), None)
-    if other:
+        paths = [each for each in paths if is_visible(each.name)] or paths
+    if other := next((each for each in paths if not file.format and format_of(each) != format_of(paths[0])), None):
         raise BadInputError(f"{path} is read as one table, but mixes formats: {paths[0].name} and {other.name}.")
-    # Without union_by_name, DuckDB casts later files to the first one's types and drops their other columns.
-    return File(paths, options={"union_by_name": True})
+    check_no_copies(paths)
+    return replace(file, path=paths), path
 
 
 def _are_parts(names: list[str]) -> bool:

@@ -135,7 +135,7 @@ def arrow_or_records(rows: Any) -> Any:
     if not is_pandas(rows):
         return rows
     try:
-        return to_table(rows)
+        return to_table(rows, raw=True)
     except BadInputError:
         if not rows.columns.is_unique:
             raise

@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -72,14 +73,18 @@ class EmbeddedEngine(Engine):
             self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
         except duckdb.Error as error:
             raise BadInputError(f"time_zone: {brief(error)}") from None
-        self._store = Store(self._connection, database)
+        self._store = Store(self._connection, database, create)
+        self._executions: weakref.WeakSet[EmbeddedExecution] = weakref.WeakSet()
+        """Those that read the store."""
 
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
         with self._lock:
             path, source = self._find(name)
             known = self._described.get(name)
-            if known is None or known.handle.version != source.version:
+            if known is None or not _is_same_version(known.handle, source):
                 known = self._described[name] = self._info(path, source)
+            elif source.is_live and source.data is not known.handle.data:
+                known = self._described[name] = replace(known, handle=source)
             return known
 
     def list_tables(self) -> list[str]:
@@ -114,7 +119,11 @@ class EmbeddedEngine(Engine):
         time_zone: str | None = None,
     ) -> EmbeddedExecution:
         """Runs SQL that has passed the transpiler's guard. With no schema, rows come just as DuckDB makes them."""
-        return EmbeddedExecution(lambda: self._cursor(sql, tables, time_zone), sql, parameters, timeout, schema)
+        execution = EmbeddedExecution(lambda: self._cursor(sql, tables, time_zone), sql, parameters, timeout, schema)
+        if any(info.handle and isinstance(info.handle.data, str) for info in tables.values()):
+            with self._lock:
+                self._executions.add(execution)
+        return execution
 
     def head(self, table: TableInfo, rows: int) -> pa.Table:
         return self.execute(f"FROM sampled LIMIT {rows}", None, {("sampled",): table}, None, table.schema).table()
@@ -166,7 +175,7 @@ class EmbeddedEngine(Engine):
         if self._files:
             raise UnsupportedError("Files cannot be merged into atomically. Connect to a .duckdb file or to BigQuery.")
         with self._lock, self._connection.cursor() as cursor, _writing():
-            self._store.open_for_writing()
+            self._store.open_for_writing(any(each.is_running for each in self._executions))
             cursor.begin()  # closing the cursor rolls back
             frames = []
             for index, (name, merge) in enumerate(merges):
@@ -215,8 +224,8 @@ class EmbeddedEngine(Engine):
         if isinstance(source.data, File) and len(source.data.paths) == 1:
             what = str(source.data.paths[0])
         with self._connection.cursor() as cursor, reading(what):
-            if source.is_found and isinstance(source.data, File):
-                source = replace(source, select=settled_select(source.data, cursor))
+            if isinstance(source.data, File):
+                source = replace(source, select=settled_select(source.data, cursor, source.root))
             self._bind(cursor, ("described",), source)
             empty = cursor.sql("FROM described LIMIT 0")
             types = [str(type_) for type_ in empty.types]
@@ -232,7 +241,10 @@ class EmbeddedEngine(Engine):
             for column, type_ in zip(schema.names, types, strict=True)
             if type_ in _MISREAD_AS_ARROW
         }
-        return TableInfo(Table(schema, path, unsupported={**source.unsupported, **unsupported}), handle=source)
+        unsupported |= source.unsupported
+        key = self._store.primary_key(source) if path else ()
+        tiebreak = key if unsupported.keys().isdisjoint(key) else ()
+        return TableInfo(Table(schema, path, tiebreak, unsupported), handle=source)
 
     def _bind(self, cursor: duckdb.DuckDBPyConnection, name: Name, source: Source) -> None:
         data = source.data
@@ -250,6 +262,11 @@ class EmbeddedEngine(Engine):
             cursor.execute(f"CREATE OR REPLACE TEMP VIEW {sql_name(*name)} AS {select}")
         else:
             cursor.register(name[0], data)
+
+
+def _is_same_version(known: Source, source: Source) -> bool:
+    is_alike = type(known.version) is type(source.version) and known.unsupported == source.unsupported
+    return is_alike and known.version == source.version
 
 
 def _within(memory_limit: int | None) -> dict[str, Any]:

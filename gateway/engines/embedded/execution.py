@@ -34,6 +34,11 @@ class EmbeddedExecution(Execution):
         self._parameters = parameters
         self._timeout = timeout
         self._closed = False
+        self._passes: set[object] = set()
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._passes)
 
     def batches(self) -> Batches:
         with self._cursor() as (cursor, waiter):
@@ -65,6 +70,7 @@ class EmbeddedExecution(Execution):
 
     @contextmanager
     def _cursor(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, Waiter]]:
+        self._passes.add(this := object())
         try:
             with self._open_cursor() as cursor, Waiter(cursor.interrupt, self._timeout, lambda: self._closed) as waiter:
                 yield cursor, waiter
@@ -74,5 +80,7 @@ class EmbeddedExecution(Execution):
             if self._closed:
                 raise ClosedError("The result was closed while it was being read.") from None
             message = brief(error)
-            unreadable = "CSV Error" in message or "IO Error" in message or "in file" in message
+            unreadable = any(sign in message for sign in ("CSV Error", "IO Error", "in file", "Cannot read"))
             raise (BadInputError if unreadable else QueryFailedError)(message) from None
+        finally:
+            self._passes.remove(this)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from gateway.core.errors import BadInputError
 from gateway.core.text import sql_name
@@ -39,11 +40,49 @@ def _check_values_fit(cursor: duckdb.DuckDBPyConnection, table: str, incoming: s
         stored = stored_types.get(name.lower())
         if stored is None:
             raise BadInputError(f"Nothing was written: {merge.table} has no column {name}.")
-        if stored != type_ and "VARCHAR" not in str(type_):
+        if stored != type_:
             column = sql_name(name)
-            changed = f"SELECT {column}::VARCHAR FROM {incoming} WHERE {column}::{stored}::{type_} <> {column} LIMIT 1"
+            changed = f"SELECT {column}::VARCHAR FROM {incoming} WHERE {_changes(column, type_, stored)} LIMIT 1"
             for (value,) in cursor.execute(changed).fetchall():
                 raise BadInputError(f"Nothing was written: {merge.table}.{name} is {stored}, and cannot hold {value}.")
+
+
+def _changes(value: str, type_: DuckDBPyType, stored: DuckDBPyType) -> str:
+    """Whether storing the value would change it, or any part of it."""
+    parts, held = _parts(type_), _parts(stored)
+    if held and type_.id == "varchar":
+        texts = ", ".join(f"{sql_name(name)} VARCHAR" for name in held)
+        shape = {"struct": f"STRUCT({texts})", "map": "MAP(VARCHAR, VARCHAR)"}.get(stored.id, "VARCHAR[]")
+        return _changes(f"{value}::{shape}", DuckDBPyType(shape), stored)
+    if type_.id == stored.id == "struct":
+        fields = {name: f"({value}).{sql_name(name)}" for name in parts}
+        return " OR ".join(
+            f"({_changes(field, parts[name], held[name])})" if name in held else f"{field} IS NOT NULL"
+            for name, field in fields.items()
+        )
+    if parts and parts.keys() == held.keys():
+        lists = {"child": value, "key": f"map_keys({value})", "value": f"map_values({value})"}
+        return " OR ".join(
+            f"list_bool_or([{_changes('item', parts[name], held[name])} FOR item IN {lists[name]}])" for name in parts
+        )
+    if type_.id != "varchar":
+        return f"{value}::{stored}::{type_} <> {value}"
+    # Text has no spelling to come back to, so it is compared in the widest type of the stored kind.
+    if stored.id in ("date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp with time zone"):
+        has_nanoseconds = rf"regexp_matches({value}, '\.\d{{6}}0*[1-9]')"
+        return f"{value}::{stored}::TIMESTAMPTZ <> {value}::TIMESTAMPTZ OR {has_nanoseconds}"
+    if stored.id in ("decimal", "float") or stored.id.endswith(("int", "integer")):
+        exact = f"TRY_CAST({value} AS DECIMAL(38, 18))"
+        rounds = f"{value}::{stored}::VARCHAR::DOUBLE <> TRY_CAST({value} AS DOUBLE)"
+        return (
+            rounds if stored.id == "float" else f"{rounds} OR TRY_CAST({value}::{stored} AS DECIMAL(38, 18)) <> {exact}"
+        )
+    return "false"
+
+
+def _parts(type_: DuckDBPyType) -> dict[str, DuckDBPyType]:
+    children = type_.children if type_.id in ("struct", "list", "array", "map") else []
+    return {name.lower(): child for name, child in children if isinstance(child, DuckDBPyType)}
 
 
 def _same(columns: Sequence[str]) -> str:

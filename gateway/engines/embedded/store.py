@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,6 +12,7 @@ from typing import Any
 
 import duckdb
 
+from gateway.core.documents import replacing
 from gateway.core.errors import BadInputError
 from gateway.core.names import folded
 from gateway.core.text import sql_name, sql_text
@@ -21,6 +23,9 @@ from gateway.io.tables import Source
 DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db")
 _CATALOG = "duckbq_stored"
 _TABLES = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = "
+_PRIMARY_KEYS = """
+SELECT schema_name, table_name, constraint_column_names FROM duckdb_constraints()
+WHERE constraint_type = 'PRIMARY KEY' AND database_name = """
 _OPEN_IN_THIS_PROCESS = "Unique file handle conflict"
 
 
@@ -38,14 +43,20 @@ class _Borrowed:
 class Store:
     """A file is opened for writing only when a merge needs that, as it locks out everyone else."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, path: Path | None) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, path: Path | None, create: bool) -> None:
         self._connection = connection
         self._path = path
         self._is_writable = False
         self._tables: list[tuple[str, str]] | None = None
         self._own_orders = cache(partial(_own_orders, connection))
         self._owner: duckdb.DuckDBPyConnection | None = None
-        if path and not path.exists():
+        if path and create and path.is_file() and not path.stat().st_size:  # as mkstemp leaves it
+            with replacing(path) as draft:
+                draft.unlink()
+                connection.execute(f"ATTACH {sql_text(str(draft))} AS fresh (TYPE duckdb); DETACH fresh")
+                shutil.copymode(path, draft)
+            self.open_for_writing()
+        elif path and not path.exists():
             self.open_for_writing()
         elif path:
             try:
@@ -72,10 +83,24 @@ class Store:
                 return path, Source(borrowed, version, unsupported=_own_orders(self._owner, borrowed.table))
         return None
 
-    def open_for_writing(self) -> None:
+    def primary_key(self, source: Source) -> tuple[str, ...]:
+        is_borrowed = isinstance(source.data, _Borrowed)
+        name = source.data.table if isinstance(source.data, _Borrowed) else source.data
+        if not isinstance(name, str):
+            return ()
+        database = "current_database()" if is_borrowed else sql_text(_CATALOG)
+        connection = self._owner if self._owner and is_borrowed else self._connection
+        for schema, table, columns in connection.execute(_PRIMARY_KEYS + database).fetchall():
+            if name in (sql_name(schema, table), sql_name(_CATALOG, schema, table)):
+                return tuple(columns)
+        return ()
+
+    def open_for_writing(self, is_being_read: bool = False) -> None:
         self._tables = None
         if self._is_writable:
             return
+        if self._path and is_being_read:
+            raise BadInputError(f"Cannot write to {self._path} while a result is being read. Finish it, or close it.")
         try:
             self._attach(read_only=False)
         except duckdb.Error as error:

@@ -13,6 +13,8 @@ from gateway.engines.base import TableInfo
 from gateway.engines.reference.dialect import LANGUAGE
 from gateway.engines.reference.runtime import Runtime
 from gateway.engines.reference.values import arrow_type, declared_type, encoder
+from gateway.io.tables import Source
+from transpiler import Table
 
 MAX_ROWS = 1_000_000
 _KEPT_BYTES = 2**21  # of tables that the present query does not read
@@ -66,7 +68,11 @@ class Catalog:
 
     def _loaded(self, path: str, info: TableInfo) -> _Loaded:
         known = self._tables.get(path.lower())
-        if known and known.identity is info.handle:
+        identity, source = info.handle, info.handle
+        if isinstance(source, Source) and source.is_live:
+            live = source.data[: MAX_ROWS + 1] if isinstance(source.data, pa.Table) else self._read(info, MAX_ROWS + 1)
+            identity = Table(info.schema, rows=live)  # equal only to one with the same bytes
+        if known and (known.identity is identity or (isinstance(known.identity, Table) and known.identity == identity)):
             return known
         is_stored = isinstance(info.handle, pa.Table)  # by an earlier job, in BigQuery's types
         rows = info.handle if is_stored else self._read(info, MAX_ROWS + 1)
@@ -88,4 +94,4 @@ class Catalog:
             declared.column.add(name=field.name, type=type_)
             for record, cell in zip(records, cells, strict=True):
                 record.add(**cell)
-        return _Loaded(info.handle, request.SerializeToString(), left_out)
+        return _Loaded(identity, request.SerializeToString(), left_out)

@@ -52,7 +52,13 @@ def test_numbers_and_dates_spelt_for_people(connect, cells, expected):
 
 def test_other_numbers_show_what_a_mark_means(connect):
     assert values(connect(["1,200", "30"], beside=0.5)) == [1200, 30]
-    assert values(connect(["1.200", "30"], beside="0,5", delimiter=";")) == [1200, 30]
+    assert values(connect(["1,200", "30"], beside="0,5", delimiter=";")) == [1.2, 30]
+
+
+@pytest.mark.parametrize("cells", [["1.200", "30"], ["101.125", "NA"]])
+def test_other_numbers_never_make_thousands_of_a_point(connect, cells):
+    with pytest.raises(gateway.BadInputError, match=f"'{cells[0]}', where the mark may be"):
+        values(connect(cells, beside="0,5", delimiter=";"))
 
 
 @pytest.mark.parametrize(
