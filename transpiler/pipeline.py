@@ -71,7 +71,7 @@ class Compilation(Struct):
             sql=emitted.sql,
             schema=arrow_schema(root.names, [column.type for column in root.columns], self.time_zone),
             plan=plan,
-            duckdb_sql=_with_tiebreaks(emitted.root, lowering, parsed) if follows_declarations else parsed.text,
+            duckdb_sql=_with_tiebreaks(root, lowering, parsed) if follows_declarations else parsed.text,
             parameters=emitted.parameters,
             scans=emitted.scans,
             ordered=bool(root.order),
@@ -101,4 +101,4 @@ def _with_tiebreaks(root: Root, lowering: RelationLowering, parsed: Parsed) -> s
     """The parameters' values are in the plan already, but DuckDB insists on a place for each that the caller passes."""
     places = ", ".join(dict.fromkeys(f"${name}" for name, _ in parsed.statement.parameters))
     printer = Printer({path: entry.name for path, entry in lowering.tables_read.items()})
-    return printer.query(root, [f"__parameters AS (SELECT {places})"] if places else [])
+    return printer.query(passes.run(passes.LOCALLY, root), [f"__parameters AS (SELECT {places})"] if places else [])

@@ -38,3 +38,9 @@ def test_raises(expression, text, message):
         pytest.raises(QueryFailedError, match=message),
     ):
         connection.query(f"SELECT {expression} FROM t").to_arrow()
+
+
+def test_a_null_in_a_stored_list_is_seen():
+    with gateway.connect({"t": pa.table({"xs": [[3, None, 1]]})}, engine="reference", policy="research") as connection:
+        sql = "SELECT list_transform(xs, lambda x: greatest(x, 2)), (SELECT count(x) FROM unnest(xs) u(x) WHERE x IS NULL OR x > 1) FROM t"
+        assert list(connection.query(sql).rows()) == [([3, 2, 2], 1)]

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from transpiler.emit.expressions import Scope, apply, emit
+from transpiler.emit.frame_pieces import Piece, around_exclusion, by_length, merged
 from transpiler.emit.frames import Over
 from transpiler.emit.ordering import Key, identity_text, sort_keys
 from transpiler.emit.sql import (
@@ -18,6 +19,7 @@ from transpiler.emit.sql import (
     Sql,
     and_,
     bind,
+    call,
     fn,
     if_,
     listed,
@@ -28,12 +30,12 @@ from transpiler.emit.sql import (
 )
 from transpiler.emit.values import Unsupported, Value, of_constant
 from transpiler.errors import TranspilationError
-from transpiler.ir.expressions import Measure, SortKey, WindowCall, conjuncts, never_null
+from transpiler.ir.expressions import Bound, Measure, SortKey, WindowCall, conjuncts, fingerprint, never_null
 from transpiler.registry import Overload, find, find_overload
 from transpiler.types import BIGINT, NESTED, row_of, storage
 
 
-class _NotAnalytic(Exception):
+class NotAnalytic(Exception):
     """BigQuery cannot run this form of an aggregate OVER a window."""
 
 
@@ -46,6 +48,15 @@ class Rows(Struct, frozen=True):
     """The FILTER, for a translation that handles NULL. For the others it has already made the first argument NULL."""
     over: Over | None = None
     calls: list[Sql] = field(default_factory=list)
+    aids: Sequence[Value] = ()
+    """See `Measure.aids`. Without them, a translation that needs all rows at once gathers an array."""
+    pieces: Sequence[Piece] = ()
+    """The parts of a frame that is not the plain frame of `over`."""
+
+    @property
+    def partition(self) -> Over | None:
+        """The window, if its frame is the whole partition."""
+        return self.over if self.over and self.over.frame.is_whole and not self.pieces else None
 
     def call(
         self,
@@ -57,14 +68,28 @@ class Rows(Struct, frozen=True):
         limit: int | None = None,
     ) -> Sql:
         """One BigQuery aggregate over these rows."""
-        if self.over and (distinct or ignore_nulls or order or limit or name.startswith("BIT_")):
-            raise _NotAnalytic
+        if self.over:
+            if distinct or ignore_nulls or limit:
+                raise NotAnalytic
+            return self._analytic(self.over, name, list(map(sql, args)), order)
         parts: list[Part] = [f"{name}({'DISTINCT ' * distinct}", listed(map(sql, args)), " IGNORE NULLS" * ignore_nulls]
         if keys := sort_keys(order, native_nulls=True):
             parts += [" ORDER BY ", listed(keys)]
         result = words(*parts, ")" if limit is None else f" LIMIT {limit})")
         self.calls.append(result)
-        return result if self.over is None else self.over.framed(result)
+        return result
+
+    def _analytic(self, over: Over, name: str, args: list[Sql], order: Sequence[Key]) -> Sql:
+        function = call(name, *args)
+        if name == "STRING_AGG" and not self.pieces and (over.frame.is_whole or order is over.order):
+            return over.framed(function, order=list(order))
+        if order or (self.pieces and name == "ARRAY_AGG"):
+            raise NotAnalytic
+        if not self.pieces:
+            return over.framed(function)
+        if (result := merged(name, args, self.pieces)) is None:
+            raise NotAnalytic
+        return result
 
     def kept(self, value: Sql) -> Sql:
         return value if self.keep is None else if_(self.keep, value)
@@ -85,7 +110,9 @@ def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: Windo
     if window:
         over = Over(window, [emit(key, scope) for key in window.partition], keys_of(window.order, scope), order)
     keep = emit(measure.filter, scope) if measure.filter else None
-    rows = Rows(measure.distinct, order, keep, over, calls)
+    if window and over and _identity(measure.order) == _identity(window.order):
+        order = over.order
+    rows = Rows(measure.distinct, order, keep, over, calls, [emit(aid, scope) for aid in measure.aids])
     try:
         exclusions = _exclusions(window, over, scope) if window and over else []
         if over and find(measure.name).kind == "window":
@@ -94,16 +121,39 @@ def emit_measure(measure: Measure, scope: Scope, calls: list[Sql], window: Windo
                     "Months, and days across a clock change, have no fixed length.", "give the frame in hours"
                 )
             result = overload.translate(over, *args)
-        elif exclusions or (measure.distinct and not overload.distinct):
-            result = _over_array(overload, measure, rows, args, exclusions)
         else:
             try:
-                result = _translate(overload, measure, rows, args)
-            except _NotAnalytic:
-                result = _over_array(overload, measure, rows, args, [])
+                if measure.distinct and not overload.distinct:
+                    raise NotAnalytic
+                pieces = _pieces(window, over, scope) if window and over and exclusions else ()
+                result = _translate(overload, measure, replace(rows, pieces=pieces), args)
+            except NotAnalytic:
+                result = _over_array(overload, measure, rows, args, exclusions)
     except Unsupported as error:
         raise TranspilationError(measure.name, error.reason, hint=error.hint) from None
     return Value(result, measure.type)
+
+
+def _identity(order: Sequence[SortKey]) -> list[object]:
+    return [(fingerprint(key.expression), *key[1:]) for key in order]
+
+
+def _pieces(window: WindowCall, over: Over, scope: Scope) -> list[Piece]:
+    pieces = None
+    if not window.exclude:
+        piece = by_length(window, over, [_edge(bound, over) for bound in window.frame[1:]])
+        pieces = [piece] if piece else None
+    elif not window.frame.has_few_rows:
+        pieces = around_exclusion(window, over, *(scope[column] for column in window.identity))
+    if not pieces:
+        raise NotAnalytic
+    return pieces
+
+
+def _edge(bound: Bound, over: Over) -> Value | None:
+    key, descending, _ = over.order[0]
+    operator = "-" if (bound.side == "preceding") != descending else "+"
+    return apply(operator, [key, of_constant(bound.offset)], key.type) if bound.offset else None
 
 
 def _translate(overload: Overload, measure: Measure, rows: Rows, args: list[Value]) -> Sql:
@@ -130,9 +180,7 @@ def _exclusions(window: WindowCall, over: Over, scope: Scope) -> list[_Exclusion
     if over.has_uneven_bounds:
         key, descending, _ = over.order[0]
         for bound, is_start in ((window.frame.start, True), (window.frame.end, False)):
-            if bound.offset:
-                operator = "-" if (bound.side == "preceding") != descending else "+"
-                edge = apply(operator, [key, of_constant(bound.offset)], key.type)
+            if (edge := _edge(bound, over)) is not None:
                 exclusions.append((key, partial(_is_within, edge, is_start != descending)))
     return exclusions
 

@@ -11,6 +11,8 @@ from transpiler.query import Parameter, Scan
 
 class Context(Struct):
     time_zone: str
+    encodes: bool = False
+    """Whether the result can carry a list that holds a NULL."""
     parameters: dict[str, Parameter] = field(default_factory=dict)
     scans: list[Scan] = field(default_factory=list)
     variables: int = 0

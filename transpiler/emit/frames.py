@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 from transpiler.emit.context import current
 from transpiler.emit.ordering import Key, constant_key, partition_keys, sort_keys
 from transpiler.emit.sql import UNARY, Part, Sql, fn, listed, ordered, sql, words
@@ -9,7 +11,7 @@ from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.ir.expressions import Bound, Constant, Frame, WindowCall
 from transpiler.types import FLOATS, INSTANTS, INT64S, NUMBERS, TEMPORAL
 
-_DAY = 86_400_000_000
+DAY = 86_400_000_000
 
 
 class Over:
@@ -23,9 +25,15 @@ class Over:
         """The ORDER BY inside the call's own parentheses."""
         self._partition = [key for value in partition if value.literal is None for key in partition_keys(value)]
 
-    def ranked(self, function: Sql) -> Sql:
+    def within(self, key: Value) -> Over:
+        """The same window over the rows that share one more key."""
+        narrower = copy(self)
+        narrower._partition = [*self._partition, key]
+        return narrower
+
+    def ranked(self, function: Sql, order: list[Key] | None = None) -> Sql:
         """For a function that takes no frame."""
-        return self._clause(function, sort_keys(self.order) or [constant_key()])
+        return self._clause(function, sort_keys(order or self.order) or [constant_key()])
 
     def whole(self, function: Sql) -> Sql:
         return self._clause(function, [])
@@ -54,7 +62,7 @@ def _widened(frame: Frame) -> Frame:
         if bound.offset is None:
             return bound
         months, days, micros = bound.offset.value
-        lengths = [(months * length + days + slack) * _DAY + micros for length in (28, 31) for slack in (-2, 2)]
+        lengths = [(months * length + days + slack) * DAY + micros for length in (28, 31) for slack in (-2, 2)]
         return bound._replace(
             offset=Constant(bound.offset.type, (0, 0, max(lengths) if outwards else max(0, min(lengths))))
         )
@@ -73,7 +81,7 @@ def _distance(offset: Constant) -> Sql:
     if offset.type.id != "INTERVAL":
         return constant(offset.type, offset.value)
     _, days, micros = offset.value
-    return sql(days * _DAY + micros)
+    return sql(days * DAY + micros)
 
 
 def _range_key(key: Key, frame: Frame) -> Sql:

@@ -29,7 +29,7 @@ class Emitted(Struct, frozen=True):
 
 
 def emit_query(root: rel.Root) -> Emitted:
-    context = Context(root.time_zone)
+    context = Context(root.time_zone, root.encode)
     token = current.set(context)
     try:
         text = generate(_tree(root))

@@ -39,8 +39,8 @@ def table(node: rel.Read, alias: str) -> Select:
         if node.stored and column.type.id not in WIDE_INTEGERS:
             value = decoded(raw, column.type)
             select.computes |= value is not raw
-        else:  # BigQuery stores no NULL element in an array
-            value = _stored(raw, column.type).knowing(nullable=column.nullable, sparse=False)
+        else:  # BigQuery stores no NULL element in an array, but a local table can
+            value = _stored(raw, column.type).knowing(nullable=column.nullable, sparse=current.get().encodes)
         select.values[column] = Value(value, column.type)
     return select
 

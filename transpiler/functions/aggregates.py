@@ -3,11 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
-from transpiler.emit.aggregates import Rows
+from sqlglot import exp
+
+from transpiler.emit.aggregates import NotAnalytic, Rows
 from transpiler.emit.ordering import Key, identity_text
-from transpiler.emit.sql import Elements, Sql, and_, cast, fn, if_, named, ordered, struct, widened, word
+from transpiler.emit.sql import (
+    BIT_AND,
+    Elements,
+    Sql,
+    and_,
+    binary,
+    cast,
+    fn,
+    if_,
+    named,
+    ordered,
+    struct,
+    widened,
+    word,
+    words,
+)
 from transpiler.emit.values import Unsupported, Value
+from transpiler.functions.aggregates_picks import first_by_standing
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate, macros, resolved
@@ -18,6 +37,7 @@ from transpiler.types import (
     DOUBLE,
     EXACT,
     INT64S,
+    INTEGER_RANGES,
     LISTS,
     NESTED,
     SCALARS,
@@ -102,9 +122,32 @@ def _plain(name: str) -> Callable[[Rows, Value], Sql]:
 
 aggregate("bool_and", BOOLEAN, distinct=True)(_plain("LOGICAL_AND"))
 aggregate("bool_or", BOOLEAN, distinct=True)(_plain("LOGICAL_OR"))
-aggregate("bit_and", INT64S)(_plain("BIT_AND"))
-aggregate("bit_or", INT64S)(_plain("BIT_OR"))
-aggregate("bit_xor", INT64S)(_plain("BIT_XOR"))
+
+
+def _bitwise(name: str, is_set: Callable[[Sql, Sql], Sql]) -> Callable[[Rows, Value], Sql]:
+    """BigQuery has these as no window functions, so a long frame counts each bit: `is_set(ones, count)`."""
+
+    def translate(rows: Rows, x: Value) -> Sql:
+        if rows.over is None:
+            return rows.call(name, x)
+        if rows.over.frame.has_few_rows:
+            raise NotAnalytic
+        bounds = INTEGER_RANGES[x.type.id]
+        weights = [1 << bit for bit in range((bounds.stop - 1).bit_length())] + [bounds.start] * (bounds.start < 0)
+
+        def assembled(count: Sql) -> Sql:
+            ones = (rows.call("COUNTIF", binary(exp.BitwiseAnd, BIT_AND, x, each).ne(0)) for each in weights)
+            bits = (if_(is_set(each, count), weight, 0) for each, weight in zip(ones, weights, strict=True))
+            return if_(count > 0, reduce(Sql.__add__, bits))
+
+        return named(rows.call("COUNT", x), assembled)
+
+    return translate
+
+
+aggregate("bit_and", INT64S)(_bitwise("BIT_AND", Sql.eq))
+aggregate("bit_or", INT64S)(_bitwise("BIT_OR", lambda ones, count: ones > 0))
+aggregate("bit_xor", INT64S)(_bitwise("BIT_XOR", lambda ones, count: fn.MOD(ones, 2).eq(1)))
 
 
 def _gathered(rows: Rows, x: Value, order: Sequence[Key], keep: Sequence[Sql], limit: int | None = None) -> Sql:
@@ -117,7 +160,20 @@ def _gathered(rows: Rows, x: Value, order: Sequence[Key], keep: Sequence[Sql], l
 
 
 def _first_of(rows: Rows, x: Value, order: Sequence[Key], *keep: Sql) -> Sql:
-    return _gathered(rows, x, order, keep, 1).at(0).field("v").knowing(sparse=x.sparse)
+    conditions = [*keep, *([] if rows.keep is None else [rows.keep])]
+
+    def kept(value: Sql) -> Sql:
+        return if_(and_(conditions), value) if conditions else value
+
+    if rows.aids:
+        found = first_by_standing(rows, x, kept(rows.aids[0]))
+    elif over := rows.partition:
+        found = over.framed(words("FIRST_VALUE(", kept(struct([("v", x)])), " IGNORE NULLS)"), order=list(order)).field(
+            "v"
+        )
+    else:
+        found = _gathered(rows, x, order, keep, 1).at(0).field("v")
+    return found.knowing(sparse=x.sparse)
 
 
 def _reversed(order: Sequence[Key]) -> list[Key]:

@@ -1,13 +1,13 @@
-"""Exact quantiles, read from the sorted array of a group's values. BigQuery's own are approximate or analytic only."""
+"""Exact quantiles, read from ranks or, in a moving frame, from a sorted array. BigQuery's aggregate is approximate."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from transpiler.emit.aggregates import Rows
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, cast, fn, if_, named
+from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, if_, named, sql, variable
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import stored
 from transpiler.registry import aggregate
@@ -15,8 +15,31 @@ from transpiler.types import DECIMALS, DOUBLE, INT64S, INTEGERS, LISTS, NUMBERS,
 
 _INTERPOLATED = INTEGERS | DECIMALS | {"DOUBLE", "TIMESTAMP", "TIMESTAMPTZ"}
 _HALF = decimal(2, 1), 5
-_Pick = Callable[[Sql, Type, Any], Sql]
-"""Takes the sorted values, and a fraction with its type."""
+
+
+class Sorted(NamedTuple):
+    """A group's values in order, without the NULLs."""
+
+    count: Sql
+    at: Callable[[Callable[[Sql], Sql]], Sql]
+    """The value at an offset that is a function of the count."""
+
+
+_Pick = Callable[[Sorted, Type, Any], Sql]
+"""Takes the values, and a fraction with its type."""
+
+
+def in_order(rows: Rows, x: Value, read: Callable[[Sorted], Sql], *, descending: bool = False) -> Sql:
+    if rows.aids:
+        place, count = rows.aids
+        return read(Sorted(rows.call("COUNT", x), lambda at: rows.call("MAX", if_((place - 1).eq(at(count)), x))))
+    gathered = rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending)])
+    return named(gathered, lambda values: read(_listed(values)))
+
+
+def _listed(values: Sql) -> Sorted:
+    count = fn.ARRAY_LENGTH(values)
+    return Sorted(count, lambda at: values.at(at(count)))
 
 
 def _quantiles(rows: Rows, x: Value, fractions: Value, pick: _Pick) -> Sql:
@@ -24,28 +47,33 @@ def _quantiles(rows: Rows, x: Value, fractions: Value, pick: _Pick) -> Sql:
     if listed and not wanted:
         raise Unsupported("The list of fractions is empty.")
     each, type_ = (wanted, fractions.type.element) if listed else ([wanted], fractions.type)
-    ordered = rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending=min(each) < 0)])
 
-    def read(values: Sql) -> Sql:
+    def read(values: Sorted) -> Sql:
         picked = [pick(values, type_, abs(fraction)) for fraction in each]
-        return if_(values.is_null(), None, array(picked)) if listed else picked[0]
+        return if_(values.count > 0, array(picked)) if listed else picked[0]
 
-    return named(ordered, read).knowing(sparse=False)
+    return in_order(rows, x, read, descending=min(each) < 0).knowing(sparse=False)
 
 
-def _discrete(values: Sql, type_: Type, fraction: Any) -> Sql:
-    count = fn.ARRAY_LENGTH(values)
-    rank = count - cast(fn.FLOOR(count - count * constant(type_, fraction)), "INT64")
-    return values.at(fn.GREATEST(rank, 1) - 1)
+def _discrete(values: Sorted, type_: Type, fraction: Any) -> Sql:
+    def offset(count: Sql) -> Sql:
+        return fn.GREATEST(count - cast(fn.FLOOR(count - count * constant(type_, fraction)), "INT64"), 1) - 1
+
+    return values.at(offset)
 
 
 def _continuous(of: Type) -> _Pick:
-    def pick(values: Sql, type_: Type, fraction: Any) -> Sql:
-        def at(place: Sql) -> Sql:
-            low, high = (values.at(cast(rounded(place), "INT64")) for rounded in (fn.FLOOR, fn.CEIL))
-            return if_(place.eq(fn.FLOOR(place)), low, _between(of, low, high, place - fn.FLOOR(place)))
+    def pick(values: Sorted, type_: Type, fraction: Any) -> Sql:
+        def place(count: Sql) -> Sql:
+            return (count - 1) * float(fraction / 10**type_.scale)
 
-        return named((fn.ARRAY_LENGTH(values) - 1) * (fraction / 10**type_.scale), at)
+        low, high, at = variable(), variable(), variable()
+        variables = [
+            (low, values.at(lambda count: cast(fn.FLOOR(place(count)), "INT64"))),
+            (high, values.at(lambda count: cast(fn.CEIL(place(count)), "INT64"))),
+            (at, place(values.count)),
+        ]
+        return bind(variables, if_(at.eq(fn.FLOOR(at)), low, _between(of, low, high, at - fn.FLOOR(at))))
 
     return pick
 
@@ -76,19 +104,32 @@ def _quantile_disc(rows: Rows, x: Value, fractions: Value) -> Sql:
     return _quantiles(rows, x, fractions, _discrete)
 
 
+def is_percentile(name: str, of: Type, fraction: Any) -> bool:
+    """Whether BigQuery's own analytic percentiles give this quantile of a whole partition."""
+    if name == "median":
+        return of.id in INT64S | DECIMALS | {"DOUBLE"}
+    return name == "quantile_cont" and of.id in INT64S and isinstance(fraction, int | float) and fraction >= 0
+
+
 @aggregate("quantile_cont", _INTERPOLATED, NUMBERS | LISTS)
 def _quantile_cont(rows: Rows, x: Value, fractions: Value) -> Sql:
-    if rows.over and rows.over.frame.is_whole and fractions.type.id != "LIST":
-        fraction = fractions.known / 10**fractions.type.scale
-        # A whole partition needs no array for each row. Negated, NaN sorts at the end where DuckDB has it.
-        if x.type == DOUBLE and fraction == 0.5:
-            return 0 - rows.over.whole(fn.PERCENTILE_CONT(-x, 0.5))
-        if x.type.id in INT64S and fraction >= 0:
-            return rows.over.whole(fn.PERCENTILE_CONT(cast(x, "FLOAT64"), fraction))
+    if (over := rows.partition) and not rows.aids and is_percentile("quantile_cont", x.type, fractions.known):
+        return over.whole(fn.PERCENTILE_CONT(cast(x, "FLOAT64"), fractions.known / 10**fractions.type.scale))
     return _quantiles(rows, x, fractions, _continuous(x.type))
 
 
-aggregate("median", _INTERPOLATED)(lambda rows, x: _quantile_cont(rows, x, constant(*_HALF)))
+@aggregate("median", _INTERPOLATED)
+def _median(rows: Rows, x: Value) -> Sql:
+    over = rows.partition
+    if over and x.type == DOUBLE:  # negated, NaN sorts at the end where DuckDB has it
+        return 0 - over.whole(fn.PERCENTILE_CONT(-x, 0.5))
+    if over and x.type.id == "DECIMAL":
+        low, high = variable(), variable()
+        middle = [(low, over.whole(fn.PERCENTILE_DISC(x, 0.5))), (high, -over.whole(fn.PERCENTILE_DISC(-x, 0.5)))]
+        return bind(middle, if_(low.eq(high), low, _between_decimals(x.type, low, high, sql(0.5))))
+    return _quantile_cont(rows, x, constant(*_HALF))
+
+
 aggregate("median", TEXT | {"BOOLEAN", "NULL"})(lambda rows, x: _quantile_disc(rows, x, constant(*_HALF)))
 
 
@@ -99,7 +140,9 @@ def _median_absolute_deviation(rows: Rows, x: Value) -> Sql:
     def around(values: Sql, centre: Sql) -> Sql:
         each = Elements(values)
         distance = Value(fn.ABS(each.value - centre), x.type).present()
-        return named(each.collect(distance, order=sort_keys([Key(distance)])), lambda sorted_: median(sorted_, *_HALF))
+        return named(
+            each.collect(distance, order=sort_keys([Key(distance)])), lambda sorted_: median(_listed(sorted_), *_HALF)
+        )
 
     ordered = rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present())])
-    return named(ordered, lambda values: named(median(values, *_HALF), lambda centre: around(values, centre)))
+    return named(ordered, lambda values: named(median(_listed(values), *_HALF), lambda centre: around(values, centre)))

@@ -6,12 +6,27 @@ import math
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.sql import Elements, Sql, call, case, cast, fn, if_, let, named, struct, word, words
+from transpiler.emit.sql import (
+    Elements,
+    Sql,
+    bind,
+    call,
+    case,
+    cast,
+    fn,
+    if_,
+    let,
+    named,
+    struct,
+    variable,
+    word,
+    words,
+)
 from transpiler.emit.values import Value
 from transpiler.functions.aggregates import average
 from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate
-from transpiler.types import DOUBLE, SCALARS
+from transpiler.types import BIGINT, DOUBLE, SCALARS
 
 _LN_2 = word("BIGNUMERIC '0.69314718055994530941723212145817656808'")
 
@@ -43,7 +58,7 @@ def _covariance(name: str) -> Callable[[Rows, Value, Value], Sql]:
     def translate(rows: Rows, y: Value, x: Value) -> Sql:
         """DuckDB's running update leaves an infinity, not NaN, if the frame's only infinite value is its last x."""
         covariance = rows.call(name, y, x)
-        if rows.over is None or not rows.over.order or not may_be_nan(x):
+        if rows.over is None or rows.pieces or not rows.over.order or not may_be_nan(x):
             return covariance
         complete = if_(x.not_null() & y.not_null(), struct([("x", x), ("y", y)]))
         last = rows.over.framed(words("LAST_VALUE(", complete, " IGNORE NULLS)"), order=rows.over.order)
@@ -90,19 +105,29 @@ aggregate("regr_sxy", DOUBLE, DOUBLE)(lambda rows, y, x: _pairs(rows, y, x) * _c
 
 
 def _from_moments(highest: int, formula: Callable[[Sql, Sql, Sql], Sql]) -> Callable[[Rows, Value], Sql]:
-    """`formula(n, m2, m_highest)` of central moments, in two passes: sums of powers lose every digit of a price."""
+    """`formula(n, m2, m_highest)` of central moments. Plain sums of powers would lose every digit of a price."""
 
-    def around(values: Sql, mean: Sql) -> Sql:
+    def about(centre: Sql, rows: Rows, x: Sql) -> Sql:
+        """The centre lies among the values, so that equal values have no spread at all."""
+        n, mean, *higher = names = [variable() for _ in range(highest + 1)]
+        sums = (rows.call("SUM", fn.POW(x - centre, power)) / n for power in range(1, highest + 1))
+        m2 = higher[0] - mean * mean
+        if highest == 3:
+            top = higher[1] - mean * (3 * higher[0] - 2 * mean * mean)
+        else:
+            top = higher[2] - mean * (4 * higher[1] - mean * (6 * higher[0] - 3 * mean * mean))
+        return bind(zip(names, [rows.call("COUNT", x), *sums], strict=True), formula(n, m2, top))
+
+    def of_array(values: Sql) -> Sql:
         each = Elements(values)
-        count, deviation = words("COUNT(*)"), each.value - values.at(0) - mean
-        second, higher = (fn.SUM(fn.POW(deviation, power)) / count for power in (2, highest))
-        return each.select(formula(count, second, higher))
+        return each.select(about(values.at(0), Rows(), each.value))
 
-    def of(values: Sql) -> Sql:
-        each = Elements(values)  # measured from the first value, equal values have no spread at all
-        return named(each.select(fn.AVG(each.value - values.at(0))), lambda mean: around(values, mean))
+    def translate(rows: Rows, x: Value) -> Sql:
+        if rows.aids:
+            return about(rows.aids[0], rows, x)
+        return named(rows.call("ARRAY_AGG", x, ignore_nulls=True), of_array)
 
-    return lambda rows, x: named(rows.call("ARRAY_AGG", x, ignore_nulls=True), of)
+    return translate
 
 
 def _skewness(n: Sql, m2: Sql, m3: Sql) -> Sql:
@@ -144,8 +169,21 @@ def _product(rows: Rows, x: Value) -> Sql:
     return sign * named(extreme, lambda extreme: if_(extreme.eq(0), named(total, exponential), fn.EXP(extreme)))
 
 
+def _growing_entropy(rows: Rows, copy: Value) -> Sql:
+    """The nth copy of a value adds what n log n has grown by."""
+    grown = rows.call("SUM", copy * fn.LOG(copy, 2) - (copy - 1) * fn.LOG(fn.GREATEST(copy - 1, 1), 2))
+    varies = rows.call("COUNTIF", copy.eq(1)) > 1
+    return named(rows.call("COUNT", copy), lambda count: if_(varies, fn.LOG(count, 2) - grown / count, 0))
+
+
 @aggregate("entropy", SCALARS)
 def _entropy(rows: Rows, x: Value) -> Sql:
+    if len(rows.aids) == 2:  # how many rows have this value, and how many have any
+        alike, count = rows.aids
+        return fn.IFNULL(rows.call("SUM", if_(x.not_null(), fn.LOG(count / alike, 2))) / rows.call("COUNT", x), 0)
+    if rows.aids:
+        return _growing_entropy(rows, Value(if_(x.not_null(), rows.aids[0]), BIGINT))
+
     def of(values: Sql) -> Sql:
         each = Elements(values)
         shares = Elements(words("ARRAY", each.select(words("COUNT(*)") / fn.ARRAY_LENGTH(values), group=[each.value])))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
-from transpiler.emit.ordering import Key
-from transpiler.emit.sql import Sql, cast, fn, if_, let, named, sql
+from transpiler.emit.sql import Sql, bind, cast, fn, if_, let, named, sql, variable
 from transpiler.emit.values import Value
 from transpiler.functions.intervals import Parts, assemble, extracted, length
+from transpiler.functions.quantiles import Sorted, in_order
 from transpiler.functions.time_zones import DAY, MIDNIGHT, epoch_microseconds, from_microseconds, shifted
 from transpiler.registry import aggregate
 from transpiler.types import INTERVAL, TIME, TIMESTAMPTZ, Type
@@ -56,13 +56,16 @@ def _mean_interval(rows: Rows, x: Value) -> Sql:
 
 @aggregate("median", frozenset({"DATE", "TIME", "INTERVAL"}))
 def _median(rows: Rows, x: Value) -> Sql:
-    def middle(values: Sql) -> Sql:
-        count = fn.ARRAY_LENGTH(values)
-        low, high = (Value(values.at(fn.DIV(place, 2)), x.type) for place in (count - 1, count))
+    def middle(values: Sorted) -> Sql:
+        low, high = variable(), variable()
+        ends = [(low, values.at(lambda count: fn.DIV(count - 1, 2))), (high, values.at(lambda count: fn.DIV(count, 2)))]
+        return bind(ends, between(Value(low, x.type), Value(high, x.type), values.count))
+
+    def between(low: Value, high: Value, count: Sql) -> Sql:
         if x.type != INTERVAL:
             return _moment(cast(epoch_microseconds(low) * 0.5 + epoch_microseconds(high) * 0.5, "INT64"), x.type)
         micros = let(length(low), lambda start: start + fn.DIV(length(high) - start + 1, 2))
         spread = let(micros, lambda micros: assemble(Parts(0, fn.DIV(micros, DAY), fn.MOD(micros, DAY))))
         return if_(fn.MOD(count, 2).eq(1), low, spread)
 
-    return named(rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present())]), middle)
+    return in_order(rows, x, middle)

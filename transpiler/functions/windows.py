@@ -47,6 +47,8 @@ def _standing(name: str, from_counts: Callable[[Sql, Sql, Sql], Sql]) -> Callabl
     def translate(over: Over) -> Sql:
         if not over.inner_order:
             return _ranking(name)(over)
+        if over.frame.is_whole:
+            return over.ranked(call(name), over.inner_order).knowing(nullable=False)
         own = [(f"k{index}", key.value) for index, key in enumerate(over.inner_order)]
 
         def counted(frame: Sql) -> Sql:

@@ -72,9 +72,12 @@ class Measure(Struct, eq=False):
     distinct: bool = False
     filter: Expression | None = None
     order: tuple[SortKey, ...] = ()
+    aids: tuple[Expression, ...] = ()
+    """Columns that `passes/holistic.py` has prepared, with which the function's translation needs no array."""
 
     def operands(self) -> list[Expression]:
-        return [*self.args, *([self.filter] if self.filter else ()), *(key.expression for key in self.order)]
+        keys = (key.expression for key in self.order)
+        return [*self.args, *([self.filter] if self.filter else ()), *keys, *self.aids]
 
     def reading(self, mapping: Mapping[Column, Expression]) -> Measure:
         return replace(
@@ -82,6 +85,7 @@ class Measure(Struct, eq=False):
             args=tuple(substitute(arg, mapping) for arg in self.args),
             filter=self.filter and substitute(self.filter, mapping),
             order=tuple(key._replace(expression=substitute(key.expression, mapping)) for key in self.order),
+            aids=tuple(substitute(aid, mapping) for aid in self.aids),
         )
 
 
@@ -99,6 +103,10 @@ class Frame(NamedTuple):
     @property
     def is_whole(self) -> bool:
         return self.start == WHOLE.start and self.end == WHOLE.end
+
+    @property
+    def has_few_rows(self) -> bool:
+        return self.unit == "rows" and self.start != WHOLE.start and self.end != WHOLE.end
 
     @property
     def has_offset(self) -> bool:

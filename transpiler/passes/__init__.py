@@ -13,6 +13,7 @@ from transpiler.passes import (
     columns,
     correlations,
     filters,
+    holistic,
     join_order,
     joins,
     own_aggregates,
@@ -38,10 +39,15 @@ LEGALIZE: list[Pass] = [
     totals.split_off_totals,
     windows.number_rows_and_groups,
     windows.number_duplicates,
+    holistic.prepare_aggregates,
+    holistic.prepare_windows,
     columns.drop_unused_columns,  # the expansions leave some, too
     repeats.compute_once,
 ]
 """What BigQuery needs to give DuckDB's answer."""
+
+LOCALLY = [each for each in LEGALIZE if each not in (holistic.prepare_aggregates, holistic.prepare_windows)]
+"""For a plan that is printed as DuckDB SQL, whose own aggregates are quicker."""
 
 
 def run(passes: Iterable[Pass], root: Root) -> Root:
