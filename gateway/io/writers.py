@@ -59,7 +59,7 @@ def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Bi
 
     names = unique_names(schema.names)
     try:
-        renamed = pa.schema(zip(names, schema.types, strict=True))
+        renamed = pa.schema(zip(names, schema.types, strict=True), schema.metadata)
         writer = parquet.ParquetWriter(sink, renamed, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES)
     except pa.ArrowNotImplementedError as error:
         raise BadInputError(f"Parquet cannot hold a column exactly ({error}). Cast it, or use epoch().") from None

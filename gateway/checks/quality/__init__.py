@@ -3,7 +3,7 @@
 from gateway.checks.quality.errors import SuiteError
 from gateway.checks.quality.plan import DQPlan, QueryGroup
 from gateway.checks.quality.plan_cache import PlanCache, PlanFolder
-from gateway.checks.quality.report import CheckResult, Report
+from gateway.checks.quality.report import CheckResult, Group, Report
 from gateway.checks.quality.runner import check_quality
 from gateway.checks.quality.suite import Check, Suite, load_suite
 from gateway.checks.quality.thresholds import Threshold
@@ -12,6 +12,7 @@ __all__ = [
     "Check",
     "CheckResult",
     "DQPlan",
+    "Group",
     "PlanCache",
     "PlanFolder",
     "QueryGroup",

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
-from gateway import Gateway, OverCapError, QueryFailedError, QueryTimeoutError, TranspilationError, UnsupportedError
+from gateway import (
+    Gateway,
+    OverCapError,
+    QueryFailedError,
+    QueryTimeoutError,
+    Result,
+    TranspilationError,
+    UnsupportedError,
+)
 from gateway.checks.quality.errors import CheckError
+from gateway.checks.quality.judging import Tally
 from gateway.checks.quality.metrics import Metric
-from gateway.checks.quality.plan import QueryGroup, describe_refusal, sample_sql
-from gateway.checks.quality.tables import POLICY
+from gateway.checks.quality.plan import QueryGroup, rows_sql
+from gateway.checks.quality.report import CheckResult
+from gateway.checks.quality.tables import POLICY, describe_refusal
 from gateway.core.text import format_bytes
 from gateway.render.display import cell_value, shown_rows
 
@@ -19,19 +32,20 @@ _log = logging.getLogger("duckbq")
 
 
 class Execution:
-    def __init__(self, gateway: Gateway) -> None:
-        self.values: dict[str, Any] = {}
+    def __init__(self, gateway: Gateway, new_tally: Callable[[Metric], Tally]) -> None:
+        self.results: dict[str, CheckResult] = {}
         self.errors: dict[str, str] = {}
         self.rows: dict[str, int] = {}
-        self._gateway = gateway
+        self._gateway, self._new_tally = gateway, new_tally
         self._bytes_left = gateway.settings.max_bytes
 
     def measure(self, group: QueryGroup) -> None:
+        tallies = [self._new_tally(metric) for metric in group.metrics]
         try:
-            result = self._query(group.sql)
-            if result.num_rows != 1:
-                raise CheckError(f"It must give one value, not {result.num_rows} rows.")
-            *values, self.rows[group.table.name] = (_metric_value(column[0]) for column in result.columns)
+            with self.query(group.sql) as result:
+                rows = (iter(cells) for batch in result for cells in zip(*batch.columns, strict=True))
+                counts = ((_read_groups if group.keys else _read_whole)(cells, group, tallies) for cells in rows)
+                total = sum(counts)
         except CheckError as error:
             is_free = self._gateway.engine != "bigquery" and not isinstance(error.__cause__, QueryTimeoutError)
             if is_free and len(group.metrics) > 1:  # find the check at fault, so that the others get their values
@@ -40,26 +54,61 @@ class Execution:
             else:
                 self.errors |= {metric.name: str(error) for metric in group.metrics}
         else:
-            self.values |= {metric.name: value for metric, value in zip(group.metrics, values, strict=True)}
+            self.rows[group.table.name] = max(total, self.rows.get(group.table.name, 0))
+            self.results |= {tally.metric.name: tally.result() for tally in tallies}
 
     def sample(self, metric: Metric, limit: int) -> list[dict[str, Any]]:
-        result = self._query(sample_sql(metric, limit))
-        return [dict(zip(result.column_names, row, strict=True)) for row in shown_rows(result)]
+        with self.query(rows_sql(metric, limit)) as result:
+            return [dict(zip(result.schema.names, row, strict=True)) for row in shown_rows(result.to_arrow())]
 
-    def _query(self, sql: str) -> pa.Table:
+    @contextmanager
+    def query(self, sql: str) -> Iterator[Result]:
         _log.debug("running %s", sql)
+        cap, bills = self._bytes_left, self._gateway.engine == "bigquery"
         try:
-            with self._gateway.query(sql, policy=POLICY, max_bytes=self._bytes_left) as result:
-                self._bytes_left = max(self._bytes_left - (result.statistics.bytes_billed or 0), 0)
-                return result.to_arrow()
+            with self._gateway.query(sql, policy=POLICY, max_bytes=cap) as result:
+                # Under a row policy BigQuery hides the bill, which may then be all that the job was allowed.
+                billed = result.statistics.bytes_billed
+                self._bytes_left -= min(cap * bills if billed is None else billed, cap)
+                yield result
         except TranspilationError as error:
             raise CheckError(describe_refusal(error)) from error
         except OverCapError as error:
             spent = self._gateway.settings.max_bytes - self._bytes_left
             earlier = f"This run has used {format_bytes(spent)} of its cap. " if spent else ""
             raise CheckError(f"{earlier}{error}") from error
-        except (QueryFailedError, QueryTimeoutError, UnsupportedError) as error:
+        except QueryTimeoutError as error:
+            self._bytes_left -= cap * bills  # a cancelled job may be billed in full
             raise CheckError(str(error)) from error
+        except (QueryFailedError, UnsupportedError) as error:
+            raise CheckError(str(error)) from error
+
+
+def _read_whole(cells: Iterator[pa.Scalar], group: QueryGroup, tallies: list[Tally]) -> int:
+    for tally in tallies:
+        outputs = dict(zip(tally.metric.outputs, cells, strict=False))
+        is_covered = "covered" not in outputs or outputs["covered"].as_py() > 0
+        tally.add(None, [_metric_value(outputs["value"])], _place(outputs.get("at")), int(is_covered))
+    return int(next(cells).as_py())
+
+
+def _read_groups(cells: Iterator[pa.Scalar], group: QueryGroup, tallies: list[Tally]) -> int:
+    is_listed, *values = map(cell_value, itertools.islice(cells, 1 + len(group.keys)))
+    for tally in tallies:
+        count, least, greatest = map(_metric_value, itertools.islice(cells, 3))
+        place = _place(next(cells) if tally.metric.at else None)
+        if count and is_listed:
+            pairs = sorted(zip(tally.metric.keys, values, strict=True), key=lambda pair: pair[0].position)
+            tally.add({key.label: value for key, value in pairs}, [greatest], place, 1)
+        elif count:
+            tally.add(None, [least, greatest], None, count)
+    return int(next(cells).as_py())
+
+
+def _place(cell: pa.Scalar | None) -> dict[str, Any] | None:
+    if cell is None or not cell.is_valid:
+        return None
+    return {name: cell_value(value) for name, value in cell.items() if value.is_valid}
 
 
 def _metric_value(cell: pa.Scalar) -> Any:

@@ -46,6 +46,10 @@ def is_number(type_: pa.DataType) -> bool:
     return bool(pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_))
 
 
+def is_time(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(type_) or pa.types.is_date(type_) or pa.types.is_time(type_))
+
+
 def type_name(type_: pa.DataType) -> str:
     """DuckDB's name for a type, without the widths and encodings in which a file and its BigQuery table differ."""
     types = pa.types

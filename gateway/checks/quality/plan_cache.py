@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Protocol, Self
 
@@ -59,11 +60,20 @@ class Question(Strict):
         version = re.sub(r"\W", "_", self.prompt_version or "", flags=re.ASCII)[:40]
         return "_".join(filter(None, ("dq_plan", version, digest[:16])))
 
+    def shared_prompts(self, other: Question) -> list[str]:
+        """The names of those that both ask, of the same tables."""
+        tables = self.schemas.keys() & other.schemas.keys()
+        if self.prompt_version != other.prompt_version or any(self.schemas[t] != other.schemas[t] for t in tables):
+            return []
+        return [name for name, prompt in self.prompts.items() if tables and other.prompts.get(name) == prompt]
+
 
 class StoredPlan(Strict):
     format: Annotated[Literal["1"], BeforeValidator(str)]
     checks: list[PlannedCheck]
     question: Question = Field(alias="planned_for")
+    based_on: list[str] | None = None
+    """The earlier plans whose checks it took over, and so replaces."""
 
     def to_yaml(self) -> str:
         document = self.model_dump(exclude_none=True, by_alias=True) | {"format": 1}
@@ -71,6 +81,8 @@ class StoredPlan(Strict):
 
 
 class PlanCache(Protocol):
+    """One that also has `stored_keys()` lets a plan outlive changes to the other prompts of its suite."""
+
     def get(self, key: str) -> str | None: ...
 
     def put(self, key: str, plan: str) -> None: ...
@@ -95,3 +107,6 @@ class PlanFolder:
 
     def location(self, key: str) -> str:
         return str(self._folder / f"{key}.yaml")
+
+    def stored_keys(self) -> Iterable[str]:
+        return sorted(path.stem for path in self._folder.glob("dq_plan_*.yaml"))

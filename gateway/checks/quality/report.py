@@ -20,6 +20,22 @@ from gateway.render.report import JUnitCase, Part, Table
 Status = Literal["pass", "warn", "fail", "error", "measured"]
 
 
+_GROUPS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Group:
+    key: Mapping[str, Any]
+    value: Any
+    status: Status
+    message: str = ""
+    at: Mapping[str, Any] | None = None
+
+    def __getitem__(self, name: str) -> Any:
+        """As in the JSON."""
+        return vars(self)[name]
+
+
 @dataclass(frozen=True, repr=False)
 class CheckResult(report.Report):
     subject = "quality"
@@ -32,6 +48,11 @@ class CheckResult(report.Report):
     message: str = ""
     sample: Sequence[Mapping[str, Any]] = ()
     """Some of the rows that were counted, if samples were asked for and the check warns or fails."""
+    groups: Sequence[Group] = ()
+    """Those that do not pass, worst first."""
+    at: Mapping[str, Any] | None = None
+    """The row where a time series is worst, or first breaks its rule."""
+    failures_file: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -41,19 +62,28 @@ class CheckResult(report.Report):
     def value_text(self) -> str:
         if self.value is None:
             return "" if self.status == "error" else "NULL"
-        text = f"{self.value:.10g}" if isinstance(self.value, float) else str(self.value)
-        return text + {"percent": "%", "seconds": " s"}.get(self.unit or "", "")
+        return _with_unit(self.value, self.unit)
 
     @property
     def summary(self) -> str:
         return ": ".join(filter(None, (self.name, self.status, self.value_text, self.message)))
 
     def details(self) -> Iterator[Part]:
+        if shown := self.groups[:_GROUPS_SHOWN]:
+            rows = [
+                (spelled(each.key), each.status, _with_unit(each.value, self.unit), spelled(each.at)) for each in shown
+            ]
+            yield Table(("group", "status", "value", "at"), rows, f"{self.name}, worst groups:")
+        if self.failures_file:
+            yield f"{self.name}: its rows are in {self.failures_file}."
         if self.sample:
             yield Table(list(self.sample[0]), [list(row.values()) for row in self.sample], f"{self.name}:")
 
     def junit_cases(self) -> Iterator[JUnitCase]:
-        message, rows = self.summary.removeprefix(f"{self.name}: "), [str(_plain(row)) for row in self.sample]
+        message, rows = (
+            self.summary.removeprefix(f"{self.name}: "),
+            [str(_plain(row)) for row in (*self.groups, *self.sample)],
+        )
         yield JUnitCase(self.name, self.status, message, self.table or "", rows)
 
     def to_dict(self) -> dict[str, Any]:
@@ -143,7 +173,21 @@ class Report(report.Report):
             yield from super().junit_cases()
 
 
+def spelled(values: Mapping[str, Any] | None) -> str:
+    return ", ".join(f"{name}={'NULL' if value is None else value}" for name, value in (values or {}).items())
+
+
+def _with_unit(value: Any, unit: Unit | None) -> str:
+    if value is None:
+        return "NULL"
+    return (f"{value:.10g}" if isinstance(value, float) else str(value)) + {"percent": "%", "seconds": " s"}.get(
+        unit or "", ""
+    )
+
+
 def _plain(value: Any) -> Any:
+    if isinstance(value, Group):
+        return _plain(vars(value))
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

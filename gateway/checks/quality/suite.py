@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from gateway.checks.documents import Document, TextLoader, describe_problems
 from gateway.checks.quality.errors import CheckError, SuiteError
-from gateway.checks.quality.thresholds import LimitUnit, Quantity, Threshold, Unit, counting_unit, require_unit
+from gateway.checks.quality.thresholds import (
+    LimitUnit,
+    Quantity,
+    Threshold,
+    Unit,
+    counting_unit,
+    require_crossable,
+    require_unit,
+)
 from gateway.core.documents import read_text
 from gateway.core.names import folded, parse_name
 
@@ -24,8 +33,18 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(lambda one: [one] if isinstance(one, str) else one), Field(min_length=1)]
 
-_ASSERTIONS = ("condition", "not_null", "unique", "range", "accepted_values", "pattern", "references")
-_KINDS = ("prompt", "metric", "row_count", "freshness", *_ASSERTIONS)
+SERIES = ("gap", "sequence", "increasing", "jump", "stale")
+_ASSERTIONS = (
+    *("condition", "not_null", "unique", "range", "accepted_values", "pattern", "references"),
+    *("sequence", "increasing", "schema"),
+)
+_DURATIONS = ("freshness", "gap", "stale")
+_KINDS = ("prompt", "metric", "row_count", *_DURATIONS, "jump", *_ASSERTIONS)
+_Columns = Annotated[
+    dict[Name, Text | None],
+    BeforeValidator(lambda names: dict.fromkeys(map(str, names)) if isinstance(names, list) else names),
+    Field(min_length=1),
+]
 
 
 class Strict(BaseModel):
@@ -70,6 +89,8 @@ class Reference(Strict):
     column: Names
     table: Name
     to: Names | None = None
+    where: Text | None = None
+    """Picks the rows of `table` to look in."""
 
     @model_validator(mode="after")
     def _pairs_its_columns(self) -> Self:
@@ -78,11 +99,20 @@ class Reference(Strict):
         return self
 
 
+class Ordered(Strict):
+    column: Name
+    order: Names
+
+
 class Check(Strict):
-    """One thing to measure, given by exactly one of the fields from `prompt` to `references`, and its limits."""
+    """One thing to measure, given by exactly one of the fields from `prompt` to `schema`, and its limits."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     name: Text = ""
     table: Name | None = None
+    where: Text | None = None
+    by: Names | None = None
 
     prompt: Text | None = None
     metric: Text | None = None
@@ -95,6 +125,12 @@ class Check(Strict):
     accepted_values: AcceptedValues | None = None
     pattern: Pattern | None = None
     references: Reference | None = None
+    gap: Name | None = None
+    sequence: Name | None = None
+    increasing: Ordered | None = None
+    jump: Ordered | None = None
+    stale: Ordered | None = None
+    expected_schema: _Columns | None = Field(default=None, alias="schema")
 
     unit: Unit | None = None
     warn: Threshold | None = None
@@ -103,14 +139,15 @@ class Check(Strict):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        kinds = [kind for kind in _KINDS if getattr(self, kind)]
-        if len(kinds) != 1:
+        if len(kinds := self._kinds) != 1:
             raise ValueError(f"give exactly one of {', '.join(kinds or _KINDS)}")
         for level in self.model_fields_set & {"warn", "fail"}:
             if getattr(self, level) is None:
                 raise ValueError(f"`{level}` is empty: give it limits or leave it out")
-        if self.unit and (self.prompt or self.row_count or self.freshness):
+        if self.unit and self.kind in ("prompt", "row_count", "schema", *_DURATIONS):
             raise ValueError(f"a `{self.kind}` check takes no `unit`")
+        if self.expected_schema and (self.where or self.by or self.limit_unit == "percent"):
+            raise ValueError("a `schema` check reads no rows, so it takes no `where`, `by` or share")
         if len({limit.unit for limit in self.limits}) > 1:
             raise ValueError(f"the limits {' and '.join(map(str, self.limits))} have different units")
         if not self.prompt:
@@ -121,26 +158,40 @@ class Check(Strict):
     def _check_units(self) -> None:
         if self.is_assertion and self.unit == "seconds":
             raise ValueError("rows are not counted in seconds")
+        if self.jump and self.unit in ("number", "seconds"):
+            raise ValueError("a `jump` is a `percent` or a `fraction`")
         if self.metric and not self.unit and self.limit_unit in ("percent", "seconds"):
             units = "percent` (0 to 100) or `unit: fraction` (0 to 1)" if self.limit_unit == "percent" else "seconds`"
             raise ValueError(f"the limit {self.limits[0]} needs to know what the metric gives: add `unit: {units}")
-        if not (self.unit and self.limit_unit == "number"):  # beside its unit, a bare limit is clear
-            try:
+        is_count = re.fullmatch(r"count\s*\([^()]*\)", self.metric or "", re.IGNORECASE)
+        try:
+            if not (self.unit and self.limit_unit == "number"):  # beside its unit, a bare limit is clear
                 require_unit(self.measured_unit, self.limit_unit)
-            except CheckError as error:
-                raise ValueError(str(error)) from error
+            if is_count or not (self.metric or self.freshness):
+                require_crossable(self.levels, self.measured_unit, self.is_assertion and not self.sequence)
+        except CheckError as error:
+            raise ValueError(str(error)) from error
 
     def _default_name(self) -> str:
         if self.kind in ("prompt", "metric", "condition"):
             raise ValueError(f"a `{self.kind}` check needs a `name`")
-        argument = getattr(self, self.kind)
-        columns = [] if self.row_count else getattr(argument, "column", argument)
+        argument = [] if self.row_count or self.expected_schema else getattr(self, self.kind)
+        columns = getattr(argument, "column", argument)
         prefix = [self.table] if self.table else []
         return "_".join([*prefix, *([columns] if isinstance(columns, str) else columns), self.kind])
 
     @property
+    def _kinds(self) -> list[str]:
+        return [kind for kind in _KINDS if getattr(self, "expected_schema" if kind == "schema" else kind)]
+
+    @property
     def kind(self) -> str:
-        return next(kind for kind in _KINDS if getattr(self, kind))
+        return self._kinds[0]
+
+    @property
+    def levels(self) -> dict[Literal["fail", "warn"], Threshold]:
+        given: dict[Literal["fail", "warn"], Threshold | None] = {"fail": self.fail, "warn": self.warn}
+        return {status: level for status, level in given.items() if level}
 
     @property
     def is_assertion(self) -> bool:
@@ -150,7 +201,7 @@ class Check(Strict):
     @property
     def limits(self) -> list[Quantity]:
         """The limits whose unit matters: a bare 0 is the same in all of them."""
-        levels = [level for level in (self.warn, self.fail) if level]
+        levels = reversed(self.levels.values())
         return [limit for level in levels for limit in level.limits if limit.amount or limit.unit != "number"]
 
     @property
@@ -162,7 +213,7 @@ class Check(Strict):
         """Of a declared check. That of a prompt is in its plan."""
         if self.is_assertion:
             return counting_unit(self.unit, self.limit_unit)
-        return "seconds" if self.freshness else self.unit or "number"
+        return "seconds" if self.kind in _DURATIONS else self.unit or ("percent" if self.jump else "number")
 
 
 class Suite(Strict):
@@ -172,6 +223,8 @@ class Suite(Strict):
     """Further tables that prompts may speak of."""
     filter: Text | dict[Name, Text] | None = None
     """A condition that picks the rows of `table` to check, or one condition for each table."""
+    views: dict[Annotated[str, StringConstraints(pattern=r"^\w+$")], Text] = {}
+    """SELECTs that checks, and the views below them, can use as tables."""
     checks: list[Check] = Field(default=[], max_length=MAX_CHECKS)
     prompts: dict[Text, Text] = Field(default={}, max_length=MAX_CHECKS)
     """Short for checks that have only a name and a prompt."""
@@ -191,8 +244,14 @@ class Suite(Strict):
                 raise ValueError(f"check {check.name!r} has no table: set `table` on it or on the suite")
         if isinstance(self.filter, str) and not self.table:
             raise ValueError("`filter` applies to the suite's `table`: set one, or map each table to its filter")
-        if strangers := self.filters.keys() - {table_key(table) for table in self.checked_tables}:
-            raise ValueError(f"`filter` names {min(strangers)!r}, which is no table of this suite")
+        if len(set(map(folded, self.views))) < len(self.views):
+            raise ValueError("two `views` have the same name")
+        if isinstance(self.filter, dict) and len(self.filters) < len(self.filter):
+            raise ValueError("`filter` names a table twice")
+        read = [*(check.references.table for check in checks if check.references), *self.checked_tables]
+        read += self.tables if any(check.prompt for check in checks) else ()
+        if strangers := self.filters.keys() - set(map(table_key, read)):
+            raise ValueError(f"`filter` names {min(strangers)!r}, which is no table of this suite's checks")
         return self
 
     @property
@@ -201,7 +260,7 @@ class Suite(Strict):
 
     @property
     def checked_tables(self) -> list[str]:
-        names = [self.table, *self.tables, *(check.table for check in self.checks)]
+        names = [check.table or self.table for check in self.all_checks]
         return list(dict.fromkeys(name for name in names if name))
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -90,6 +91,28 @@ class Threshold(BaseModel):
         if self.below and value < self.below.comparable_with(value, unit):
             return f"below {self.below}"
         return None
+
+    def crossing_sql(self, value: str, unit: Unit, above_only: bool = False) -> str:
+        """`crossing` as a condition, to the precision of a float."""
+        sides = ((">", self.above), ("<", None if above_only else self.below))
+        return " OR ".join(
+            f"CAST({value} AS DOUBLE) {operator} CAST('{limit.comparable_with(0.0, unit)}' AS DOUBLE)"
+            for operator, limit in sides
+            if limit
+        )
+
+
+NO_ROW = Threshold.model_validate({"above": 0})
+"""What fails a rule that has no limit or validator."""
+
+
+def require_crossable(levels: Mapping[Any, Threshold], unit: Unit, counts_rows: bool) -> None:
+    """For a value that is never negative, or that `counts_rows` and so as a share is at most the whole."""
+    whole = {"percent": 100, "fraction": 1}.get(unit, float("inf")) if counts_rows else float("inf")
+    for name, level in levels.items():
+        if not (level.crossing(0, unit) or level.crossing(whole, unit)):
+            advice = "a value equal to a limit passes, so `below: 1` catches 0" if level.below else "lower it"
+            raise CheckError(f"No value can cross the limit of `{name}`: {advice}.")
 
 
 def counting_unit(unit: Unit | None, limit_unit: LimitUnit | None) -> Unit:

@@ -11,7 +11,7 @@ LEVELS = {"warn": {"above": 0}, "fail": {"above": 10}}
 
 
 def status(value, validator=None, **fields):
-    check = Check(name="check", metric="count(*)", **fields)
+    check = Check(name="check", metric="sum(size)", **fields)
     return judge(check, value, check.measured_unit, validator)[0]
 
 
