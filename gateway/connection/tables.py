@@ -9,16 +9,17 @@ from typing import Any, TypedDict, Unpack
 
 from gateway.connection.like import Likeness
 from gateway.connection.staged import Staged
+from gateway.connection.uploads import Uploads
 from gateway.core.errors import BadInputError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.settings import Settings, checked
-from gateway.core.text import format_bytes
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.io.frames import ranked_categories, to_table
 from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler
 
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
+"""A frame within both limits travels inside the query."""
 
 
 class UnknownTableError(InvalidQueryError, TableNotFoundError):
@@ -45,6 +46,7 @@ class Preparer:
     ) -> None:
         self.definitions = likeness.definitions
         self._refused = likeness.refused_tables
+        self.uploads = Uploads(engine)
         self._engine = engine
         self._is_remote = engine.name == "bigquery"
         self._staged = staged
@@ -81,7 +83,7 @@ class Preparer:
         tables = {}
         for name in self.table_names(sql):
             try:
-                info = _local(name, given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
+                info = self._local(name, given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
             except TableNotFoundError as error:
                 raise UnknownTableError("Table", str(error), "Correct the name.") from None
             tables[name] = self._declared(name, info, sql)
@@ -132,6 +134,16 @@ class Preparer:
             policy, definitions = self._transpiler.policy, self.definitions.values()
             self._transpilers[time_zone] = Transpiler({}, policy, time_zone=time_zone, definitions=definitions)
         return self._transpilers[time_zone]
+
+    def _local(self, name: Name, data: Any) -> TableInfo:
+        if isinstance(data, Staged):
+            return data.info
+        rows = to_table(data)
+        for column, reason in ranked_categories(data).items():
+            raise BadInputError(f"{'.'.join(name)}.{column}: {reason}")
+        if rows.num_rows > MAX_FRAME_ROWS or rows.nbytes > MAX_FRAME_BYTES:
+            return self.uploads.table_of(rows)
+        return TableInfo(Table(rows.schema, rows=rows))
 
     def _declared(self, name: Name, info: TableInfo, sql: str) -> TableInfo:
         """Adds the table's tiebreak and row order, and the pseudo-columns that the query mentions."""
@@ -194,18 +206,3 @@ def plain(value: Any) -> Any:
             raise BadInputError(f"A parameter has nanoseconds, and BigQuery keeps time to the microsecond: {value}.")
         value = coarse
     return plain(value.tolist())
-
-
-def _local(name: Name, data: Any) -> TableInfo:
-    if isinstance(data, Staged):
-        return data.info
-    rows = to_table(data)
-    for column, reason in ranked_categories(data).items():
-        raise BadInputError(f"{'.'.join(name)}.{column}: {reason}")
-    if rows.num_rows > MAX_FRAME_ROWS or rows.nbytes > MAX_FRAME_BYTES:
-        raise BadInputError(
-            f"{'.'.join(name)} has {rows.num_rows:,} rows in {format_bytes(rows.nbytes)}. A frame travels inside the "
-            f"query, so the limit is {MAX_FRAME_ROWS:,} rows and {format_bytes(MAX_FRAME_BYTES)}. "
-            "Pass gw.writer.stage(frame) in its place."
-        )
-    return TableInfo(Table(rows.schema, rows=rows))

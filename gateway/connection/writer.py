@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from gateway.connection.connection import Connection
 from gateway.connection.staged import Staged
+from gateway.connection.uploads import temporary_name
 from gateway.core.errors import BadInputError
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
@@ -36,7 +36,7 @@ class Writer:
     ) -> Staged:
         """Stores a frame, a stream of batches or a `File` until it is dropped or expires, or the connection closes."""
         self._connection.check_open()
-        unique = f"duckbq_staged_{os.urandom(8).hex()}"
+        unique = temporary_name()
         if isinstance(data, File):
             info = self._engine.stage_file(data, unique, expires)
         else:

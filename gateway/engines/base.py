@@ -31,6 +31,8 @@ class TableInfo:
     """BigQuery only: each column's declared type, such as `INT64` or `ARRAY<STRING>`."""
     partition_columns: tuple[str, ...] = ()
     """A filter on any one of these columns or pseudo-columns prunes partitions."""
+    requires_partition_filter: bool = False
+    """BigQuery rejects a query of it that has no such filter."""
     pseudo_columns: tuple[pa.Field, ...] = ()
     """Such as `_PARTITIONTIME`: in the schema only for a query that mentions them."""
     handle: Any = field(default=None, compare=False, repr=False)

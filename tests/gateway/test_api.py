@@ -78,12 +78,12 @@ def test_frames_as_targets_and_as_local_tables(connect, frame):
     assert rows(connect({"trades": TRADES, "universe": universe}).query(sql)) == [(2, 0.5)]
 
 
-def test_a_local_table_lasts_for_one_query_and_has_a_size_limit(connect):
+def test_a_local_table_lasts_for_one_query_whatever_its_size(connect):
     gw = connect()
     assert rows(gw.query("SELECT id FROM trades", tables={"trades": pa.table({"id": [9]})})) == [(9,)]
     assert rows(gw.query("SELECT count(*) FROM trades")) == [(4,)]
-    with pytest.raises(gateway.BadInputError, match=r"10,001 rows.*stage"):
-        gw.query("FROM big", tables={"big": pa.table({"n": range(MAX_FRAME_ROWS + 1)})})
+    big = {"big": pa.table({"n": range(MAX_FRAME_ROWS + 1)})}
+    assert rows(gw.query("SELECT count(n) FROM big", tables=big)) == [(MAX_FRAME_ROWS + 1,)]
 
 
 def test_the_policy_is_strict_unless_said_otherwise(connect):

@@ -3,6 +3,11 @@
 import pytest
 
 
+def pytest_configure(config):
+    """One of Google's clients warns of the other's call, for each batch."""
+    config.addinivalue_line("filterwarnings", "ignore:Retrieving Arrow record batches:PendingDeprecationWarning")
+
+
 @pytest.fixture(scope="session")
 def bigquery_server():
     from tests.support.bigquery_server import local_bigquery

@@ -74,7 +74,7 @@ class LocalBigQuery:
 
         The options are `partition`, `require_filter`, `primary_key`, `size`, `days` and `bulk`: see `Table`.
         """
-        self.service.warehouse.tables[self.project, *table.split(".")] = Table.of(rows, **options)
+        self.service.warehouse.put((self.project, *table.split(".")), Table.of(rows, **options))
 
     @contextlib.contextmanager
     def holding(self, pattern=""):

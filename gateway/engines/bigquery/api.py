@@ -5,14 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import requests
 from google.api_core.exceptions import GoogleAPICallError
-from google.api_core.retry import exponential_sleep_generator
+from google.api_core.page_iterator import HTTPIterator
+from google.api_core.retry import Retry, exponential_sleep_generator
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud import bigquery
+from urllib3.exceptions import ConnectTimeoutError
 
+from gateway.core.errors import GatewayError
 from gateway.engines.bigquery.failures import ServiceError, credentials_error
 
 Resource = dict[str, Any]
@@ -20,6 +23,7 @@ Resource = dict[str, Any]
 _Answer = TypeVar("_Answer")
 _MAX_SILENCE_SECONDS = 30
 _MIN_SILENCE_SECONDS = 1
+_ONCE = Retry(predicate=lambda error: False)
 
 
 class Api:
@@ -37,13 +41,12 @@ class Api:
     def call_once(
         self, method: str, path: str, timeout: float, body: Resource | None, query: Mapping[str, Any]
     ) -> Resource:
-        # The client's public methods hide the bytes billed, wait two minutes at least on a silent connection,
-        # and tell no job id while they wait. So this is the one use of the method that lies below them all.
+        # The client's own methods hide the bytes billed, wait two minutes at least on a silent connection, and tell
+        # no job id while they wait. Its iterators, which are lazy, expose the function that sends any request.
+        send = cast(HTTPIterator, self.client.list_projects(retry=_ONCE, timeout=timeout)).api_request
         given = {name: value for name, value in query.items() if value is not None}
         with service_errors():
-            answer = self.client._call_api(
-                None, method=method, path=path, data=body, query_params=given, timeout=timeout
-            )
+            answer = send(method=method, path=path, data=body, query_params=given)
         return answer or {}
 
     def retry(self, attempt: Callable[[float], _Answer]) -> _Answer:
@@ -73,9 +76,12 @@ def service_errors() -> Iterator[None]:
     except GoogleAPICallError as error:
         detail = next((each for each in error.errors if isinstance(each, dict)), {})
         message = detail.get("message") or error.message.partition(": ")[2] or error.message
-        raise ServiceError(message, error.code, detail.get("reason", "")) from error
+        is_in_doubt = (error.code or 500) >= 500
+        raise ServiceError(message, error.code, detail.get("reason", ""), is_in_doubt=is_in_doubt) from error
     except (requests.RequestException, TransportError, ConnectionError) as error:
-        raise ServiceError(f"the connection failed ({type(error).__name__})", 503) from error
+        cause = getattr(error.args[0], "reason", None) if error.args else None
+        was_sent = not isinstance(error, TransportError) and not isinstance(cause, ConnectTimeoutError)
+        raise ServiceError(f"the connection failed ({type(error).__name__})", 503, is_in_doubt=was_sent) from error
     except GoogleAuthError as error:
         if error.retryable:
             raise ServiceError("the credentials could not be refreshed", 503) from error
@@ -88,4 +94,16 @@ def explained_errors() -> Iterator[None]:
     try:
         yield
     except ServiceError as error:
-        raise error.explained() from error.__cause__
+        explained = error.explained()
+        explained.bytes_billed = error.bytes_billed
+        raise explained from error.__cause__
+
+
+@contextmanager
+def having_billed(size: int | None) -> Iterator[None]:
+    """Any failure within tells the budget of this bill. None stands for one that is unknown."""
+    try:
+        yield
+    except (ServiceError, GatewayError) as error:
+        error.bytes_billed = size
+        raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -35,6 +35,10 @@ class Address(NamedTuple):
     project: str
     dataset: str
     table: str
+
+    @classmethod
+    def of(cls, reference: Resource) -> Address:
+        return cls(reference["projectId"], reference["datasetId"], reference["tableId"])
 
     def __str__(self) -> str:
         return ".".join(self)
@@ -69,6 +73,8 @@ class Catalog:
         self._dataset = dataset
         self._addresses: dict[Name, Address] = {}
         self._entries: dict[Address, _Entry] = {}
+        self._latest_location: str | None = None
+        self._own_location: str | None = None
 
     def describe(self, name: Name, refresh: bool) -> TableInfo:
         address = self._addresses.get(name)
@@ -103,6 +109,26 @@ class Catalog:
         if self._dataset is None:
             raise BadInputError(f"To list tables, name a dataset in the target: bigquery://{self._project}/DATASET.")
         return list(self._tables_beside(Address(self._project, self._dataset, "")))
+
+    def location(self) -> str | None:
+        """Where the data lies: the target's dataset, or failing that the latest table."""
+        if self._dataset and not (self._own_location or self._jobs.location):
+            try:
+                dataset = self._jobs.api.call("GET", Address(self._project, self._dataset, "").dataset_url)
+                self._own_location = dataset.get("location")
+            except ServiceError as error:
+                if error.is_passing:  # reading a table takes no right to its dataset
+                    raise
+        return self._jobs.location or self._own_location or self._latest_location
+
+    def state_of(self, address: Address) -> Hashable:
+        """None for rows that can change while the table's resource does not."""
+        if address.table.endswith("*"):
+            return None
+        resource = self._jobs.api.call("GET", address.url)
+        if resource.get("type") in _KINDS or "streamingBuffer" in resource or "lastModifiedTime" not in resource:
+            return None
+        return resource["lastModifiedTime"], resource.get("etag"), resource.get("numRows")
 
     def has_changed(self, tables: Iterable[TableInfo]) -> bool:
         """Reads again each of the tables that was described from memory."""
@@ -144,6 +170,7 @@ class Catalog:
             self._entries.pop(address, None)
             return None
         info = _table_info(address, resource)
+        self._latest_location = resource.get("location", self._latest_location)
         self._entries[address] = _Entry(info, resource["schema"].get("fields", []))
         return info
 
@@ -153,9 +180,9 @@ class Catalog:
             try:
                 return {"schema": self._jobs.dry_run(columns_now)["schema"]}
             except ServiceError as error:
-                # Shards that require a partition filter refuse the dry run. The last one stands for them all.
+                # A required filter or a tagged column refuses the dry run. The last shard stands for them all.
                 shards = [table for table in self._neighbours(address) if table.startswith(address.table[:-1])]
-                if error.status != 400 or not shards:
+                if not (_is_refusal(error) and shards):
                     raise
                 return self._jobs.api.call("GET", address._replace(table=max(shards)).url)
         resource = self._jobs.api.call("GET", address.url)
@@ -164,7 +191,7 @@ class Catalog:
             try:
                 resource["schema"] = self._jobs.dry_run(columns_now)["schema"]
             except ServiceError as error:
-                if error.status != 400 or "schema" not in resource:
+                if not (_is_refusal(error) and "schema" in resource):
                     raise
         return resource
 
@@ -194,10 +221,15 @@ class Catalog:
         return TableNotFoundError(f"There is no table {address}. Check the project, the dataset and the name.")
 
 
+def _is_refusal(error: ServiceError) -> bool:
+    """Of `SELECT *`, where a narrower query may still run."""
+    return error.status == 400 or error.is_denial
+
+
 def _shape(info: TableInfo) -> object:
     """What a transpiled query relies on. The gateway may have added pseudo-columns to the schema."""
     columns = [column for column in info.schema if column not in info.pseudo_columns]
-    return columns, info.table.unsupported, info.column_types, info.pseudo_columns
+    return columns, info.table.unsupported, info.column_types, info.pseudo_columns, info.partition_columns
 
 
 def _table_info(address: Address, resource: Resource) -> TableInfo:
@@ -210,14 +242,19 @@ def _table_info(address: Address, resource: Resource) -> TableInfo:
     if partitioning is not None and not partition_columns:
         is_daily = partitioning.get("type", "DAY") == "DAY"
         pseudo_columns += [_PARTITION_TIME, _PARTITION_DATE] if is_daily else [_PARTITION_TIME]
-    partition_columns += (
-        resource.get("externalDataConfiguration", {}).get("hivePartitioningOptions", {}).get("fields", ())
-    )
+    hive = resource.get("externalDataConfiguration", {}).get("hivePartitioningOptions", {})
+    partition_columns += hive.get("fields", ())
+    readable = {name.lower(): name for name in schema.names if name not in unsupported}
+    key = [column.lower() for column in resource.get("tableConstraints", {}).get("primaryKey", {}).get("columns", ())]
+    tiebreak = tuple(readable[column] for column in key) if set(key) <= set(readable) else ()
     return TableInfo(
-        Table(schema, path=str(address), unsupported=unsupported, partition=partition),
+        Table(schema, path=str(address), tiebreak=tiebreak, unsupported=unsupported, partition=partition),
         kind=_KINDS.get(resource.get("type", ""), "table"),
         column_types={field["name"]: declared_type(field) for field in fields},
         partition_columns=(*partition_columns, *(column.name for column in pseudo_columns)),
+        requires_partition_filter=any(
+            each.get("requirePartitionFilter") for each in (resource, partitioning or {}, hive)
+        ),
         pseudo_columns=tuple(pseudo_columns),
         handle=address,
     )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import google.auth
 import grpc
 from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import GoogleAuthError
@@ -19,28 +20,27 @@ from gateway.core.settings import Settings
 from gateway.engines.bigquery.failures import credentials_error
 
 _LOOPBACK = r"(?:localhost|127\.0\.0\.1|\[::1\]):\d{1,5}"
+WINDOW_BYTES = 32 * 2**20
+"""What a stream may send ahead of its reader: enough for 300 MiB/s across a round trip of 100 ms."""
 # Left alone, gRPC keeps widening its window, and so buffers more and more ahead of a slow reader.
-_FIXED_WINDOW = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 2 * 2**20)]
+_FIXED_WINDOW = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", WINDOW_BYTES)]
 
 
-def make_client(project: str, settings: Settings) -> bigquery.Client:
+def make_clients(project: str, settings: Settings) -> tuple[bigquery.Client, BigQueryReadClient | None]:
+    """No Storage client where the other has an endpoint of its own, whose jobs Google's service would not know."""
     if settings.endpoint:
-        return loopback_client(project, settings.endpoint)
+        return loopback_client(project, settings.endpoint), None
     if settings.storage_endpoint:
         raise BadInputError("storage_endpoint is set without endpoint. Set both to use a local server, or neither.")
     try:
-        return bigquery.Client(project)
+        credentials, _ = google.auth.default(scopes=bigquery.Client.SCOPE)
+        client = bigquery.Client(project, credentials)
+        if os.environ.get("BIGQUERY_EMULATOR_HOST"):
+            return client, None
+        options = {"universe_domain": client.universe_domain}
+        return client, BigQueryReadClient(credentials=credentials, client_options=options, transport=bounded_transport)
     except GoogleAuthError as error:
         raise credentials_error(error) from None
-
-
-def make_storage_client(client: bigquery.Client, settings: Settings) -> BigQueryReadClient | None:
-    """None if `client` has an endpoint of its own, where Google's Storage service would not know its jobs."""
-    if settings.storage_endpoint:
-        return loopback_storage_client(settings.storage_endpoint)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the reader says so, if a result is large enough for it to matter
-        return client._ensure_bqstorage_client(transport=bounded_transport)
 
 
 def bounded_transport(**arguments: Any) -> BigQueryReadGrpcTransport:

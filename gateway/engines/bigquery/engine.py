@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
-from datetime import timedelta
+import uuid
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pyarrow as pa
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 
-from gateway.core.errors import BadInputError, StaleSchemaError
+from gateway.core.errors import BadInputError, IncompleteResultError, QueryFailedError, StaleSchemaError
+from gateway.core.googlesql import without_literals
 from gateway.core.settings import Settings
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Request, Statistics, TableInfo
-from gateway.engines.bigquery import clients, merging, staging
-from gateway.engines.bigquery.api import Api, Resource, explained_errors
-from gateway.engines.bigquery.catalog import DATASET, PROJECT, Catalog
+from gateway.engines.bigquery import clients, merging
+from gateway.engines.bigquery.api import Api, Resource, explained_errors, having_billed
+from gateway.engines.bigquery.catalog import DATASET, PROJECT, Address, Catalog
 from gateway.engines.bigquery.execution import BigQueryExecution, Storage
-from gateway.engines.bigquery.failures import ServiceError
-from gateway.engines.bigquery.jobs import Job, Jobs
+from gateway.engines.bigquery.failures import ExpiredError, ServiceError
+from gateway.engines.bigquery.job import Clock, Job
+from gateway.engines.bigquery.jobs import Jobs
+from gateway.engines.bigquery.staging import Scratch, Staging, drop_table
+from gateway.engines.bigquery.types import declared_type
 from transpiler import Parameter, Query, TranspilationError
 
 TRUST_SECONDS = 60
@@ -47,12 +53,18 @@ def open_engine(
     if client and settings.billing_project not in (None, client.project):
         raise BadInputError(f"billing_project is {settings.billing_project}, but client= bills {client.project}.")
     with ExitStack() as owned:
+        made = None
         if client is None:
-            client = clients.make_client(settings.billing_project or project, settings)
+            client, made = clients.make_clients(settings.billing_project or project, settings)
             owned.callback(client.close)
-        if storage_client is None and (storage_client := clients.make_storage_client(client, settings)):
-            owned.callback(storage_client.transport.close)
-        obstacle = None if storage_client else "with a custom endpoint, pass storage_client= or set storage_endpoint"
+        if storage_client is None and settings.storage_endpoint:
+            made = clients.loopback_storage_client(settings.storage_endpoint)
+        if made:
+            owned.callback(made.transport.close)
+        storage_client = storage_client or made
+        obstacle = (
+            None if storage_client else "pass storage_client= beside client=, or set storage_endpoint beside endpoint"
+        )
         default_dataset = {"projectId": project, "datasetId": dataset} if dataset else None
         jobs = Jobs(Api(client, settings.retry_deadline).within(settings.timeout), settings, default_dataset)
         storage = Storage(storage_client, settings.streams, obstacle)
@@ -75,7 +87,7 @@ class BigQueryEngine(Engine):
         self._jobs = jobs
         self._catalog = catalog
         self._storage = storage
-        self._scratch_dataset = settings.scratch_dataset
+        self._staging = Staging(jobs, catalog, settings.scratch_dataset)
         self._owned = owned
         self._checked_runs: dict[tuple[str, str], _CheckedRun] = {}
         self._known_selects: set[str] = set()
@@ -98,6 +110,16 @@ class BigQueryEngine(Engine):
             raise
 
     @explained_errors()
+    def state_of(self, table: TableInfo) -> Hashable:
+        return self._catalog.state_of(table.handle) if isinstance(table.handle, Address) else 0
+
+    @explained_errors()
+    def now(self) -> datetime:
+        """By BigQuery's clock, which refuses to read as of an instant in its future."""
+        millisecond = self._jobs.dry_run("SELECT 1")["creationTime"]
+        return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(millisecond))
+
+    @explained_errors()
     def run(self, request: Request, limits: Limits) -> Execution:
         """A new query's tables are checked before it runs. A repeat is sent at once, and checked if in doubt."""
         query = request.query
@@ -107,19 +129,44 @@ class BigQueryEngine(Engine):
             earlier = None
             self._check_tables(request)
         try:
-            job = self._jobs.select(query.sql, query.parameters, limits, "query")
+            with _naming_expired_tables(request):
+                job, table = self._select(query.sql, query.parameters, limits, "query", query.ordered)
         except ServiceError as error:
             if earlier and not error.is_passing:
-                self._check_tables(request)
+                with having_billed(error.bytes_billed):
+                    self._check_tables(request)
             raise
-        result_schema = (job.first_page or {}).get("schema")
-        if not (earlier and earlier.result_schema == result_schema and _saw_no_change(job, query)):
-            if earlier:
-                self._check_tables(request, job.statistics().bytes_billed)
-            if len(self._checked_runs) >= _REMEMBERED_QUERIES:
-                self._checked_runs.clear()
-            self._checked_runs[key] = _CheckedRun(time.monotonic(), result_schema)
-        return BigQueryExecution(job, self._storage, limits.timeout, query)
+        with self._after(job, table):
+            result_schema = (job.first_page or {}).get("schema")
+            if not (earlier and earlier.result_schema == result_schema and _saw_no_change(job, query)):
+                if earlier:
+                    self._check_tables(request)
+                if len(self._checked_runs) >= _REMEMBERED_QUERIES:
+                    self._checked_runs.clear()
+                self._checked_runs[key] = _CheckedRun(time.monotonic(), result_schema)
+            return BigQueryExecution(job, self._storage, limits.timeout, query, partial(self._discard, table))
+
+    @explained_errors()
+    def store(self, request: Request, limits: Limits) -> tuple[TableInfo, Statistics]:
+        query = request.query
+        assert query.stored
+        self._check_tables(request)
+        # Runs of the same text share a result table, which the next may replace. The comment is ours alone.
+        with _naming_expired_tables(request):
+            job, table = self._select(f"{query.sql}\n-- {uuid.uuid4()}", query.parameters, limits, "store", False)
+        with self._after(job, table):
+            fields = (job.first_page or {}).get("schema", {}).get("fields")
+            if not (fields and job.destination):
+                raise IncompleteResultError(
+                    f"Job {job.reference['jobId']} did not say where its rows are. Run it again."
+                )
+            address = Address.of(job.destination)
+            info = TableInfo(
+                replace(query.stored, path=str(address)),
+                column_types={field["name"]: declared_type(field) for field in fields},
+                handle=Scratch(address, fields, frozenset(field["name"] for field in fields)),
+            )
+            return info, job.statistics()
 
     @explained_errors()
     def run_native(self, sql: str, parameters: Sequence[Parameter], limits: Limits) -> Execution:
@@ -135,28 +182,22 @@ class BigQueryEngine(Engine):
             if len(self._known_selects) >= _REMEMBERED_QUERIES:
                 self._known_selects.clear()
             self._known_selects.add(sql)
-        return BigQueryExecution(self._jobs.select(sql, parameters, limits, "native"), self._storage, limits.timeout)
+        is_ordered = bool(re.search(r"\bORDER\s+BY\b", without_literals(sql), re.IGNORECASE))
+        job, table = self._select(sql, parameters, limits, "native", is_ordered)
+        with self._after(job, table):
+            return BigQueryExecution(job, self._storage, limits.timeout, None, partial(self._discard, table))
 
     @explained_errors()
     def estimate(self, sql: str, parameters: Sequence[Parameter]) -> int | None:
-        statistics = self._jobs.dry_run(sql, parameters)
-        size = statistics.get("totalBytesProcessed")
-        is_guess = statistics.get("totalBytesProcessedAccuracy") in ("UNKNOWN", "LOWER_BOUND")
-        return None if size is None or is_guess else int(size)
+        return self._jobs.estimate(sql, parameters)
 
     @explained_errors()
     def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
-        if not self._scratch_dataset:
-            raise BadInputError(
-                "Uploading to BigQuery needs a dataset for expiring tables, in the same location as your data. "
-                "Set scratch_dataset= in connect(), duckbq.toml or DUCKBQ_SCRATCH_DATASET."
-            )
-        address = self._catalog.address((*self._scratch_dataset.rsplit(".", 1), name))
-        return staging.stage(self._jobs, rows, address, expires)
+        return self._staging.stage(rows, name, expires)
 
     @explained_errors()
     def drop(self, staged: TableInfo) -> None:
-        staging.drop_table(self._jobs.api, staged.handle.address)
+        drop_table(self._jobs.api, staged.handle.address)
 
     @explained_errors()
     def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
@@ -166,12 +207,61 @@ class BigQueryEngine(Engine):
         self._jobs.closed = True
         self._owned.close()
 
-    def _check_tables(self, request: Request, bytes_billed: int | None = None) -> None:
+    def _select(
+        self, sql: str, parameters: Sequence[Parameter], limits: Limits, purpose: str, is_ordered: bool
+    ) -> tuple[Job, Address | None]:
+        """Also returns the table that was made for a result too large for BigQuery's own. That failure is free."""
+        clock = Clock(limits.timeout)
+        try:
+            return self._jobs.select(sql, parameters, limits, purpose), None
+        except ServiceError as error:
+            if error.reason != "responseTooLarge":
+                raise
+            if is_ordered:
+                with having_billed(0):
+                    raise QueryFailedError(
+                        "BigQuery keeps the order of no result over 10 GB. Leave out the ORDER BY, or read it in parts."
+                    ) from None
+        with self._staging.new_table(f"duckbq_result_{uuid.uuid4().hex}", [], timedelta(hours=24)) as table:
+            clock.check()
+            limits = replace(limits, timeout=limits.timeout and clock.left())
+            return self._jobs.select(sql, parameters, limits, purpose, into=table.reference), table
+
+    @contextmanager
+    def _after(self, job: Job, table: Address | None) -> Iterator[None]:
+        """A failure once the job is done tells its bill, and leaves no table."""
+        try:
+            with having_billed(job.statistics().bytes_billed):
+                yield
+        except BaseException:
+            self._discard(table)
+            raise
+
+    def _discard(self, table: Address | None) -> None:
+        if table:
+            self._staging.discard(table)
+
+    def _check_tables(self, request: Request) -> None:
         if self._catalog.has_changed(request.tables.values()):
             self._checked_runs.clear()
-            error = StaleSchemaError("A table's columns changed while the query was starting. Run it again.")
-            error.bytes_billed = bytes_billed or 0
-            raise error
+            raise StaleSchemaError("A table's columns changed while the query was starting. Run it again.")
+
+
+@contextmanager
+def _naming_expired_tables(request: Request) -> Iterator[None]:
+    try:
+        yield
+    except ServiceError as error:
+        for name, info in request.tables.items():
+            if (
+                error.reason == "notFound"
+                and isinstance(info.handle, Scratch)
+                and info.handle.address.table in str(error)
+            ):
+                raise ExpiredError(
+                    f"The temporary table {'.'.join(name)} has expired, or was dropped. Make it again."
+                ) from None
+        raise
 
 
 def _saw_no_change(job: Job, query: Query) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import warnings
 import weakref
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -14,9 +14,9 @@ from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 
 from gateway.core.errors import ClosedError, IncompleteResultError, QueryFailedError, QueryTimeoutError
 from gateway.engines.base import Batches, Execution
-from gateway.engines.bigquery.api import Resource, explained_errors
-from gateway.engines.bigquery.failures import ServiceError
-from gateway.engines.bigquery.jobs import Job
+from gateway.engines.bigquery.api import Api, Resource, explained_errors
+from gateway.engines.bigquery.failures import ExpiredError, ServiceError
+from gateway.engines.bigquery.job import Job
 from gateway.engines.bigquery.pages import decode_page
 from gateway.engines.bigquery.storage import Download, Stalled
 from gateway.engines.bigquery.types import kind_of, leaves, result_schema
@@ -43,7 +43,9 @@ class Storage:
 class BigQueryExecution(Execution):
     """With a `query`, batches are restored to DuckDB's types. Without, they keep BigQuery's, and their order."""
 
-    def __init__(self, job: Job, storage: Storage, timeout: float | None, query: Query | None = None) -> None:
+    def __init__(
+        self, job: Job, storage: Storage, timeout: float | None, query: Query | None, on_close: Callable[[], None]
+    ) -> None:
         page = job.first_page or {}
         self.statistics = job.statistics()
         if self.statistics.total_rows is None or "schema" not in page:
@@ -55,7 +57,9 @@ class BigQueryExecution(Execution):
         self._fields: list[Resource] = page["schema"]["fields"]
         self._arriving = result_schema(self._fields)
         self._restore: Callable[[pa.RecordBatch], pa.RecordBatch] | None = query.restore if query else None
+        self._is_ordered = bool(query and query.ordered)
         self._stream_count = storage.streams if query and not query.ordered else 1
+        self._on_close = on_close
         self._downloads: weakref.WeakSet[Download] = weakref.WeakSet()
         self._closed = False
         self.schema = query.schema if query else self._arriving
@@ -67,7 +71,7 @@ class BigQueryExecution(Execution):
     def batches(self) -> Batches:
         received = 0
         try:
-            with explained_errors(), closing(self._arriving_batches()) as batches:
+            with explained_errors(), self._noticing_expiry(), closing(self._arriving_batches()) as batches:
                 for batch in batches:
                     received += batch.num_rows
                     if received > self._total_rows or self._closed:
@@ -87,6 +91,18 @@ class BigQueryExecution(Execution):
         self._all_rows = None
         for download in list(self._downloads):
             download.close()
+        self._on_close()
+
+    @contextmanager
+    def _noticing_expiry(self) -> Iterator[None]:
+        try:
+            yield
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            raise ExpiredError(
+                f"The rows of job {self.statistics.job_id} have expired: BigQuery keeps them about a day. Run it again."
+            ) from None
 
     def _check_open(self) -> None:
         if self._closed:
@@ -109,20 +125,13 @@ class BigQueryExecution(Execution):
 
     def _from_storage(self, client: BigQueryReadClient) -> Generator[pa.RecordBatch, None, str | None]:
         """Returns the reason if the service fails before the first row, when pages can still take its place."""
-        table = self._job.resource["configuration"]["query"].get("destinationTable")
-        if not table:
+        if not (table := self._job.destination):
             return "the job has no result table"
         api = self._job.api.within(self._timeout)
-        rows = api.client.list_rows(
-            bigquery.Table.from_api_repr({"tableReference": table, "schema": {"fields": self._fields}})
-        )
-        download = Download(rows, client, self._stream_count, api.retry_deadline)
-        self._downloads.add(download)
-        self._check_open()
         self.statistics.transport = "storage"
         has_begun = False
         try:
-            with closing(download.batches()) as batches:
+            with closing(self._from_sessions(client, api, table)) as batches:
                 for batch in batches:
                     has_begun = True
                     yield self._conformed(batch)
@@ -130,13 +139,39 @@ class BigQueryExecution(Execution):
             self._check_open()
             if isinstance(error, Stalled) and api.retry_deadline == self._timeout:
                 raise QueryTimeoutError(f"The download was cancelled: {error}. Raise timeout=.") from None
-            if has_begun:
+            if has_begun or error.status == 404:
                 raise
             if not error.is_denial:
                 return str(error)
             self._storage.obstacle = f"permission was denied ({error}); ask for roles/bigquery.readSessionUser"
             return self._storage.obstacle
         return None
+
+    def _from_sessions(self, client: BigQueryReadClient, api: Api, table: Resource) -> Batches:
+        """A read session lasts six hours. The next one has the same rows in the same places only if they are sorted."""
+        described = bigquery.Table.from_api_repr({"tableReference": table, "schema": {"fields": self._fields}})
+        given = 0
+        while True:
+            download = Download(api.client.list_rows(described), client, self._stream_count, api.retry_deadline)
+            self._downloads.add(download)
+            self._check_open()
+            skipped, seen = given, 0
+            try:
+                with closing(download.batches()) as batches:
+                    for batch in batches:
+                        seen += batch.num_rows
+                        if seen > given:
+                            batch, given = batch[batch.num_rows - (seen - given) :], seen
+                            yield batch
+                return
+            except ServiceError as error:
+                if "expired" not in str(error) or error.status == 401 or given == skipped:
+                    raise
+                if not self._is_ordered:
+                    raise IncompleteResultError(
+                        f"The download expired after {given:,} of {self._total_rows:,} rows, at six hours. "
+                        "Discard them. Write the result to a file first, or give it an ORDER BY, which can be resumed."
+                    ) from None
 
     def _from_pages(self) -> Batches:
         self.statistics.transport = "rest"

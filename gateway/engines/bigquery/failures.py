@@ -22,15 +22,40 @@ _PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 _ROLES = "A query needs roles/bigquery.jobUser on the billing project and roles/bigquery.dataViewer on its tables"
 
 
+class ExpiredError(TableNotFoundError):
+    """BigQuery has removed a temporary table."""
+
+
 class ServiceError(Exception):
     """A failed call or job. It never leaves the engine: `explained` does."""
 
-    def __init__(self, message: str, status: int | None = None, reason: str = "", *, of_job: bool = False) -> None:
+    bytes_billed: int | None = 0
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        reason: str = "",
+        *,
+        of_job: bool = False,
+        is_in_doubt: bool = False,
+    ) -> None:
         super().__init__(" ".join(message.split()).rstrip("."))
         self.status = status
         self.reason = reason
         self.of_job = of_job or reason in JOB_FAULTS
         """The job itself failed, so asking about it again would give the same answer."""
+        self.is_in_doubt = is_in_doubt
+        """BigQuery may have acted on the request all the same."""
+
+    @property
+    def has_ended_job(self) -> bool:
+        return self.of_job or self.status == 400 or self.reason == "responseTooLarge"
+
+    @property
+    def has_stopped_job(self) -> bool:
+        """A failed query is free, but a cancelled one may be billed in full."""
+        return self.reason in ("stopped", "timeout")
 
     @property
     def is_passing(self) -> bool:
@@ -45,6 +70,10 @@ class ServiceError(Exception):
             return UnavailableError(f"BigQuery is unavailable: {self}. Try again later, or raise retry_deadline=.")
         if self.status == 401:
             return credentials_error(self)
+        if self.is_denial and "policy tag" in str(self):
+            return PermissionDeniedError(
+                f"{self}. Leave the column out, or ask for roles/datacatalog.categoryFineGrainedReader on its tag."
+            )
         if self.is_denial:
             return PermissionDeniedError(f"{self}. {_ROLES}, and a write roles/bigquery.dataEditor: ask for the role.")
         if self.reason == "notFound" and (found := re.search(r"Not found: (Table|Dataset|Project)", str(self))):

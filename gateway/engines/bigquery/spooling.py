@@ -9,11 +9,20 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gateway.core.errors import BadInputError, UnsupportedError
 from gateway.engines.bigquery.api import Resource
-from gateway.engines.bigquery.types import is_repeated, kind_of, leaves, stored_field, table_schema, value_text
+from gateway.engines.bigquery.types import (
+    declared_type,
+    is_repeated,
+    kind_of,
+    leaves,
+    stored_field,
+    table_schema,
+    value_text,
+)
 
 # https://cloud.google.com/bigquery/docs/schemas#column_names
 _COLUMN_NAME = re.compile(
@@ -23,6 +32,7 @@ _COLUMN_NAME = re.compile(
 )
 _ROW_GROUP_BYTES = 16 * 2**20
 _JSON_ROWS = 10_000
+PARTITIONING_TYPES = {"DATE", "DATETIME", "TIMESTAMP", "INT64"}
 
 
 class Spool:
@@ -43,6 +53,9 @@ class Spool:
             raise BadInputError(f"BigQuery can hold none of the columns: {self.unsupported}.")
         self._schema, _ = table_schema(self.fields)
         self.row_count = 0
+        self.ranges: dict[str, tuple[Any, Any]] = {
+            field["name"]: (None, None) for field in self.fields if declared_type(field) in PARTITIONING_TYPES
+        }
         # Parquet is far quicker, but loads no JSON column: https://cloud.google.com/bigquery/docs/json-data
         self.is_parquet = all(kind_of(field) != "JSON" for field in leaves(self.fields))
 
@@ -80,7 +93,16 @@ class Spool:
         except (pa.ArrowException, UnsupportedError) as error:
             self.unsupported.setdefault(column.name, f"BigQuery cannot hold one of its values: {error}")
             return pa.nulls(len(values), column.type)
+        if column.name in self.ranges and stored.null_count < len(stored):
+            self._widen(column.name, stored)
         return stored
+
+    def _widen(self, column: str, values: pa.Array) -> None:
+        try:
+            ends = [*pc.min_max(values).as_py().values(), *(each for each in self.ranges[column] if each is not None)]
+            self.ranges[column] = min(ends), max(ends)
+        except (OverflowError, ValueError):  # beyond the year 9999, which the load reports
+            del self.ranges[column]
 
 
 def _check_values(values: pa.Array) -> None:

@@ -2,7 +2,7 @@
 
 The client's `to_arrow_iterable` runs the streams behind a bounded queue. Left to itself it never cancels a call,
 so a stalled stream blocks Ctrl-C and closing; it resumes a broken stream with no limit; and its threads keep
-Python from exiting after a half-read result. So it is handed `_Streams` in place of the Storage client.
+Python from exiting after a half-read result. So its calls pass through `_Calls`, an interceptor of gRPC's.
 """
 
 from __future__ import annotations
@@ -10,18 +10,15 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, cast
 
 import grpc
-import pyarrow as pa
 from google.api_core.exceptions import from_grpc_error
-from google.api_core.gapic_v1.routing_header import to_grpc_metadata
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient, types
+from google.cloud.bigquery_storage_v1.services.big_query_read.transports import BigQueryReadGrpcTransport
 
 from gateway.engines.base import Batches
 from gateway.engines.bigquery.api import backoff
@@ -30,7 +27,6 @@ from gateway.engines.bigquery.failures import ServiceError
 QUEUED_BATCHES = 1
 # A call that we hung up on is resumed like any other broken one, unless the download is closed.
 _BROKEN_CALL = (grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN)
-_END_OF_STREAM = object()
 _open_downloads: set[Download] = set()
 
 
@@ -45,119 +41,126 @@ class Download:
     def __init__(
         self, rows: bigquery.table.RowIterator, client: BigQueryReadClient, streams: int, patience: float
     ) -> None:
-        self._streams = _Streams(client, patience)
+        self._calls = _Calls(cast(BigQueryReadGrpcTransport, client.transport), patience)
         self._patience = patience
-        items = rows.to_arrow_iterable(
-            cast(BigQueryReadClient, self._streams), max_queue_size=QUEUED_BATCHES, max_stream_count=streams
-        )
-        self._items = cast(Generator[Any, None, None], items)
+        channel = grpc.intercept_channel(self._calls.transport.grpc_channel, self._calls)
+        intercepted = BigQueryReadClient(transport=BigQueryReadGrpcTransport(channel=channel))
+        batches = rows.to_arrow_iterable(intercepted, max_queue_size=QUEUED_BATCHES, max_stream_count=streams)
+        self._batches = cast(Batches, batches)
         # The iterator is advanced in a thread of its own, which leaves the reader's free for Ctrl-C and the clock.
         self._fetcher = ThreadPoolExecutor(1, "duckbq-download")
         self._closing = threading.RLock()
 
     def batches(self) -> Batches:
         _open_downloads.add(self)
-        ended = 0
+        taken = 0
         try:
-            while (item := self._next_item()) is not None:
-                if isinstance(item, Exception):
-                    raise item
-                if item is not _END_OF_STREAM:
-                    yield item
-                elif (ended := ended + 1) == self._streams.count:
-                    break  # the client would poll for another 0.2 s
+            # Once it has streams, the client learns of their end only by polling, which takes another 0.2 s.
+            while taken == 0 or self._fetch(self._calls.wait_for_message, taken):
+                if (batch := self._fetch(next, self._batches, None)) is None:
+                    break
+                taken += 1
+                yield batch
+            if self._calls.failure:
+                raise self._calls.failure
         finally:
             self.close()
 
     def close(self) -> None:
         """From any thread. The reader's batches then end early, or with an error."""
         with self._closing:
-            self._streams.close()
+            self._calls.close()
             self._fetcher.shutdown()
-            self._items.close()
+            self._batches.close()
             _open_downloads.discard(self)
 
-    def _next_item(self) -> Any:
+    def _fetch(self, work: Callable[..., Any], *arguments: object) -> Any:
         with self._closing:
-            if self._streams.closed.is_set():
+            if self._calls.closed.is_set():
                 return None
-            fetch = self._fetcher.submit(next, self._items, None)
+            fetch = self._fetcher.submit(work, *arguments)
         if not wait([fetch], self._patience / 2).done:
-            self._streams.hang_up()  # a connection can die without a word; the streams resume on new calls
+            self._calls.hang_up()  # a connection can die without a word; the streams resume on new calls
             if not wait([fetch], self._patience / 2).done:
                 raise Stalled(self._patience)
         return fetch.result()
 
 
-@dataclass
-class _Page:
-    """What the client's threads put in its queue: a batch, the end of a stream, or a failure."""
+class _Calls(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor):  # type: ignore[misc]
+    """Makes the client's calls in its place. It sees no failure: its streams end, and `failure` says why."""
 
-    item: object
-
-    def to_arrow(self) -> object:
-        return self.item
-
-
-class _Streams:
-    """The two methods of the Storage client that `to_arrow_iterable` uses, made cancellable and given a deadline."""
-
-    def __init__(self, client: BigQueryReadClient, patience: float) -> None:
-        self.count = 0
+    def __init__(self, transport: BigQueryReadGrpcTransport, patience: float) -> None:
+        self.transport: Any = transport
         self.closed = threading.Event()
-        self._transport: Any = client.transport  # the client's methods block on a first reply, with no way to cancel
+        self.failure: ServiceError | None = None
         self._patience = patience
         self._calls: set[Any] = set()
+        self._progress = threading.Condition()
+        self._messages = self._open_streams = 0
 
-    def create_read_session(self, *, retry: object, timeout: object, **fields: Any) -> types.ReadSession:
-        request = types.CreateReadSessionRequest(**fields)
-        routing = [to_grpc_metadata({"read_session.table": request.read_session.table})]
+    def intercept_unary_unary(self, _: object, details: Any, request: types.CreateReadSessionRequest) -> Future[Any]:
+        session = types.ReadSession()
         retries = _Retries(self._patience, self.closed)
-        while True:
-            with retries, self._calling(self._transport.create_read_session.future, request, routing) as call:
-                session: types.ReadSession = call.result()
-                self.count = len(session.streams)
-                self._serialized_schema = session.arrow_schema.serialized_schema
-                return session
+        with self._keeping_failure():
+            while True:
+                with retries, self._calling(self.transport.create_read_session.future, request, details) as call:
+                    session = call.result()
+                    break
+        self._open_streams = len(session.streams)
+        reply: Future[Any] = Future()
+        reply.set_result(session)
+        return reply
 
-    def read_rows(self, name: str) -> SimpleNamespace:
-        return SimpleNamespace(rows=lambda *_: SimpleNamespace(pages=self._pages(name)))
+    def intercept_unary_stream(self, _: object, details: Any, request: types.ReadRowsRequest) -> _Stream:
+        return _Stream(self._messages_of(types.ReadRowsRequest(request), details))
+
+    def wait_for_message(self, taken: int) -> bool:
+        """Whether the client has, or gets, more than so many messages."""
+        with self._progress:
+            self._progress.wait_for(lambda: self._messages > taken or not self._open_streams or self.closed.is_set())
+            return self._messages > taken
 
     def hang_up(self) -> None:
         for call in self._calls.copy():
             call.cancel()
 
     def close(self) -> None:
-        self.closed.set()
+        with self._progress:
+            self.closed.set()
+            self._progress.notify_all()
         self.hang_up()
 
-    def _pages(self, name: str) -> Iterator[_Page]:
-        try:
-            yield from map(_Page, self._batches(name))
-        except Exception as error:  # raised here, it would make the client wait for the other streams first
-            yield _Page(error)
-        else:
-            yield _Page(_END_OF_STREAM)
-
-    def _batches(self, name: str) -> Iterator[pa.RecordBatch]:
-        schema = pa.ipc.read_schema(pa.py_buffer(self._serialized_schema))
-        request = types.ReadRowsRequest(read_stream=name)
-        routing = [to_grpc_metadata({"read_stream": name})]
+    def _messages_of(self, request: types.ReadRowsRequest, details: Any) -> Generator[Any, None, None]:
         retries = _Retries(self._patience, self.closed)
-        while True:
-            with retries, self._calling(self._transport.read_rows, request, routing) as messages:
-                for message in messages:
-                    if serialized := message.arrow_record_batch.serialized_record_batch:
-                        batch = pa.ipc.read_record_batch(pa.py_buffer(serialized), schema)
-                        del message, serialized  # only the batch is held while the queue is full
-                        request.offset += batch.num_rows
-                        retries.reset()
-                        yield batch
-                return
+        with self._keeping_failure():
+            while True:
+                with retries, self._calling(self.transport.read_rows, request, details) as messages:
+                    for message in messages:
+                        if message.row_count:
+                            request.offset += message.row_count
+                            retries.reset()
+                            self._note(messages=1)
+                            yield message
+                    break
+        self._note(ended=1)
+
+    def _note(self, messages: int = 0, ended: int = 0) -> None:
+        with self._progress:
+            self._messages += messages
+            self._open_streams -= ended
+            self._progress.notify_all()
 
     @contextmanager
-    def _calling(self, method: Callable[..., Any], request: object, routing: object) -> Iterator[Any]:
-        call = method(request, metadata=routing)
+    def _keeping_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except ServiceError as error:
+            self.failure = self.failure or error
+            self.close()
+
+    @contextmanager
+    def _calling(self, method: Callable[..., Any], request: object, details: Any) -> Iterator[Any]:
+        call = method(request, metadata=details.metadata)
         self._calls.add(call)
         try:
             if self.closed.is_set():
@@ -171,6 +174,22 @@ class _Streams:
         finally:
             call.cancel()
             self._calls.discard(call)
+
+
+class _Stream:
+    """As much of gRPC's streaming call as is left to do."""
+
+    def __init__(self, messages: Generator[Any, None, None]) -> None:
+        self._messages = messages
+
+    def __iter__(self) -> _Stream:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._messages)
+
+    def cancel(self) -> None:
+        """The download hangs up when it closes."""
 
 
 class _Retries:

@@ -1,4 +1,4 @@
-"""INSERT, UPDATE, DELETE and MERGE. The reference engine checks each, and SELECTs find the rows that it changes."""
+"""INSERT, UPDATE and DELETE. The reference engine checks each, and SELECTs find the rows that it changes."""
 
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +10,7 @@ from tests.support.bigquery_service.errors import ApiError
 from tests.support.bigquery_service.googlesql import ROW
 from tests.support.bigquery_service.queries import Query, bound
 
-TARGET = rf"({text.NAME})(?: (?:AS )?(?!SET\b|WHERE\b|USING\b)(\w+))?"
+TARGET = rf"({text.NAME})(?: (?:AS )?(?!SET\b|WHERE\b)(\w+))?"
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Change:
 
 def change_of(sql, scope):
     """None if the statement is no DML."""
-    if not text.parts(r"(INSERT|UPDATE|DELETE|MERGE)\b.*", sql):
+    if not text.parts(r"(INSERT|UPDATE|DELETE)\b.*", sql):
         return None
     whole, engine = bound(sql, scope)
     engine.analyze(whole)
@@ -87,35 +87,12 @@ def change_of(sql, scope):
     elif found := text.parts(rf"UPDATE {TARGET} SET (.*?)(?: FROM (.*?))? WHERE (.*)", sql):
         change = Change(scope, *found[:2])
         change.update(found[2], f"FROM {change.target}{f', {found[3]}' if found[3] else ''} WHERE {found[4]}")
-    elif found := text.parts(rf"INSERT (?:INTO )?({text.NAME})\s*(?:\((_*)\))?\s*(?:VALUES\s*(.*)|(.*))", sql):
+    else:
+        found = text.parts(rf"INSERT (?:INTO )?({text.NAME})\s*(?:\((_*)\))?\s*(?:VALUES\s*(.*)|(.*))", sql)
         change = Change(scope, found[0], None)
         for row in text.split(",", found[2] or ""):
             change.insert(found[1], row[1:-1])
         if found[3]:
             items, rows = text.parts("SELECT (.*?)( FROM .*)?", found[3])
             change.insert(found[1], items, rows or "")
-    else:
-        name, alias, source, on, clauses = text.parts(rf"MERGE (?:INTO )?{TARGET} USING (.*?) ON (.*?)( WHEN .*)", sql)
-        change = Change(scope, name, alias)
-        _merge(change, source, on, text.split(r"\bWHEN\b", clauses))
     return change
-
-
-def _merge(change, source, on, clauses):
-    rows = {
-        "MATCHED": f"FROM {change.target} JOIN {source} ON {on} WHERE TRUE",
-        "NOT MATCHED": f"FROM {source} WHERE NOT EXISTS (SELECT 1 FROM {change.target} WHERE {on})",
-        "NOT MATCHED BY SOURCE": f"FROM {change.target} WHERE NOT EXISTS (SELECT 1 FROM {source} WHERE {on})",
-    }
-    for clause in clauses:
-        case, condition, action = text.parts(
-            r"(.*?MATCHED(?: BY SOURCE)?)(?: BY TARGET)?(?: AND (.*))? THEN (.*)", clause
-        )
-        chosen = f"{rows[case]} AND ({condition or 'TRUE'})"
-        rows[case] += f" AND ({condition or 'TRUE'}) IS NOT TRUE"
-        if found := text.parts("UPDATE SET (.*)", action):
-            change.update(found[0], chosen)
-        elif found := text.parts(r"INSERT\s*(?:\((_*)\))?\s*VALUES\s*\((.*)\)", action):
-            change.insert(*found, chosen)
-        else:
-            change.delete(chosen)

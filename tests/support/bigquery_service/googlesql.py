@@ -20,7 +20,7 @@ ROW = "_row_number"
 """A pseudo-column by which DML finds its rows again."""
 LANGUAGE = dialect.LANGUAGE | {
     "enabled_language_features": [*dialect.LANGUAGE["enabled_language_features"], "FEATURE_DML_UPDATE_WITH_JOIN"],
-    "supported_statement_kinds": [f"RESOLVED_{kind}_STMT" for kind in ("QUERY", "INSERT", "UPDATE", "DELETE", "MERGE")],
+    "supported_statement_kinds": [f"RESOLVED_{kind}_STMT" for kind in ("QUERY", "INSERT", "UPDATE", "DELETE")],
 }
 AS_TEXT = {"GEOGRAPHY", "RANGE"}  # the reference engine has neither
 LEGACY_NAMES = {"INT64": "INTEGER", "DOUBLE": "FLOAT", "BOOL": "BOOLEAN"}

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import re
 import threading
 import traceback
@@ -28,6 +29,7 @@ class Job:
     def __init__(self, service, project, resource, upload=None):
         self.service = service
         self.project = project
+        self.created = service.warehouse.now()
         self.id = resource.get("jobReference", {}).get("jobId") or f"job_{uuid.uuid4().hex}"
         self.location = resource.get("jobReference", {}).get("location")
         self.configuration = resource["configuration"]
@@ -82,6 +84,7 @@ class Job:
                 options = self.options | {"destinationTable": reference(self.destination)}
                 configuration = configuration | {"query": options}
         statistics = {key: query[key] for key in ("totalBytesProcessed", "sessionInfo") if key in query}
+        statistics["creationTime"] = str(math.ceil(self.created * 1000))
         statistics |= {"query": query} if self.sql else self.figures | {"load": {}}
         return {"jobReference": self.reference, "configuration": configuration, "status": status} | {
             "statistics": statistics
@@ -174,13 +177,14 @@ class Job:
         warehouse, zone = self.service.warehouse, self._properties().get("time_zone", self.service.time_zone)
         parameters = {each["name"]: wire.parameter(each) for each in self.options.get("queryParameters", ())}
         self.result = Script(self, warehouse, self._temporary_dataset(), parameters, zone).run(self.sql)
-        if self.is_dry or not self.result:
+        if not self.result:
             return
         self.check_cancelled()
         if named := self.options.get("destinationTable"):
             self.destination = address_of(named)
             self.runs_in(warehouse.location(self.destination), self.destination)
-            warehouse.write(self.destination, self.result, self.options)
+            if not self.is_dry:
+                warehouse.write(self.destination, self.result, self.options)
             return
         if self.result.rows.nbytes > self.service.largest_result:
             self.bytes_billed = 0
@@ -190,7 +194,8 @@ class Job:
         self.destination = self.project, f"_{location.lower().encode().hex()}", f"anon{uuid.uuid4().hex}"
         warehouse.datasets[self.destination[:2]] = location
         expiry = {"expirationTime": str(int((warehouse.now() + DAY_SECONDS) * 1000))}
-        warehouse.tables[self.destination] = replace(self.result, resource=self.result.resource | expiry)
+        if not self.is_dry:
+            warehouse.tables[self.destination] = replace(self.result, resource=self.result.resource | expiry)
 
     def _load(self):
         warehouse, address = self.service.warehouse, address_of(self.options["destinationTable"])

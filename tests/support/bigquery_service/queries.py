@@ -1,5 +1,8 @@
 """One SELECT: its tables, its bill and its rows."""
 
+import datetime as dt
+import re
+
 import duckdb
 import sqlglot
 
@@ -8,6 +11,8 @@ from tests.support.bigquery_service import pruning, text
 from tests.support.bigquery_service.errors import ApiError
 from tests.support.bigquery_service.googlesql import GoogleSql, fields_of, table_names
 from tests.support.bigquery_service.tables import Table
+
+AS_OF = re.compile(r"(`[^`]*`|\w+) FOR SYSTEM_TIME AS OF TIMESTAMP '([^']*)'")
 
 
 class Query:
@@ -39,7 +44,7 @@ class Query:
                     node.args.update(this=sqlglot.exp.to_identifier(name, quoted=True), db=None, catalog=None)
             parameters = {name: value for name, (_, value) in self.engine.parameters.items()}
             try:
-                rows = connection.execute(tree.sql("duckdb"), parameters).to_arrow_table()
+                rows = connection.sql(tree.sql("duckdb"), params=parameters or None).to_arrow_table()
             except duckdb.Error as error:
                 raise ApiError(str(error)) from None
         schema = result_schema(self.fields)
@@ -53,10 +58,11 @@ def bound(sql, scope):
 
 
 def qualified(sql, scope, dataset=None):
-    tables = {}
+    instants = {name.strip("`"): dt.datetime.fromisoformat(instant) for name, instant in AS_OF.findall(sql)}
+    sql, tables = AS_OF.sub(r"\1", sql), {}
     for path in table_names(sql):
         address = scope.address(".".join(path), dataset)
-        table = scope.table(address)
+        table = scope.table(address, instants.get(".".join(path)))
         if view := table.resource.get("view"):
             body, beneath = qualified(view["query"], scope, address[:2])
             sql, tables = text.with_table_replaced(sql, path, f"({body})"), tables | beneath

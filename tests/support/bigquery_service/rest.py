@@ -29,6 +29,7 @@ ROUTES = {
     "POST queries": "query",
     "GET queries/*": "get_results",
     "POST jobs": "insert_job",
+    "GET jobs": "list_jobs",
     "GET jobs/*": "get_job",
     "POST jobs/*/cancel": "cancel_job",
 }
@@ -84,9 +85,9 @@ class Service:
         return _page(table, [each for each in table.fields if not chosen or each["name"] in chosen], query)
 
     def query(self, body, project):
+        """A SELECT that comes again under the same `requestId` runs again, as the reference allows."""
         outer = {key: body[key] for key in ("labels", "jobTimeoutMs", "dryRun") if key in body}
-        resource = {"jobReference": {"location": body.get("location"), "jobId": body.get("requestId")}}
-        resource["configuration"] = outer | {"query": body}
+        resource = {"jobReference": {"location": body.get("location")}, "configuration": outer | {"query": body}}
         job = self._start(Job(self, project, resource))
         reply = self._results(job, body)
         return reply | job.figures if reply["jobComplete"] else reply
@@ -96,6 +97,13 @@ class Service:
 
     def insert_job(self, body, project, upload=None):
         return self._start(Job(self, project, body, upload)).resource
+
+    def list_jobs(self, query, project):
+        since = int(query.get("minCreationTime", 0)) / 1000
+        newest = [job for job in list(self.jobs.values())[::-1] if job.project == project and job.created >= since]
+        end = int(query.get("pageToken", 0)) + 50
+        page = {"kind": "bigquery#jobList", "jobs": [job.resource for job in newest[end - 50 : end]]}
+        return page | ({"nextPageToken": str(end)} if end < len(newest) else {})
 
     def get_job(self, query, project, name):
         job = self._job(project, name, query)

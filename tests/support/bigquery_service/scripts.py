@@ -49,8 +49,10 @@ class Script:
             raise ApiError(f'Table "{name}" must be qualified with a dataset (e.g. dataset.table).', "invalid")
         return (*(dataset or (self.job.project,))[: 3 - len(path)], *path)
 
-    def table(self, address):
+    def table(self, address, instant=None):
         self.job.runs_in(self._warehouse.location(address), address)
+        if instant:
+            return self._warehouse.as_of(address, instant)
         return self._pending.get(address) or (self._snapshot or {}).get(address) or self._warehouse.get(address)
 
     def _statement(self, sql):
@@ -113,7 +115,7 @@ class Script:
         if not self.job.is_dry:
             self.job.check_cancelled()
             self.job.destination = address
-            self._warehouse.tables.update({address: table}) if replaces else self._warehouse.create(address, table)
+            (self._warehouse.put if replaces else self._warehouse.create)(address, table)
         return f"CREATE_{kind.upper()}" + ("_AS_SELECT" if query and kind.upper() == "TABLE" else "")
 
     def _change(self, change):
@@ -137,16 +139,16 @@ class Script:
         if word == "COMMIT" and self._pending:
             self.job.before_commit()
             with self._warehouse.lock:
-                self._warehouse.tables |= {address: self._committed(address) for address in self._pending}
+                for address, table in [(address, self._committed(address)) for address in self._pending]:
+                    self._warehouse.put(address, table)
         self._snapshot = dict(self._warehouse.tables) if word == "BEGIN" else None
         self._pending, self._mutated = {}, set()
 
     def _committed(self, address):
         before, now, mine = self._snapshot[address], self._warehouse.get(address), self._pending[address]
-        if now is before:
-            return mine
         if address not in self._mutated:
             return replace(now, rows=pa.concat_tables([now.rows, mine.rows.slice(len(before.rows))]))
-        if now.rows.slice(0, len(before.rows)).equals(before.rows):
-            return replace(mine, rows=pa.concat_tables([mine.rows, now.rows.slice(len(before.rows))]))
+        if now.mutations == before.mutations:
+            rows = pa.concat_tables([mine.rows, now.rows.slice(len(before.rows))])
+            return replace(mine, rows=rows, mutations=now.mutations + 1)
         raise ApiError(f"Transaction is aborted due to concurrent update against table {'.'.join(address)}.")

@@ -44,6 +44,8 @@ class Table:
     """A made-up first and last day. Each day between them is a partition of the same size, rows or no rows."""
     bulk: bool = False
     """Too large for the reference engine, so DuckDB runs its queries: that proves the protocol, never the SQL."""
+    mutations: int = 0
+    """How many transactions have updated or deleted rows."""
     version: int = field(init=False, default_factory=lambda: next(_versions))
     modified: float = field(init=False, default_factory=time.time)
 

@@ -45,5 +45,5 @@ def split(separator, sql):
 
 def with_table_replaced(sql, path, replacement):
     dotted = r"`?\.`?".join(map(re.escape, ".".join(path).split(".")))
-    pattern = rf"{STRING_OR_COMMENT}|((?:\b(?:FROM|JOIN|INTO|UPDATE|MERGE|USING)\s|,)\s*)`?{dotted}`?(?![\w.`*-])"
+    pattern = rf"{STRING_OR_COMMENT}|((?:\b(?:FROM|JOIN|INTO|UPDATE)\s|,)\s*)`?{dotted}`?(?![\w.`*-])"
     return re.sub(pattern, lambda found: found[1] + replacement if found[1] else found[0], sql, flags=re.S | re.I)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from dataclasses import replace
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ class Warehouse:
         self.datasets = {}
         """The location of each."""
         self.tables = {}
+        self._history = defaultdict(list)
         self.lock = threading.RLock()
         self.seconds_ahead = 0
         """Moves the clock by which tables, sessions and read sessions expire."""
@@ -42,11 +44,22 @@ class Warehouse:
             raise ApiError(f"Not found: Table {address[0]}:{address[1]}.{address[2]}", "notFound")
         return table
 
+    def put(self, address, table):
+        self.tables[address] = table
+        self._history[address].append((self.now(), table))
+
+    def as_of(self, address, instant):
+        """https://cloud.google.com/bigquery/docs/access-historical-data"""
+        earlier = [table for since, table in self._history[address] if since <= instant.timestamp()]
+        if not earlier or instant.timestamp() > self.now():
+            raise ApiError(f"Invalid snapshot time {instant} for table {'.'.join(address)}.", "invalid")
+        return earlier[-1]
+
     def create(self, address, table):
         with self.lock:
             if self.find(address):
                 raise ApiError(f"Already Exists: Table {address[0]}:{address[1]}.{address[2]}", "duplicate")
-            self.tables[address] = table
+            self.put(address, table)
 
     def names_in(self, dataset):
         self.location(dataset)
@@ -63,7 +76,7 @@ class Warehouse:
             elif mode != "WRITE_APPEND" and len(old.rows):
                 raise ApiError(f"Already Exists: Table {address[0]}:{address[1]}.{address[2]}", "duplicate")
             rows = pa.concat_tables([old.rows, old.conformed(new.rows)])
-            self.tables[address] = replace(old, rows=rows, bulk=old.bulk or new.bulk)
+            self.put(address, replace(old, rows=rows, bulk=old.bulk or new.bulk))
 
     def resource(self, address):
         table = self.get(address)

@@ -113,6 +113,27 @@ class TestPartitions:
         proxy.inject("dryRun", error(400, "invalidQuery", "Cannot query over table without a filter"))
         assert connect(layout).schema(table).names == ["id"]
 
+    def test_a_required_filter_and_a_primary_key_are_described(self, connect, proxy, layout):
+        rows = pa.schema({"day": pa.date32(), "Id": pa.int64()})
+        proxy.load(f"{layout}.strict", rows, partition="day", require_filter=True, primary_key=["id", "day"])
+        info, plain = map(connect(layout).describe, ["strict", "by_day"])
+        assert (info.requires_partition_filter, info.table.tiebreak) == (True, ("Id", "day"))
+        assert (plain.requires_partition_filter, plain.table.tiebreak) == (False, ())
+
+
+@pytest.mark.parametrize("name", ["everything", '"people_*"'])
+def test_a_tagged_column_does_not_hide_the_others(connect, proxy, name):
+    dataset = proxy.create_dataset({"people_1": {"id": [1], "secret": ["x"]}})
+    proxy.run("CREATE VIEW everything AS SELECT * FROM people_1", dataset)
+    proxy.inject("dryRun", error(403, "accessDenied"), always=True)
+    tag = {"name": "secret", "type": "STRING", "policyTags": {"names": ["private"]}}
+    schema = {"fields": [{"name": "id", "type": "INTEGER"}, tag]}
+    proxy.service.patch_table({"schema": schema}, proxy.project, dataset, "people_1")
+    gw = connect(dataset)
+    assert ids(gw, f"SELECT id FROM {name}") == [1]
+    with pytest.raises(gateway.PermissionDeniedError, match="FineGrainedReader"):
+        gw.query(f"SELECT secret FROM {name}")
+
 
 class TestSchemaChange:
     @pytest.fixture

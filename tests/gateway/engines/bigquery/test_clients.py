@@ -3,7 +3,9 @@ import json
 import google.auth
 import grpc
 import pytest
+from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import DefaultCredentialsError
+from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 
 import gateway
 from gateway.engines.bigquery.clients import bounded_transport
@@ -76,7 +78,8 @@ def test_the_transport_meant_for_google_has_a_fixed_window(connect, proxy, monke
 
     monkeypatch.setattr(grpc, "secure_channel", without_tls)
     local = {"api_endpoint": proxy.storage_endpoint}
-    storage_client = proxy.client._ensure_bqstorage_client(client_options=local, transport=bounded_transport)
+    credentials = AnonymousCredentials()
+    storage_client = BigQueryReadClient(credentials=credentials, client_options=local, transport=bounded_transport)
     result = connect(storage_client=storage_client).query("SELECT id FROM medium")
     assert (result.to_arrow().num_rows, result.statistics.transport) == (25_000, "storage")
     assert (seen["grpc.http2.bdp_probe"], seen["grpc.max_receive_message_length"]) == (0, -1)

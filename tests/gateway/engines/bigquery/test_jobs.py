@@ -11,10 +11,11 @@ from google.cloud import bigquery
 
 import gateway
 from gateway.core.errors import ClosedError
+from gateway.engines.bigquery import jobs
 from gateway.engines.bigquery.clients import loopback_client
 from tests.support.bigquery_proxy import Reply, drop_reply, drop_request, edit, error
 
-COUNT = "SELECT count(*) AS n FROM small"
+COUNT = "SELECT count(id) AS n FROM small"
 FIVE = [{"n": 5}]
 GIB = 2**30
 
@@ -37,8 +38,16 @@ def cancelled_jobs(proxy):
 
 
 def started_jobs(proxy):
-    """The local server names a job after its request."""
+    return [job.id for job in proxy.jobs]
+
+
+def requests_for_jobs(proxy):
     return [body["requestId"] for body in proxy.bodies("jobs.query")]
+
+
+@pytest.fixture(autouse=True)
+def requests_arrive_at_once(monkeypatch):
+    monkeypatch.setattr(jobs, "ARRIVAL_SECONDS", 0.05)
 
 
 class TestCost:
@@ -46,7 +55,7 @@ class TestCost:
         connect(labels={"team": "rates"}).query(COUNT)
         (request,) = proxy.bodies("jobs.query")
         assert request["maximumBytesBilled"] == str(100 * GIB)
-        assert request["labels"] == {"team": "rates", "duckbq": "query"}
+        assert request["labels"] == {"team": "rates", "duckbq": "query", "duckbq_request": request["requestId"]}
 
     def test_over_the_cap_it_tells_the_size_the_cap_and_the_remedy(self, connect, proxy):
         proxy.scan_bytes = 5 * GIB
@@ -123,12 +132,44 @@ class TestCost:
         assert "s3cret" not in str(vars(record))
 
 
+class TestBillsOfFailures:
+    @pytest.mark.parametrize(
+        ("method", "fault", "billed"),
+        [
+            ("tables.get", error(503), 0),
+            ("jobs.query", error(400, "invalidQuery"), 0),
+            ("jobs.query", error(403, "accessDenied"), 0),
+            ("jobs.query", error(400, "stopped"), None),
+            ("jobs.getQueryResults", error(400, "resourcesExceeded"), 0),
+            ("jobs.getQueryResults", error(400, "stopped"), None),
+            ("jobs.getQueryResults", error(401, "authError"), None),
+            ("jobs.getQueryResults", error(404, "notFound"), None),
+            ("jobs.get", error(403, "accessDenied"), None),
+            ("jobs.getQueryResults", edit(lambda reply: reply.pop("totalRows")), 10 * 2**20),
+        ],
+    )
+    def test_an_error_says_what_was_billed(self, connect, proxy, method, fault, billed):
+        proxy.inject(method, fault, always=True)
+        if method != "jobs.query":
+            proxy.inject("jobs.query", unfinished)
+        with pytest.raises(gateway.GatewayError) as raised:
+            connect(retry_deadline=1).query(COUNT)
+        assert raised.value.bytes_billed == billed
+
+    def test_a_hidden_bill_is_unknown(self, connect, proxy):
+        dataset = proxy.create_dataset({"t": {"id": [1]}})
+        proxy.service.patch_table({"hasRowPolicy": True}, proxy.project, dataset, "t")
+        gw = connect(dataset, max_bytes="1GiB", budget="2GiB")
+        assert gw.query("FROM t").statistics.bytes_billed is None
+        assert gw.bytes_billed == GIB
+
+
 class TestRetries:
     @pytest.mark.parametrize("method", ["tables.get", "jobs.query"])
     def test_passing_faults_are_retried(self, gw, proxy, method):
         proxy.inject(method, drop_request, error(429), error(503, "backendError"))
         assert gw.query(COUNT).to_pylist() == FIVE
-        assert len(set(started_jobs(proxy))) == 1
+        assert len(set(requests_for_jobs(proxy))) == len(proxy.jobs) == 1
 
     @pytest.mark.parametrize("fault", [error(500), error(502), error(504), error(403, "rateLimitExceeded")])
     def test_a_fault_while_waiting_does_not_run_the_query_again(self, gw, proxy, fault):
@@ -141,7 +182,27 @@ class TestRetries:
         proxy.inject("jobs.query", drop_reply)
         result = gw.query(COUNT)
         assert result.to_pylist() == FIVE
-        assert started_jobs(proxy) == [result.statistics.job_id] * 2
+        assert started_jobs(proxy) == [result.statistics.job_id]
+        assert gw.bytes_billed == proxy.jobs[0].bytes_billed
+
+    def test_a_job_that_starts_late_is_waited_for(self, gw, proxy, monkeypatch):
+        monkeypatch.setattr(jobs, "ARRIVAL_SECONDS", 2)
+        proxy.inject("jobs.query", drop_reply)
+        proxy.inject("jobs.list", edit(lambda page: page.pop("jobs")))
+        assert gw.query(COUNT).to_pylist() == FIVE
+        assert len(proxy.jobs) == 1
+
+    def test_a_job_that_cannot_be_looked_for_is_not_sent_again(self, gw, proxy):
+        proxy.inject("jobs.query", drop_reply)
+        proxy.inject("jobs.list", error(403, "accessDenied"))
+        with pytest.raises(gateway.UnavailableError, match=r"bigquery\.jobs\.list") as raised:
+            gw.query(COUNT)
+        assert (len(proxy.jobs), raised.value.bytes_billed) == (1, None)
+
+    def test_a_request_that_was_turned_away_needs_no_search(self, gw, proxy):
+        proxy.inject("jobs.query", error(429), error(403, "rateLimitExceeded"))
+        assert gw.query(COUNT).to_pylist() == FIVE
+        assert "jobs.list" not in proxy.methods
 
     def test_a_job_that_bigquery_broke_runs_again(self, gw, proxy):
         proxy.inject("jobs.query", unfinished)
@@ -154,13 +215,13 @@ class TestRetries:
         proxy.inject("jobs.query", error(400, "jobInternalError"), always=True)
         with pytest.raises(gateway.UnavailableError):
             gw.query(COUNT)
-        assert len(set(started_jobs(proxy))) == 3
+        assert len(set(requests_for_jobs(proxy))) == 3
 
     def test_a_query_at_fault_is_not_retried(self, gw, proxy):
         proxy.inject("jobs.query", error(400, "invalidQuery", "division by zero: 1 / 0"))
         with pytest.raises(gateway.QueryFailedError, match=r"^BigQuery: division by zero: 1 / 0$"):
             gw.query(COUNT)
-        assert len(started_jobs(proxy)) == 1
+        assert len(requests_for_jobs(proxy)) == 1
 
     @pytest.mark.parametrize("listens", [False, True], ids=["dead", "silent"])
     def test_a_server_that_never_answers_fails_at_the_deadline(self, listens):
@@ -223,7 +284,7 @@ class TestCancelling:
             gw.query(COUNT)
         for thread in set(threading.enumerate()) - threads:
             thread.join(0.5)
-        assert len(started_jobs(proxy)) == 1
+        assert len(requests_for_jobs(proxy)) == 1
 
     def test_closing_the_connection(self, gw, proxy, endless, when):
         when(lambda: "jobs.getQueryResults" in proxy.methods, gw.close)

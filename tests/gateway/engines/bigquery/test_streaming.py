@@ -187,6 +187,51 @@ class TestBrokenStreams:
         assert not download_threads()
 
 
+class TestServiceLimits:
+    @pytest.fixture
+    def hours_pass(self, proxy, monkeypatch):
+        return lambda hours: monkeypatch.setattr(proxy.service.warehouse, "seconds_ahead", hours * 3600)
+
+    @pytest.fixture
+    def session_expires(self, proxy):
+        def expired(messages, context):
+            yield next(messages)
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, "Stream expired")
+
+        proxy.inject("ReadRows", expired)
+
+    def test_a_sorted_result_outlives_its_read_session(self, gw, proxy, session_expires):
+        assert gw.query(f"{BIG} ORDER BY id").to_arrow()["id"].combine_chunks().equals(pa.arange(0, 250_000))
+        assert (proxy.methods.count("CreateReadSession"), len(proxy.jobs)) == (2, 1)
+
+    def test_an_unsorted_one_says_why_it_ends(self, connect, session_expires):
+        with pytest.raises(IncompleteResultError, match="six hours"):
+            connect(streams=1).query(BIG).to_arrow()
+
+    def test_rows_that_have_expired(self, gw, hours_pass):
+        result = gw.query(BIG)
+        hours_pass(25)
+        with pytest.raises(gateway.TableNotFoundError, match="have expired"):
+            result.to_arrow()
+
+    @pytest.mark.parametrize("method", ["query", "native"])
+    def test_a_result_over_10_gb_goes_through_an_expiring_table(self, gw, proxy, monkeypatch, method):
+        monkeypatch.setattr(proxy.service, "largest_result", 1000)
+        result = getattr(gw, method)(BIG)
+        assert_each_row_once(result)
+        assert gw.bytes_billed == sum(job.bytes_billed for job in proxy.jobs) == 10 * 2**20
+        table = proxy.jobs[-1].destination
+        assert "expirationTime" in proxy.service.warehouse.resource(table)
+        result.close()
+        assert not proxy.service.warehouse.find(table)
+
+    def test_but_not_if_it_would_lose_its_order(self, gw, proxy, monkeypatch):
+        monkeypatch.setattr(proxy.service, "largest_result", 1000)
+        with pytest.raises(gateway.QueryFailedError, match="ORDER BY"):
+            gw.query(f"{BIG} ORDER BY id")
+        assert gw.bytes_billed == 0
+
+
 class TestAbandoning:
     def test_closing_frees_the_threads_of_stalled_streams(self, gw, proxy, download_threads):
         proxy.inject("ReadRows", stall(after=1), stall(), always=True)

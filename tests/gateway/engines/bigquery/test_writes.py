@@ -1,6 +1,8 @@
 import datetime as dt
 import random
+import time
 from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -8,6 +10,8 @@ import pytest
 import gateway
 from gateway import Merge
 from tests.support.bigquery_proxy import drop_reply, drop_request, edit, error
+
+GIB = 2**30
 
 
 @pytest.fixture
@@ -72,6 +76,7 @@ class TestStaging:
             ("odd", pa.array([1, 2], pa.timestamp("ns"))),
             ("odd", pa.array([2**63, 0], pa.uint64())),
             ("odd", pa.array(['{"b": 1, "a": 2}', "{}"], pa.json_())),
+            ("odd", pa.array(["null", "{}"], pa.json_())),
             ("price ($)", [1, 2]),
         ],
     )
@@ -102,10 +107,26 @@ class TestStaging:
             gw.writer.stage({"id": [1]})
         assert scratch_tables() == []
 
-    @pytest.mark.parametrize(("scratch", "message"), [(None, "scratch_dataset="), ("absent", "Dataset .*absent")])
-    def test_it_needs_a_scratch_dataset(self, connect, scratch, message):
-        with pytest.raises(gateway.GatewayError, match=message):
-            connect(scratch_dataset=scratch).writer.stage({"id": [1]})
+    def test_a_scratch_dataset_that_is_not_there(self, connect):
+        with pytest.raises(gateway.GatewayError, match=r"Dataset .*absent"):
+            connect(scratch_dataset="absent").writer.stage({"id": [1]})
+
+    @pytest.mark.parametrize("location", ["US", "asia-northeast1"])
+    def test_it_needs_no_scratch_dataset(self, connect, proxy, location):
+        gw = connect(proxy.create_dataset({"t": {"id": [1, 2]}}, location))
+        staged = gw.writer.stage({"id": [2, 3]})
+        assert read(gw, "SELECT id FROM t JOIN s USING (id)", staged).to_pylist() == [{"id": 2}]
+        assert gw.tables() == ["t"] and proxy.client.get_table(staged.info.table.path).expires
+
+    def test_it_asks_for_one_if_bigquery_refuses_its_own(self, connect, proxy):
+        proxy.inject("tables.insert", error(403, "accessDenied"))
+        with pytest.raises(gateway.BadInputError, match="scratch_dataset="):
+            connect().writer.stage({"id": [1]})
+
+    def test_a_slow_upload_is_not_taken_for_a_dead_one(self, connect, proxy):
+        proxy.inject("jobs.insert", lambda call, forward: (time.sleep(1.3), forward())[1], always=True)
+        connect(retry_deadline=1).writer.stage({"raw": [random.Random(0).randbytes(2**20)]})
+        assert proxy.methods.count("jobs.insert") == 1
 
 
 class TestMerging:
@@ -169,3 +190,56 @@ class TestMerging:
         with pytest.raises(gateway.UnavailableError):
             gw.writer.merge([Merge("t", staged, ["id"])])
         assert proxy.methods.count("jobs.insert") == 1
+
+
+class TestMergeBills:
+    """Into 100 days of 1 GiB each."""
+
+    DAY = dt.date(2026, 1, 10)
+
+    @pytest.fixture
+    def load(self, proxy, datasets):
+        rows = {"day": [self.DAY, self.DAY + dt.timedelta(1)], "id": [1, 1], "v": [0, 0]}
+        days = self.DAY, self.DAY + dt.timedelta(99)
+        return partial(proxy.load, f"{datasets[0]}.t", rows, partition="day", days=days, size=100 * GIB)
+
+    @pytest.mark.parametrize("options", [{}, {"replace_by": ["day"]}, {"repeats": True}])
+    def test_only_the_days_of_the_rows_are_read(self, gw, proxy, load, options):
+        load(require_filter=True)
+        rows = {"day": [self.DAY, self.DAY, None], "id": [1, 2, 3], "v": [5, 6, 7]}
+        statistics = gw.writer.merge([Merge("t", rows, ["DAY", "id"], **options)])
+        assert GIB <= statistics.bytes_billed == proxy.jobs[-1].bytes_billed < 3 * GIB
+        values = gw.query("SELECT v FROM t WHERE day > DATE '2000-01-01' OR day IS NULL ORDER BY v")
+        assert list(values.rows()) == [(0,), (5,), (6,), (7,)]
+
+    def test_the_cap_holds_for_all_statements_together(self, connect, proxy, datasets, load):
+        load()
+        with pytest.raises(gateway.OverCapError, match="133"):
+            connect(datasets[0], max_bytes="110GiB").writer.merge([Merge("t", {"id": [1], "v": [1]}, ["id"])])
+        assert not any("TRANSACTION" in job.sql for job in proxy.jobs)
+
+    def test_a_required_filter_that_the_key_does_not_give(self, gw, load):
+        load(require_filter=True)
+        with pytest.raises(gateway.BadInputError, match="requires a filter on day, so key= must include it"):
+            gw.writer.merge([Merge("t", {"day": [self.DAY], "id": [1]}, ["id"])])
+
+    def test_a_failed_merge_counts_what_it_billed(self, gw, proxy, datasets, load):
+        load()
+        proxy.run("CREATE TABLE b (id INT64, needed INT64 NOT NULL)", datasets[0])
+        with pytest.raises(gateway.QueryFailedError):
+            gw.writer.merge([Merge("t", {"day": [self.DAY]}, ["day"]), Merge("b", {"id": [2]}, ["id"])])
+        assert GIB < gw.bytes_billed == sum(job.bytes_billed for job in proxy.jobs)
+
+    @pytest.mark.parametrize("repeats", [False, True])
+    def test_two_merges_of_one_new_key_leave_one_row(self, gw, connect, proxy, datasets, repeats):
+        proxy.run("CREATE TABLE t (id INT64, v STRING)", datasets[0])
+        rival = connect(datasets[0])
+
+        def put(on, value):
+            return on.writer.merge([Merge("t", {"id": [1], "v": [value]}, ["id"], repeats=repeats)])
+
+        proxy.service.before_commits.append(partial(put, rival, "first"))
+        statistics = put(gw, "second")
+        assert contents(gw, "t") == [(1, "second")]
+        aborted, _, again = (job for job in proxy.jobs if "TRANSACTION" in job.sql)
+        assert statistics.bytes_billed == aborted.bytes_billed + again.bytes_billed
