@@ -104,7 +104,7 @@ def _numbering_kept_by(node: rel.Filter) -> WindowCall | None:
     return None
 
 
-def to_compute_once(root: rel.Root) -> list[rel.Shared]:
+def to_compute_once(root: rel.Root, unsteady_tables: Collection[str] = ()) -> list[rel.Shared]:
     """The shared relations that run more than once and could differ between runs, each after those that it reads."""
     if not root.shared:
         return []
@@ -112,7 +112,7 @@ def to_compute_once(root: rel.Root) -> list[rel.Shared]:
     repeated = [node for shared in root.shared if shared.step for node in rel.descend(shared.step.relation)]
     counts = rel.reference_counts([*root.nodes, *repeated])
     candidates = [shared for shared in reversed(root.shared) if counts[shared] > 1 and not shared.step]
-    repeatability, usage = Repeatability(), candidates and Usage(root)
+    repeatability, usage = Repeatability(unsteady_tables), candidates and Usage(root)
     for shared in candidates:
         if usage and repeatability.varies(shared.body.relation, usage.kept_columns(shared.body, shared)):
             repeatability.computed_once.add(shared)

@@ -14,6 +14,7 @@ from transpiler.emit.result import emit_query
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Expression
 from transpiler.ir.rebuild import rebuild
+from transpiler.ir.repeatability import Repeatability
 from transpiler.ir.sharing import rebuild_shared
 from transpiler.jobs.storing import storable
 from transpiler.query import Query, Splitting, Step, Steps
@@ -30,6 +31,10 @@ class Statements:
     def purpose_of(shared: rel.Shared) -> str:
         name = "a subquery" if shared.name.startswith("__") else shared.name
         return f"Computes {name} once, as it is read more than once and could differ between runs"
+
+    def is_steady(self, relation: rel.Relation, columns: Sequence[Column]) -> bool:
+        """Whether two jobs see the same values in these columns."""
+        return not Repeatability(self.how.unsteady_tables).varies(relation, columns)
 
     def query(self, root: rel.Root, stored: Table | None) -> Steps[Query]:
         """The plan as a statement, once all that it must compute once is stored."""
