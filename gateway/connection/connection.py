@@ -111,18 +111,14 @@ class Connection:
 
     def explain(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Explanation:
         jobs = self.jobs(**options)
-
-        def explained(request: Request) -> Explanation:
-            size = self.engine.estimate(request.query.sql, request.query.parameters)
-            return Explanation.of(request, size, self.settings.price_per_tib, jobs.bytes_left)
-
         try:
-            return explained(self._prepare(sql, parameters, options, refresh=True))
+            requests, split = [self._prepare(sql, parameters, options, refresh=True)], None
         except TranspilationError as error:
             if not self._splits(options, error):
                 raise
-        hybrid = self.hybrid(sql, parameters, **options)
-        return Explanation.of_split(hybrid.split, list(map(explained, hybrid.requests)), jobs.bytes_left)
+            hybrid = self.hybrid(sql, parameters, **options)
+            requests, split = hybrid.requests, hybrid.split
+        return Explanation.of(requests, jobs, self.settings.price_per_tib, split)
 
     def jobs(self, **options: Unpack[Options]) -> Jobs:
         """Starts the account of one query."""

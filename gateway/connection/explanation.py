@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from gateway.connection import first_jobs, partitions
+from gateway.connection.jobs import Jobs
+from gateway.connection.partitions import Range
 from gateway.core.text import for_terminal, format_bytes
 from gateway.engines.base import Request
 from gateway.render.display import html_block, html_code, html_line
@@ -38,58 +41,73 @@ class Explanation:
     draws: tuple[str, ...] = ()
     """Its estimates, samples and random numbers, which have no single answer."""
 
-    @classmethod
-    def of(cls, request: Request, size: int | None, price_per_tib: float, max_bytes: int) -> Explanation:
-        query = request.query
-        by_path = {(info.table.path or ".".join(name)).lower(): info for name, info in request.tables.items()}
-        tables: dict[str, tuple[str, ...]] = {}
-        unfiltered: dict[str, None] = {}
-        for scan in query.scans:
-            tables[scan.path] = tuple(dict.fromkeys((*tables.get(scan.path, ()), *scan.columns)))
-            info = by_path.get(scan.path.lower())
-            partitions = {column.lower() for column in info.partition_columns} if info else set()
-            if partitions and partitions.isdisjoint(column.lower() for column in scan.pruning_columns):
-                unfiltered[scan.path] = None
-        if any(info.kind == "external" for info in request.tables.values()):
-            size = None
-        price = None if size is None else size / 2**40 * price_per_tib
-        return cls(query.sql, query.schema, query.plan, tables, tuple(unfiltered), size, price, max_bytes, query.ties)
+    partitions: dict[str, tuple[Range, ...]] = field(default_factory=dict)
+    """Of each partitioned table, the ranges that are read at most: first and last day, with None for an open end."""
+    jobs: tuple[str, ...] = ()
+    """What each job is for, in order. A look-up may take several."""
+    looked_up: tuple[str, ...] = ()
+    """The tables whose bounds only a first job can find. `bytes` is then the cost with no such bound."""
+    rejected: dict[str, str] = field(default_factory=dict)
+    """The tables that require a filter which the query lacks, each with the column."""
 
     @classmethod
-    def of_split(cls, split: Split, parts: Sequence[Explanation], max_bytes: int) -> Explanation:
+    def of(
+        cls, requests: Sequence[Request], jobs: Jobs, price_per_tib: float, split: Split | None = None
+    ) -> Explanation:
+        """Of a query's one request, or of those of its `split`."""
         tables: dict[str, tuple[str, ...]] = {}
-        for path, columns in (item for part in parts for item in part.tables.items()):
-            tables[path] = tuple(dict.fromkeys((*tables.get(path, ()), *columns)))
-        is_known = all(part.bytes is not None for part in parts)
+        for scan in (scan for request in requests for scan in request.query.scans):
+            tables[scan.path] = tuple(dict.fromkeys((*tables.get(scan.path, ()), *scan.columns)))
+        parts = [_Part.of(request, jobs) for request in requests]
+        size = sum(part.size or 0 for part in parts) if all(part.size is not None for part in parts) else None
+        looked_up = tuple(dict.fromkeys(path for part in parts for path in part.looked_up))
+        local_sql = split and split.local_sql
         return cls(
-            sql=";\n\n".join(part.sql for part in parts),
-            schema=split.schema,
-            plan=parts[0].plan if split.local_sql is None else None,
+            sql=";\n\n".join(request.query.sql for request in requests),
+            schema=(split or requests[0].query).schema,
+            plan=None if local_sql else requests[0].query.plan,
             tables=tables,
-            unfiltered=tuple(dict.fromkeys(path for part in parts for path in part.unfiltered)),
-            bytes=sum(part.bytes or 0 for part in parts) if is_known else None,
-            price=sum(part.price or 0 for part in parts) if is_known else None,
-            max_bytes=max_bytes,
-            ties=tuple(dict.fromkeys(tie for part in parts for tie in part.ties)),
-            local_sql=split.local_sql,
-            local_reasons=tuple(f"{refusal.construct}: {refusal.reason}" for refusal in split.refusals),
-            draws=split.draws,
+            unfiltered=tuple(
+                dict.fromkeys(
+                    path for each in requests for path in partitions.unfiltered(each) if path not in looked_up
+                )
+            ),
+            bytes=size,
+            price=None if size is None else size / 2**40 * price_per_tib,
+            max_bytes=jobs.bytes_left,
+            ties=tuple(dict.fromkeys(tie for request in requests for tie in request.query.ties)),
+            local_sql=local_sql,
+            local_reasons=tuple(f"{each.construct}: {each.reason}" for each in (split.refusals if split else ())),
+            draws=split.draws if split else (),
+            partitions=partitions.ranges_read(requests),
+            jobs=tuple(job for part in parts for job in (*part.first, "A part" if local_sql else "The answer")),
+            looked_up=looked_up,
+            rejected={path: column for part in parts for path, column in part.lacking.items() if path not in looked_up},
         )
 
     @property
     def over_cap(self) -> bool:
-        return self.bytes is not None and self.bytes > self.max_bytes
+        return self.bytes is not None and self.bytes > self.max_bytes and not self.looked_up
 
     @property
     def cost(self) -> str:
         if self.bytes is None or self.price is None:
-            return "unknown"
+            return "unknown until the first jobs have run" if self.looked_up else "unknown"
+        if self.looked_up:
+            return f"{format_bytes(self.bytes)}, {format_price(self.price)} before the first jobs narrow it"
         over = f", over the {format_bytes(self.max_bytes)} cap" if self.over_cap else ""
         return f"{format_bytes(self.bytes)}, {format_price(self.price)}{over}"
 
     def notes(self) -> list[str]:
         return [
             *(f"Reads {path}: {', '.join(columns) or 'no columns'}" for path, columns in self.tables.items()),
+            *(
+                f"Partitions of {path}: {partitions.describe(ranges)}"
+                + ", until a first job finds their bound" * (path in self.looked_up)
+                for path, ranges in self.partitions.items()
+            ),
+            *(f"Job {number}: {purpose}" for number, purpose in enumerate(self.jobs, 1) if len(self.jobs) > 1),
+            *(f"It cannot run: {path} requires a filter on {column}." for path, column in self.rejected.items()),
             *(f"Warning: {path} is partitioned, and is read with no partition filter." for path in self.unfiltered),
             *([f"Ties can change: {'; '.join(self.ties)}. A tiebreak settles them."] if self.ties else []),
             *(f"Runs on this machine because of {reason}" for reason in self.local_reasons),
@@ -98,8 +116,8 @@ class Explanation:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("sql", "tables", "unfiltered", "bytes", "price", "over_cap", "ties")
-        return {name: getattr(self, name) for name in (*names, "local_sql", "local_reasons", "draws")}
+        names = ("sql", "tables", "unfiltered", "bytes", "price", "over_cap", "ties", "local_sql", "local_reasons")
+        return {name: getattr(self, name) for name in (*names, "draws", "partitions", "jobs", "looked_up", "rejected")}
 
     @property
     def _statements(self) -> str:
@@ -112,6 +130,26 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return html_block(html_code(self._statements), *map(html_line, self.notes()))
+
+
+class _Part(NamedTuple):
+    size: int | None
+    first: list[str]
+    looked_up: list[str]
+    lacking: dict[str, str]
+
+    @classmethod
+    def of(cls, request: Request, jobs: Jobs) -> _Part:
+        query, lacking = request.query, partitions.lacking_a_required_filter(request)
+        size = None if lacking else jobs.engine.estimate(query.sql, query.parameters)
+        first, how = query.first_jobs, first_jobs.splitting(jobs, request, lambda: size)
+        look_ups = first.look_ups if first and how and how.looks_up else {}
+        return cls(
+            None if any(info.kind == "external" for info in request.tables.values()) else size,
+            [*look_ups, *(first.stores if first and how else ())],
+            [path for paths in look_ups.values() for path in paths],
+            lacking,
+        )
 
 
 def format_price(dollars: float) -> str:

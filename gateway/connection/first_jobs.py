@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from gateway.connection.jobs import Jobs
+from gateway.connection.partitions import lacking_a_required_filter
 from gateway.core.errors import GatewayError
 from gateway.engines.base import Engine, Execution, Request, Statistics, TableInfo
 from transpiler import Splitting
@@ -32,9 +33,13 @@ def store(jobs: Jobs, request: Request, purpose: str = "The table") -> tuple[Tab
 def splitting(jobs: Jobs, request: Request, estimate: Callable[[], int | None]) -> Splitting | None:
     """How to run the query as several jobs, or None if one statement does as well."""
     first = request.query.first_jobs
-    if first is None:
+    if first is None or not (first.stores or first.look_ups):
         return None
     unsteady = frozenset(path for path, info in request.paths.items() if info.kind != "table")
+    if lacking := lacking_a_required_filter(request):
+        # If one stays unbounded, BigQuery rejects the single statement before any job is billed.
+        bounded = {path for paths in first.look_ups.values() for path in paths}
+        return Splitting(unsteady_tables=unsteady) if bounded.issuperset(lacking) else None
     if not jobs.engine.is_billed:
         return Splitting(unsteady_tables=unsteady)
     size = estimate()

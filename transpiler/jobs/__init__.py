@@ -34,9 +34,9 @@ class FirstJobs:
         return found if found.stores or may_look_up else None
 
     @cached_property
-    def look_ups(self) -> tuple[str, ...]:
-        """The bounds that only a job can find."""
-        return tuple(dict.fromkeys(each.purpose for each in _look_ups(drop_unused_columns(self._root))))
+    def look_ups(self) -> dict[str, list[str]]:
+        """The bounds that only a job can find: what it is for, and the tables that it bounds."""
+        return {each.purpose: each.tables for each in _look_ups(drop_unused_columns(self._root))}
 
     def steps(self, how: Splitting) -> Steps[None]:
         """Each job in turn, the last included. Send a look-up's rows, or the path where a table was stored."""
