@@ -58,6 +58,7 @@ class Connection:
         self.closing = ExitStack()
         """Whatever must be closed before the engine is."""
         self.closing.callback(engine.close)
+        self.closing.callback(self.preparer.uploads.close)
         self._results: weakref.WeakValueDictionary[int, Result] = weakref.WeakValueDictionary()
         self._owner = forks.Owner()
         self._closed = False

@@ -26,7 +26,7 @@ def unfiltered(request: Request) -> list[str]:
 
 def lacking_a_required_filter(request: Request) -> dict[str, str]:
     """Tables that BigQuery will not read as the query stands, each with the column that needs a filter."""
-    tables = {path: info for path, info in request.paths.items() if getattr(info, "requires_partition_filter", False)}
+    tables = {path: info for path, info in request.paths.items() if info.requires_partition_filter}
     return {path: tables[path].partition_columns[0] for path in (tables and unfiltered(request)) if path in tables}
 
 
