@@ -234,7 +234,10 @@ class Printer:
             case rel.Filter():
                 return f"FROM {source} WHERE {self.expression(all_of(node.conditions))}"
             case rel.Extend():
-                return f"SELECT *, {self._items((c, self.expression(e)) for c, e in node.items.items())} FROM {source}"
+                replaced = self._list(node.items.keys() & rel.outputs(node.input))
+                kept = f"* EXCLUDE ({replaced})" if replaced else "*"
+                items = self._items((column, self.expression(item)) for column, item in node.items.items())
+                return f"SELECT {kept}, {items} FROM {source}"
             case rel.Window():
                 return f"SELECT *, {self._items((c, self._window(w)) for c, w in node.items.items())} FROM {source}"
             case rel.Aggregate():

@@ -157,6 +157,15 @@ def only_if(condition: Expression, value: Expression) -> Expression:
     return value if condition is TRUE else Call("case", (condition, value, Constant(value.type, None)), value.type)
 
 
+def holds(condition: Expression) -> Expression:
+    """False where the condition is NULL. In a mark join this sets a correlation apart from the comparison of an IN."""
+    return predicate(NOT_DISTINCT, condition, TRUE)
+
+
+def name_of(node: Expression) -> str:
+    return node.name if isinstance(node, Column) else ""
+
+
 def tells_equal_values_apart(column: Column) -> bool:
     """0.0 equals -0.0 and 30 days equal a month, yet an expression can treat them differently."""
     return contains(column.type, FLOATS | {"INTERVAL"})

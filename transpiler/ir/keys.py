@@ -94,7 +94,7 @@ def is_unique(node: rel.Relation, keys: Set[Expression] = frozenset()) -> bool:
         case rel.Aggregate():
             return not node.sets and keys >= node.groups.keys()
         case rel.Extend():
-            return is_unique(node.input, keys | {item for column, item in node.items.items() if column in keys})
+            return is_unique(node.input, {node.items.get(key, key) if isinstance(key, Column) else key for key in keys})
         case rel.Filter() if (ranks := kept_ranks(node)) and ranks[2] == 1:
             return all(keys >= {*call.partition} for call in ranks[0].items.values())
         case rel.Fetch(count=0 | 1):

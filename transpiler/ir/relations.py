@@ -36,7 +36,7 @@ class Filter(Struct, eq=False):
 
 
 class Extend(Struct, eq=False):
-    """Adds computed columns."""
+    """Adds computed columns. One that its input has already is replaced."""
 
     input: Relation
     items: dict[Column, Expression]

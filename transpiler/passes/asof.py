@@ -21,7 +21,7 @@ from transpiler.ir.expressions import (
 )
 from transpiler.ir.keys import Link
 from transpiler.ir.usage import rebuild_needed
-from transpiler.passes.matching import BothSides, as_struct, from_struct, matchable
+from transpiler.passes.both_sides import BothSides, as_struct, from_struct, matchable
 from transpiler.types import BOOLEAN
 
 

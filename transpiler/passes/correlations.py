@@ -9,37 +9,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import NamedTuple, cast
+from typing import TypeGuard, cast
 
 from msgspec.structs import replace
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
     NOT_DISTINCT,
-    TRUE,
     Call,
     Column,
     Constant,
     Expression,
     Measure,
     SortKey,
+    WindowCall,
     all_of,
     columns_in,
+    conjuncts,
     fingerprint,
+    holds,
     integer,
     is_small,
     only_if,
     predicate,
     substitute,
-    tells_equal_values_apart,
 )
 from transpiler.ir.hazards import may_raise
 from transpiler.ir.keys import Sides, is_unique, kept_ranks, matches_once, sides_of
 from transpiler.ir.rebuild import map_inputs, rebuild_trees
-from transpiler.ir.usage import Usage
 from transpiler.passes import matching
-from transpiler.passes.matching import Matches, holds, is_lateral
-from transpiler.types import BOOLEAN
+from transpiler.passes.copies import ROW_NUMBER, Copies, flagged, numbered, paired
+from transpiler.passes.matching import Matches, correlations_and_tests
+from transpiler.passes.subquery_rows import Rows, one_of, united
+from transpiler.types import BIGINT, BOOLEAN
 
 _COPIED_NODES = 2_000
 """An expression on outer values is written out wherever it is read, unless that makes one larger than this."""
@@ -49,7 +51,6 @@ def join_subqueries_directly(root: rel.Root) -> rel.Root:
     domains = {source[0].shared: each for each in root.shared if each.is_domain and (source := _source_of(each))}
     if not domains:
         return root
-    used = cache(lambda: set().union(*Usage(root).needed.values()))
 
     @cache
     def visit(node: rel.Relation) -> rel.Relation:
@@ -59,7 +60,7 @@ def join_subqueries_directly(root: rel.Root) -> rel.Root:
             if isinstance(outer, rel.Reference) and outer.shared in domains:
                 rows = rel.filtered(rel.Extend(visit(outer.shared.body.relation), dict(outer.columns)), conditions)
                 try:
-                    return _Subquery(rows, outer, domains[outer.shared], used).joined(node)
+                    return _Subquery(rows, outer, domains[outer.shared]).joined(node)
                 except _NeedsDomain:
                     pass
         return node
@@ -85,54 +86,13 @@ class _NeedsDomain(Exception):
     pass
 
 
-class _Rows(NamedTuple):
-    """What a part of the subquery gives for one outer row: the rows of `relation` that meet the conditions."""
-
-    relation: rel.Relation | None
-    """None is a single row, whose values are the outer row's."""
-    conditions: list[Expression]
-
-    @property
-    def is_lateral(self) -> bool:
-        """Whether it has no rows of its own, apart from an outer row."""
-        return self.relation is None or is_lateral(self.relation)
-
-    def owns(self, expressions: Iterable[Expression]) -> bool:
-        """Whether the relation can compute these on all of its rows, before any outer row is known."""
-        nodes = list(expressions)
-        if not self.relation or self.is_lateral or (self.conditions and any(map(may_raise, nodes))):
-            return False
-        return set(rel.outputs(self.relation)).issuperset(columns_in(nodes))
-
-    def sides(self) -> Sides:
-        return sides_of(self.conditions, self.relation) if self.relation and not self.is_lateral else Sides(rest=[TRUE])
-
-    def equals(self) -> dict[Column, Expression]:
-        """Outer columns that an expression of the relation's can stand for."""
-        keys = reversed(self.sides().keys)
-        return {k.left: k.right for k in keys if isinstance(k.left, Column) and not tells_equal_values_apart(k.left)}
-
-    def where(self, conditions: Iterable[Expression]) -> _Rows:
-        rows = self
-        for condition in conditions:
-            local = substitute(condition, rows.equals())
-            relation = rows.relation
-            if not (relation and rows.owns([local])):
-                rows = _Rows(rows.relation, [*rows.conditions, condition])
-            elif isinstance(relation, rel.Join) and relation.kind == "inner" and relation.asof is None:
-                rows = _Rows(replace(relation, conditions=[*relation.conditions, local]), rows.conditions)
-            else:
-                rows = _Rows(rel.Filter(relation, [local]), rows.conditions)
-        return rows
-
-
 class _Subquery:
-    def __init__(
-        self, rows: rel.Relation, outer: rel.Reference, domain: rel.Shared, used: Callable[[], set[Column]]
-    ) -> None:
+    def __init__(self, rows: rel.Relation, outer: rel.Reference, domain: rel.Shared) -> None:
         self._outer = rows
         """It gains a column for each part of the subquery that has one value for an outer row."""
-        self._domain, self._used = domain, used
+        self._copies: Copies | None = None
+        """Set while each outer row stands beside its rows of the subquery, for a step that needs both."""
+        self._domain = domain
         source, distinct = cast(tuple[rel.Reference, rel.Aggregate], _source_of(domain))
         ours = {there: here for here, there in outer.columns.items()}
         self._keys = {column: ours[source.columns[cast(Column, key)]] for column, key in distinct.groups.items()}
@@ -140,17 +100,18 @@ class _Subquery:
         self._values: dict[Column, Expression] = {}
         """The columns that no relation computes yet, since they read the outer row."""
         self._null_unless: dict[Column, Expression] = {}
-        self._multiplied: list[Expression] | None = None
 
     def joined(self, join: rel.Join) -> rel.Relation:
-        right = self._rows(join.right, may_multiply=join.kind in ("inner", "left"))
+        right = self._rows(join.right)
         linked = {c.args[0] for each in join.conditions if _is_trivial(c := cast(Call, self._read(each)))}
         if not linked.issuperset(self._keys.values()) or join.kind in ("right", "full"):
             raise _NeedsDomain
         conditions = self._conditions(join, right)
-        if join.kind == "left" and self._multiplied not in (None, conditions):  # each copy would be padded
-            raise _NeedsDomain
-        relation, kept = self._attach(self._outer, join, right.relation, conditions)
+        kept: list[Expression]
+        if self._copies and join.kind != "inner":
+            relation, kept = self._collapse(join, right.relation, conditions, self._copies), []
+        else:
+            relation, kept = self._attach(self._outer, join, right.relation, conditions)
         added = {column: self._values[column] for column in rel.outputs(join) if column in self._values}
         return rel.Extend(rel.filtered(relation, kept), added)
 
@@ -160,32 +121,32 @@ class _Subquery:
             raise _NeedsDomain
         return node
 
-    def _conditions(self, join: rel.Join, right: _Rows) -> list[Expression]:
+    def _conditions(self, join: rel.Join, right: Rows) -> list[Expression]:
         own = [each for each in map(self._read, join.conditions) if not _is_trivial(each)]
         return [*(map(holds, right.conditions) if join.mark else right.conditions), *own]
 
     def _reads_domain(self, node: rel.Relation) -> bool:
         return self._domain in rel.shared_relations(node)
 
-    def _rows(self, node: rel.Relation, *, may_multiply: bool = False) -> _Rows:
+    def _rows(self, node: rel.Relation) -> Rows:
         if not self._reads_domain(node):
             if isinstance(node, rel.Values) and len(node.rows) == 1:
                 self._values |= dict(zip(node.columns, node.rows[0], strict=True))
             elif _counts_nothing(node):
                 self._values |= {column: integer(0) for column in rel.outputs(node)}
             else:
-                return _Rows(node, [])
-            return _Rows(None, [])
+                return Rows(node, [])
+            return Rows(None, [])
         match node:
             case rel.Reference() if node.shared is self._domain:
                 self._values |= {here: self._keys[there] for here, there in node.columns.items()}
-                return _Rows(None, [])
-            case rel.Filter() if ranks := kept_ranks(node):
-                return self._first(node, *ranks, may_multiply)
+                return Rows(None, [])
+            case rel.Filter() if (ranks := kept_ranks(node)) and ranks[2] == 1:
+                return self._first(node, *ranks[:2])
             case rel.Filter():
-                return self._rows(node.input, may_multiply=may_multiply).where(map(self._read, node.conditions))
+                return self._rows(node.input).where(map(self._read, node.conditions))
             case rel.Extend():
-                return self._extend(node, self._rows(node.input, may_multiply=may_multiply))
+                return self._extend(node, self._rows(node.input))
             case rel.Aggregate() if not node.sets:
                 return self._aggregate(node, self._rows(node.input))
             case rel.Window():
@@ -193,23 +154,48 @@ class _Subquery:
             case rel.Unnest():
                 return self._unnest(node, self._rows(node.input))
             case rel.Join(asof=None) if node.kind not in ("right", "full"):
-                return self._join(node, self._rows(node.left), self._rows(node.right))
+                return self._join(node)
+            case rel.SetOperation(kind="union", distinct=False):
+                return self._union(node)
         raise _NeedsDomain
 
-    def _extend(self, node: rel.Extend, rows: _Rows) -> _Rows:
-        items = {column: self._read(item) for column, item in node.items.items()}
+    def _extend(self, node: rel.Extend, rows: Rows) -> Rows:
+        items = {column: _field(self._read(item)) for column, item in node.items.items()}
         own = {column: item for column, item in items.items() if rows.owns([item])}
         self._values = {column: item for column, item in (self._values | items).items() if column not in own}
-        return _Rows(rel.Extend(rows.relation, own), rows.conditions) if rows.relation and own else rows
+        return Rows(rel.Extend(rows.relation, own), rows.conditions) if rows.relation and own else rows
 
-    def _unnest(self, node: rel.Unnest, rows: _Rows) -> _Rows:
+    def _spread(self, rows: Rows) -> Expression:
+        """Puts the rows beside their outer row, which stays even if it has none. Returns what tells the real ones."""
+        if self._copies is None:
+            self._outer, self._copies = numbered(self._outer, self._keys.values())
+        self._outer, real = paired(self._outer, rows.relation, rows.conditions)
+        return real
+
+    def _unnest(self, node: rel.Unnest, rows: Rows) -> Rows:
         source = self._read(node.source)
         if rows.relation and rows.owns([source]):
-            return _Rows(replace(node, input=rows.relation, source=source), rows.conditions)
-        if rows.relation or node.keep_empty:
+            return Rows(replace(node, input=rows.relation, source=source), rows.conditions)
+        listed = [item.args for item in source.args if _calls(item, "row")] if _calls(source, "list_value") else []
+        if not rows.relation and listed and len(listed) == len(cast(Call, source).args):  # VALUES
+            choices, fields = one_of(list(map(list, listed)), node.offset)
+            self._values[node.element] = Call("row", tuple(fields), node.element.type)
+            return Rows(choices.relation, rows.conditions)
+        real = self._spread(rows)
+        self._outer = replace(node, input=self._outer, source=only_if(real, source), keep_empty=True)
+        return Rows(None, [real if node.keep_empty else predicate("is_not_null", node.offset)])
+
+    def _union(self, node: rel.SetOperation) -> Rows:
+        branches = []
+        for branch in node.branches:
+            branches.append(self._rows(branch.relation))
+            if self._copies:
+                raise _NeedsDomain
+        values = [list(map(self._read, branch.columns)) for branch in node.branches]
+        if not (union := united(branches, values)):
             raise _NeedsDomain
-        guarded = only_if(all_of(rows.conditions), source) if may_raise(source) else source
-        return _Rows(replace(node, input=rel.one_row(), source=guarded), rows.conditions)
+        self._values |= dict(zip(node.columns, union[1], strict=True))
+        return union[0]
 
     def _besides_domain(self, keys: Iterable[Expression]) -> list[Expression]:
         """DuckDB groups and partitions by the whole domain, which keeps outer rows apart."""
@@ -218,7 +204,7 @@ class _Subquery:
             raise _NeedsDomain
         return [key for key in read if key not in self._keys.values()]
 
-    def _aggregate(self, node: rel.Aggregate, rows: _Rows) -> _Rows:
+    def _aggregate(self, node: rel.Aggregate, rows: Rows) -> Rows:
         equals, others = rows.equals(), self._besides_domain(node.groups.values())
         groups = {column: self._read(key) for column, key in node.groups.items()}
         measures = {column: each.reading(self._values).reading(equals) for column, each in node.measures.items()}
@@ -226,69 +212,66 @@ class _Subquery:
         if not others:
             return self._nearest_extreme(rows, measures) or self._aggregated(rows, measures)
         groups = {column: substitute(key, equals) for column, key in groups.items() if column not in self._values}
+        if sides := self._keyed(rows, rel.Aggregate(node, groups, measures)):
+            keys = {Column("", key.right.type): key for key in sides.keys}
+            groups |= {column: key.right for column, key in keys.items()}
+            links = [key._replace(right=column).condition() for column, key in keys.items()]
+            source = rel.filtered(cast(rel.Relation, rows.relation), sides.right)
+            return Rows(rel.Aggregate(source, groups, measures), [*links, *sides.left])
+        real, is_real = self._spread(rows), Column("found", BOOLEAN)
+        groups = {is_real: real, **{column: only_if(real, key) for column, key in groups.items()}}
+        measures = {column: matching.where(each, [real]) for column, each in measures.items()}
+        self._outer = cast(Copies, self._copies).grouped(self._outer, groups, measures)
+        return Rows(None, [is_real])
+
+    def _keyed(self, rows: Rows, step: rel.Relation) -> Sides | None:
+        """The conditions, if the step can run once for each key, with no outer row at hand."""
         sides = rows.sides()
-        operands = [*groups.values(), *(operand for each in measures.values() for operand in each.operands())]
-        if not (rows.relation and sides.only_keys and rows.owns(operands)):
-            raise _NeedsDomain
-        keys = {Column("", key.right.type): key for key in sides.keys}
-        groups |= {column: key.right for column, key in keys.items()}
-        links = [key._replace(right=column).condition() for column, key in keys.items()]
-        return _Rows(rel.Aggregate(rel.filtered(rows.relation, sides.right), groups, measures), [*links, *sides.left])
+        return sides if not self._copies and sides.only_keys and rows.owns(rel.operands(step)) else None
 
-    def _matches(self, rows: _Rows) -> Matches:
-        return Matches(self._outer, rows.relation or rel.one_row(), rows.conditions)
-
-    def _aggregated(self, rows: _Rows, measures: dict[Column, Measure]) -> _Rows:
-        self._outer, matched = self._matches(rows).aggregated(measures)
+    def _aggregated(self, rows: Rows, measures: dict[Column, Measure]) -> Rows:
+        self._outer, matched = Matches(self._outer, rows.relation, rows.conditions, self._copies).aggregated(measures)
+        self._copies = None
         self._null_unless |= dict.fromkeys(measures, matched)
-        return _Rows(None, [matched])
+        return Rows(None, [matched])
 
-    def _window(self, node: rel.Window, rows: _Rows) -> _Rows:
-        sides, equals = rows.sides(), rows.equals()
-        items = {}
-        for column, call in node.items.items():
-            partition = [*(key.right for key in sides.keys), *self._besides_domain(call.partition)]
-            order = tuple(key._replace(expression=substitute(self._read(key.expression), equals)) for key in call.order)
-            measure = call.measure.reading(self._values).reading(equals)
-            items[column] = replace(call, measure=measure, partition=tuple(partition), order=order)
-        if not (rows.relation and sides.only_keys and rows.owns(rel.operands(rel.Window(node, items)))):
+    def _window(self, node: rel.Window, rows: Rows) -> Rows:
+        def partitioned(
+            first: Iterable[Expression], read: Callable[[Expression], Expression]
+        ) -> dict[Column, WindowCall]:
+            items = {}
+            for column, call in node.items.items():
+                reads = {each: read(self._read(each)) for each in columns_in(call.operands())}
+                order = tuple(key._replace(expression=substitute(key.expression, reads)) for key in call.order)
+                partition = *first, *map(read, self._besides_domain(call.partition))
+                items[column] = replace(call, measure=call.measure.reading(reads), partition=partition, order=order)
+            return items
+
+        equals = rows.equals()
+        items = partitioned([key.right for key in rows.sides().keys], lambda each: substitute(each, equals))
+        if sides := self._keyed(rows, rel.Window(node, items)):
+            window = rel.Window(rel.filtered(cast(rel.Relation, rows.relation), sides.right), items)
+            return Rows(window, [*(key.condition() for key in sides.keys), *sides.left])
+        real = self._spread(rows)
+        items = partitioned([*cast(Copies, self._copies).identity, real], lambda each: each)
+        if any(map(may_raise, rel.operands(rel.Window(node, items)))):
             raise _NeedsDomain
-        links = [key.condition() for key in sides.keys]
-        return _Rows(rel.Window(rel.filtered(rows.relation, sides.right), items), [*links, *sides.left])
+        self._outer = rel.Window(self._outer, items)
+        return Rows(None, [real])
 
-    def _first(self, node: rel.Filter, window: rel.Window, limit: Expression, count: int, may_multiply: bool) -> _Rows:
-        """ORDER BY and LIMIT, which arrive as a numbering."""
+    def _first(self, node: rel.Filter, window: rel.Window, limit: Expression) -> Rows:
+        """ORDER BY and LIMIT 1, which arrive as a numbering."""
         rows, ((rank, call),) = self._rows(window.input), window.items.items()
         order = tuple(key._replace(expression=self._read(key.expression)) for key in call.order)
-        by_window = rows.sides().only_keys and rows.owns(substitute(key.expression, rows.equals()) for key in order)
-        if by_window or not rows.relation or self._besides_domain(call.partition):
-            return self._window(window, rows).where(map(self._read, node.conditions))
-        if count == 1:
+        if not self._besides_domain(call.partition) and (nearest := self._nearest(rows, order)):
             self._values[rank] = integer(1)
-            rows = self._nearest(rows, order) or self._first_row(rows, rows.relation, order)
-        elif may_multiply and not rows.is_lateral:
-            self._outer, found = self._matches(rows).first(count, order, rank)
-            self._multiplied = [found]
-            rows = _Rows(None, [found])
-        else:
-            raise _NeedsDomain
-        return rows.where(self._read(each) for each in node.conditions if each is not limit)
+            return nearest.where(self._read(each) for each in node.conditions if each is not limit)
+        return self._window(window, rows).where(map(self._read, node.conditions))
 
-    def _first_row(self, rows: _Rows, relation: rel.Relation, order: tuple[SortKey, ...]) -> _Rows:
-        used = self._used().union(columns_in(self._values.values()))
-        columns = [column for column in rel.outputs(relation) if column in used]
-        row = matching.as_struct(columns)
-        first = Column("first_row", row.type)
-        found = self._aggregated(rows, {first: Measure("first", (row,), row.type, order=order)})
-        fields = {c: Constant(c.type, None) for c in rel.outputs(relation)} | matching.from_struct(first, columns)
-        self._outer = rel.Extend(self._outer, fields)
-        self._null_unless |= dict.fromkeys(fields, found.conditions[0])
-        return found
-
-    def _nearest(self, rows: _Rows, order: tuple[SortKey, ...]) -> _Rows | None:
+    def _nearest(self, rows: Rows, order: tuple[SortKey, ...]) -> Rows | None:
         """The latest row before a moment, or the first after it, is an ASOF join."""
         sides = rows.sides()
-        if not (
+        if self._copies or not (
             rows.relation and order and (inequality := sides.inequality) and rows.owns(k.expression for k in order)
         ):
             return None
@@ -297,13 +280,13 @@ class _Subquery:
             return None
         # Of tied rows a backward ASOF join takes the last.
         ties = tuple(SortKey(k.expression, k.descending != backward, k.nulls_first != backward) for k in order[1:])
-        right, found = matching.flagged(rel.filtered(rows.relation, sides.right))
+        right, found = flagged(rel.filtered(rows.relation, sides.right))
         links: list[Expression] = [link.condition() for link in (*sides.keys, inequality)]
         self._outer = rel.Join("left", self._outer, right, links, asof=ties)
         self._null_unless |= dict.fromkeys(rel.outputs(right), found)
-        return _Rows(None, [found, *sides.left])
+        return Rows(None, [found, *sides.left])
 
-    def _nearest_extreme(self, rows: _Rows, measures: dict[Column, Measure]) -> _Rows | None:
+    def _nearest_extreme(self, rows: Rows, measures: dict[Column, Measure]) -> Rows | None:
         """So is the time of that row."""
         match list(measures.items()):
             case [(column, Measure(name="min" | "max" as name, args=(moment,), filter=None))]:
@@ -312,40 +295,72 @@ class _Subquery:
                     return nearest
         return None
 
-    def _join(self, node: rel.Join, left: _Rows, right: _Rows) -> _Rows:
-        conditions = self._conditions(node, right)
-        if node.kind == "inner" and not (left.relation and right.relation):
-            return _Rows(left.relation or right.relation, left.conditions).where(conditions)
+    def _join(self, node: rel.Join) -> Rows:
+        left = self._rows(node.left)
+        earlier, self._copies = self._copies, None  # to the right side, each copy is an outer row of its own
+        right = self._rows(node.right)
+        copies, conditions = self._copies, self._conditions(node, right)
+        self._copies = earlier or (copies if node.kind in ("inner", "left") else None)
+        if node.kind == "inner":
+            return self._inner(left, right.relation, conditions)
+        only_outer = set(rel.outputs(left.relation or rel.one_row())).isdisjoint(columns_in(conditions))
+        if node.kind in ("semi", "anti") and (copies or right.relation):  # the outer row must stay in any case
+            mark = Column("", BOOLEAN)
+            node, kept = (
+                replace(node, kind="mark", mark=mark),
+                [mark if node.kind == "semi" else predicate("not", mark)],
+            )
+            conditions = list(map(holds, conditions))
+        else:
+            kept = []
+        if copies:
+            if not only_outer:
+                raise _NeedsDomain
+            self._outer = self._collapse(node, right.relation, conditions, copies)
+            return left.where(kept)
         if not right.relation:
             return left.where(self._attach(self._outer, node, None, conditions)[1])
-        once = not right.is_lateral and matches_once(right.relation, conditions)
-        keeps_rows = node.kind in ("mark", "semi", "anti") or (once and node.kind != "inner")
-        if keeps_rows and set(rel.outputs(left.relation or rel.one_row())).isdisjoint(columns_in(conditions)):
-            return self._beside_outer(node, left, right.relation, conditions)
-        if not left.relation or left.is_lateral or right.is_lateral:
-            raise _NeedsDomain
-        both = _Rows(rel.Join("inner", left.relation, right.relation, []), left.conditions)
-        if node.kind == "inner":
-            both = both.where(conditions)
-            is_keyed = sides_of(cast(rel.Join, both.relation).conditions, right.relation).keys
-            if is_keyed or is_unique(left.relation) or is_unique(right.relation):
-                return both
-            raise _NeedsDomain  # only the outer row may keep it from being a cross product
-        local = [substitute(condition, left.equals()) for condition in conditions]
-        if not both.owns(local) or (
-            node.kind == "single" and not once
-        ):  # it could raise for a row that has no outer one
-            raise _NeedsDomain
-        return _Rows(self._attach(left.relation, node, right.relation, local)[0], left.conditions)
+        once = node.kind == "mark" or matches_once(right.relation, conditions)
+        if not (once and only_outer):
+            local = [substitute(condition, left.equals()) for condition in conditions]
+            both = Rows(rel.Join("inner", left.relation or rel.one_row(), right.relation, []), left.conditions)
+            # A second match is an error only beside an outer row.
+            if left.relation and both.owns(local) and (once or node.kind == "left"):
+                return Rows(self._attach(left.relation, node, right.relation, local)[0], left.conditions).where(kept)
+            real = self._spread(left)
+            left, conditions = Rows(None, conjuncts(real)), [*conditions, *map(holds, conjuncts(real))]
+        self._outer = self._attach(self._outer, node, right.relation, conditions)[0]
+        return left.where(kept)
 
-    def _beside_outer(self, node: rel.Join, left: _Rows, right: rel.Relation, conditions: list[Expression]) -> _Rows:
-        """A join that only asks about the outer row."""
-        if node.kind in ("semi", "anti"):
-            mark = Column("", BOOLEAN)
-            left = left.where([mark if node.kind == "semi" else predicate("not", mark)])
-            node, conditions = replace(node, kind="mark", mark=mark), list(map(holds, conditions))
-        self._outer = self._attach(self._outer, node, right, conditions)[0]
-        return left
+    def _inner(self, left: Rows, right: rel.Relation | None, conditions: list[Expression]) -> Rows:
+        if not (left.relation and right):
+            return Rows(left.relation or right, left.conditions).where(conditions)
+        both = Rows(rel.Join("inner", left.relation, right, []), left.conditions).where(conditions)
+        if (
+            sides_of(cast(rel.Join, both.relation).conditions, right).keys
+            or is_unique(left.relation)
+            or is_unique(right)
+        ):
+            return both
+        return Rows(right, conjuncts(self._spread(left))).where(conditions)  # only the outer row links them
+
+    def _collapse(
+        self, join: rel.Join, right: rel.Relation | None, conditions: list[Expression], copies: Copies
+    ) -> rel.Relation:
+        """`join` to a side whose rows stand beside the copies of each outer row."""
+        if join.mark:
+            correlations, tests = correlations_and_tests(conditions)
+            relation, self._values[join.mark] = Matches(self._outer, right, correlations, copies).any_meets(tests)
+            return relation
+        relation, real = paired(self._outer, right, conditions)
+        columns = rel.outputs(join.right)
+        relation = rel.Extend(relation, {c: only_if(real, self._values.pop(c)) for c in columns if c in self._values})
+        if join.kind != "left":
+            return Matches(relation, None, [real], copies).joined(join.kind, columns)
+        rank = Column("rank", BIGINT)  # a row with no match keeps one copy
+        ranked = rel.Window(relation, {rank: WindowCall(ROW_NUMBER, copies.identity, (SortKey(real, True),))})
+        self._values |= {column: only_if(real, column) for column in columns}
+        return rel.Filter(ranked, [predicate("or", real, predicate("=", rank, integer(1)))])
 
     def _attach(
         self, left: rel.Relation, join: rel.Join, right: rel.Relation | None, conditions: list[Expression]
@@ -362,23 +377,25 @@ class _Subquery:
                 self._values[join.mark] = test
             unmet = predicate("not", holds(test))
             return left, [unmet] if join.kind == "anti" else [] if pads or join.mark else conditions
-        if is_lateral(right) and isinstance(right, rel.Unnest) and join.kind == "inner":
-            return replace(right, input=left), conditions
-        if is_lateral(right) and join.kind == "left":
-            raise _NeedsDomain
-        lateral = is_lateral(right)
         if pads:
-            padded, found = matching.flagged(right)
-            right, found = (
-                (right, predicate("is_not_null", cast(rel.Unnest, right).offset)) if lateral else (padded, found)
-            )
+            right, found = flagged(right)
             self._values |= {c: only_if(found, self._values[c]) for c in rel.outputs(join.right) if c in self._values}
-        joined = replace(join, left=left, right=right, conditions=conditions)
-        return matching.expanded(joined) if lateral else joined, []
+        return replace(join, left=left, right=right, conditions=conditions), []
+
+
+def _calls(node: Expression, name: str) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.name == name
+
+
+def _field(node: Expression) -> Expression:
+    """The value itself, where a row is only built to be taken apart."""
+    if _calls(node, "struct_extract_at") and _calls(row := node.args[0], "row"):
+        return row.args[int(cast(Constant, node.args[1]).value) - 1]
+    return node
 
 
 def _is_trivial(condition: Expression) -> bool:
-    return isinstance(condition, Call) and condition.name == NOT_DISTINCT and condition.args[0] is condition.args[1]
+    return _calls(condition, NOT_DISTINCT) and condition.args[0] is condition.args[1]
 
 
 def _counts_nothing(node: rel.Relation) -> bool:

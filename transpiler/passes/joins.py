@@ -2,20 +2,41 @@
 
 from __future__ import annotations
 
+from typing import TypeGuard
+
+from msgspec.structs import replace
+
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, Expression, all_of, integer, only_if, predicate
 from transpiler.ir.hazards import may_raise
-from transpiler.ir.keys import link_of, sides_of
+from transpiler.ir.keys import link_of, matches_once, sides_of
 from transpiler.ir.rebuild import rebuild
 from transpiler.ir.usage import rebuild_needed
-from transpiler.passes.matching import SUBQUERY_JOINS, expanded
+from transpiler.passes.matching import Matches, correlations_and_tests
 
 
 def expand_subquery_joins(root: rel.Root) -> rel.Root:
     """Semi, anti, mark and single joins. None becomes a correlated subquery."""
-    if not any(isinstance(node, rel.Join) and node.kind in SUBQUERY_JOINS for node in root.nodes):
-        return root
-    return rebuild_needed(root, lambda node, _: expanded(node) if isinstance(node, rel.Join) else node)
+    return rebuild_needed(root, _expanded) if any(map(_is_subquery_join, root.nodes)) else root
+
+
+def _is_subquery_join(node: rel.Relation) -> TypeGuard[rel.Join]:
+    return isinstance(node, rel.Join) and node.kind in ("semi", "anti", "single", "mark") and node.asof is None
+
+
+def _expanded(join: rel.Relation, needed: set[Column]) -> rel.Relation:
+    if not _is_subquery_join(join):
+        return join
+    if join.mark:
+        correlations, tests = correlations_and_tests(join.conditions)
+        matches = Matches(join.left, join.right, correlations)
+        if not correlations and len(matches.needles(tests)) == 1:
+            return join  # BigQuery's own IN
+        relation, verdict = matches.any_meets(tests)
+        return rel.Extend(relation, {join.mark: verdict})
+    if join.kind == "single" and matches_once(join.right, join.conditions):
+        return replace(join, kind="left")
+    return Matches(join.left, join.right, join.conditions).joined(join.kind, rel.outputs(join.right))
 
 
 def give_joins_an_equality(root: rel.Root) -> rel.Root:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import cast
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -23,20 +23,24 @@ from transpiler.ir.expressions import (
     all_of,
     columns_in,
     conjuncts,
+    holds,
     integer,
+    name_of,
     only_if,
     predicate,
     substitute,
 )
 from transpiler.ir.hazards import may_raise
-from transpiler.ir.keys import Link, Sides, is_unique, matches_once, sides_of
-from transpiler.types import BIGINT, BOOLEAN, VARCHAR, Type
+from transpiler.ir.keys import Link, Sides, sides_of
+from transpiler.passes.both_sides import BothSides, matchable
+from transpiler.passes.copies import Copies, numbered, paired
+from transpiler.types import BIGINT, BOOLEAN, VARCHAR
 
 Measures = dict[Column, Measure]
 Found = tuple[rel.Relation, Expression]
 """The left rows with more columns, and what is then known of each: unless said otherwise, whether it has a match."""
 
-SUBQUERY_JOINS = "semi", "anti", "mark", "single"
+_HASHED_ROW_WIDTH = 4
 COUNT = Measure("count_star", (), BIGINT)
 _ANALYTIC = {"count_star", "count", "sum", "avg", "min", "max", "bool_and", "bool_or"}
 _ANALYTIC |= {"stddev_pop", "stddev_samp", "var_pop", "var_samp"}
@@ -52,64 +56,20 @@ def where(measure: Measure, conditions: Sequence[Expression]) -> Measure:
     return replace(measure, filter=all_of(kept)) if conditions else measure
 
 
-def as_struct(columns: Sequence[Column]) -> Call:
-    """One value, so that every column comes from the same row and a NULL in it is carried too."""
-    fields: tuple[Expression, ...] = tuple(columns) or (integer(1),)
-    names = tuple(column.name for column in columns)
-    plain = len({name.lower() for name in names if name.isidentifier()}) == len(fields)
-    type_ = Type("STRUCT", children=tuple(field.type for field in fields), names=names if plain else ())
-    return Call("struct_pack" if plain else "row", fields, type_)
-
-
-def from_struct(struct: Expression, columns: Sequence[Column]) -> dict[Column, Expression]:
-    return {c: Call("struct_extract_at", (struct, integer(place)), c.type) for place, c in enumerate(columns, 1)}
-
-
-class BothSides:
-    """The rows of both sides in one relation, each column NULL on the side that lacks it."""
-
-    def __init__(self, links: Iterable[Link], left_columns: Iterable[Column], *, reuses_links: bool = True) -> None:
-        self._columns: dict[Column, tuple[Expression | None, Expression | None]] = {}
-        compared = [(link.left, self.column(_name(link.left), link.left, link.right)) for link in links]
-        self.compared = tuple(column for _, column in compared)
-        self.is_left = self.column("is_left", TRUE, FALSE)
-        reusable = dict(compared) if reuses_links else {}
-        self.restored: dict[Column, Expression] = {
-            each: reusable.get(each) or self.column(each.name, each, None) for each in left_columns
-        }
-
-    def column(self, name: str, left: Expression | None, right: Expression | None) -> Column:
-        column = Column(name, cast(Expression, left or right).type)
-        self._columns[column] = left, right
-        return column
-
-    def order(self, operator: str) -> list[SortKey]:
-        """Sorts so that the right rows before a left row are those that meet the last link, an inequality."""
-        strict = "=" not in operator
-        # NULL moments sort first, before any right row. At equal moments a strict match must not see the right row.
-        return [SortKey(self.compared[-1], "<" in operator, True), SortKey(self.is_left, strict, not strict)]
-
-    def union(self, *sides: rel.Relation) -> rel.SetOperation:
-        branches = []
-        for index, side in enumerate(sides):
-            items = {rel.copy_of(c): pair[index] or Constant(c.type, None) for c, pair in self._columns.items()}
-            branches.append(rel.Branch(rel.Extend(side, items), list(items)))
-        return rel.SetOperation("union", False, branches, list(self._columns))
-
-
-def matchable(links: Iterable[Link]) -> list[Expression]:
-    """What a right row needs in order to meet the links at all."""
-    return [predicate("is_not_null", link.right) for link in links if link.operator != NOT_DISTINCT]
-
-
 class Matches:
-    """`right` may also unnest a list of the left row's."""
+    """With `copies`, the left rows are copies already, and all of a row's copies count together."""
 
-    def __init__(self, left: rel.Relation, right: rel.Relation, conditions: Sequence[Expression]) -> None:
-        self._left, self._right, self._conditions = left, right, list(conditions)
-        self._own = set(rel.outputs(right))
-        self._unnest = right if is_lateral(right) and isinstance(right, rel.Unnest) else None
-        self.sides = Sides(rest=[TRUE]) if self._unnest else sides_of(conditions, right)
+    def __init__(
+        self,
+        left: rel.Relation,
+        right: rel.Relation | None,
+        conditions: Sequence[Expression],
+        copies: Copies | None = None,
+    ) -> None:
+        self._left, self._conditions, self._copies = left, list(conditions), copies
+        self._right, self._has_right = right or rel.one_row(), right is not None
+        self._own = set(rel.outputs(self._right))
+        self.sides = Sides(rest=[TRUE]) if copies else sides_of(conditions, self._right)
 
     def aggregated(self, measures: Measures) -> Found:
         """With each measure over a row's matches, or NULL if it has none."""
@@ -129,7 +89,9 @@ class Matches:
         tests: list[Expression] = []
         for operator, left, right in self.sides.comparisons:  # some row meets it if the least or the greatest does
             for name in {"<": ["max"], ">": ["min"], "!": ["min", "max"]}[operator[0]]:
-                measures[extreme := Column(f"{name}_{_name(right)}", right.type)] = Measure(name, (right,), right.type)
+                measures[extreme := Column(f"{name}_{name_of(right)}", right.type)] = Measure(
+                    name, (right,), right.type
+                )
                 tests.append(predicate(operator, left, extreme))
         return self._grouped(kind, measures, [predicate("or", *tests)] if len(tests) > 1 else tests)
 
@@ -149,32 +111,38 @@ class Matches:
         """Tells whether the tests hold for some match, in three values, as IN and ANY do."""
         if not tests:
             return self.exist()
-        if self.sides.only_keys and (needle := self.needle(tests)):
-            return self._membership(needle)
-        test, best = all_of(tests), Column("matched", BOOLEAN)
-        possible = Matches(self._left, self._right, [*self._conditions, predicate("IS DISTINCT FROM", test, FALSE)])
-        relation, found = possible.aggregated({best: Measure("max", (test,), BOOLEAN)})
+        needles = self.needles(tests)
+        if self.sides.only_keys and len(needles) == 1:
+            return self._membership(needles[0])
+        if not (self._conditions or self._copies) and 1 < len(needles) <= _HASHED_ROW_WIDTH:
+            return self._row_membership(needles)
+        test = all_of(tests)
+        possible = [*self._conditions, predicate("IS DISTINCT FROM", test, FALSE)]
+        return Matches(self._left, self._right if self._has_right else None, possible, self._copies)._best(test)
+
+    def needles(self, tests: Sequence[Expression]) -> list[Link]:
+        """The tests, if they are those of an IN."""
+        links = [Link("=", *test.args) for test in tests if isinstance(test, Call) and test.name == "="]
+        left, right = columns_in(link.left for link in links), columns_in(link.right for link in links)
+        return links if len(links) == len(tests) and self._own.isdisjoint(left) and self._own.issuperset(right) else []
+
+    def joined(self, kind: rel.JoinKind, columns: Iterable[Column]) -> rel.Relation:
+        """A semi, anti or single join. `columns` are the right side's."""
+        if kind == "single":
+            return self.only(columns)[0]
+        relation, matched = self.exist("inner" if kind == "semi" else "left")
+        return rel.filtered(relation, conjuncts(matched) if kind == "semi" else [predicate("not", matched)])
+
+    def _best(self, test: Expression) -> Found:
+        """Each match makes the test true or NULL."""
+        best = Column("matched", BOOLEAN)
+        relation, found = self.aggregated({best: Measure("max", (test,), BOOLEAN)})
         return relation, predicate("case", found, best, FALSE)
-
-    def needle(self, tests: Sequence[Expression]) -> Link | None:
-        """The tests, if they are those of an IN on one column."""
-        match tests:
-            case [Call(name="=", args=(left, right))]:
-                if self._own.isdisjoint(columns_in([left])) and self._own.issuperset(columns_in([right])):
-                    return Link("=", left, right)
-        return None
-
-    def first(self, count: int, order: tuple[SortKey, ...], rank: Column) -> Found:
-        """Each left row beside each of its first matches, or once if it has none."""
-        numbered, keys, number = self._numbered([key.expression for key in order])
-        joined, found = self._joined(numbered, [])
-        ranking = WindowCall(Measure("row_number", (), BIGINT), (*keys, number), order)
-        return rel.Filter(rel.Window(joined, {rank: ranking}), [predicate("<=", rank, integer(count))]), found
 
     def _grouped(self, kind: rel.JoinKind, measures: Measures, tests: list[Expression]) -> Found:
         """Each left row meets at most one group of right rows."""
         sides, count = self.sides, Column("matches", BIGINT)
-        groups = {Column(_name(key.right), key.right.type): key.right for key in sides.keys}
+        groups = {Column(name_of(key.right), key.right.type): key.right for key in sides.keys}
         right = rel.filtered(self._right, sides.right)
         if not groups:
             copies = {rel.copy_of(column): measure for column, measure in measures.items()}
@@ -224,60 +192,49 @@ class Matches:
         relation = self._together(both, self.sides.keys, windows)
         return relation, predicate("case", all_of([present, *self.sides.left]), verdict, FALSE)
 
-    def _numbered(self, operands: list[Expression]) -> tuple[rel.Relation, tuple[Column, ...], Column]:
-        """The left rows, the columns of theirs that are read, and a number among the rows that agree on those."""
-        read = columns_in([*self._conditions, *operands, *([self._unnest.source] if self._unnest else ())])
-        keys, number = tuple(c for c in dict.fromkeys(read) if c not in self._own), Column("copy", BIGINT)
-        if is_unique(self._left, set(keys)):
-            return rel.Extend(self._left, {number: integer(1)}), keys, number
-        return rel.Window(self._left, {number: WindowCall(Measure("row_number", (), BIGINT), keys)}), keys, number
+    def _row_membership(self, needles: list[Link]) -> Found:
+        """(a, b) IN (...) is NULL if some row agrees wherever neither side is NULL.
 
-    def _joined(self, left: rel.Relation, also: list[Expression]) -> Found:
-        if self._unnest:
-            found = [predicate("is_not_null", self._unnest.offset), *self._conditions]
-            return replace(self._unnest, input=left, keep_empty=True), all_of(found)
-        right, found_it = flagged(self._right)
-        return rel.Join("left", left, right, [*self._conditions, *also]), found_it
+        So each side is tried with every pattern of NULLs that the other could have, and those are hashed too.
+        """
+        rows: list[list[Expression]] = [list(row) for row in product((FALSE, TRUE), repeat=len(needles))]
+        of_right, of_left = (rel.Values([Column("is_null", BOOLEAN) for _ in needles], rows) for _ in range(2))
+        links = []
+        for (_, left, right), right_is_null, left_is_null in zip(
+            needles, of_right.columns, of_left.columns, strict=True
+        ):
+            hidden = only_if(predicate("not", right_is_null), left), only_if(predicate("not", left_is_null), right)
+            links += [
+                Link("=", predicate("is_null", left), left_is_null),
+                Link("=", right_is_null, predicate("is_null", right)),
+                Link(NOT_DISTINCT, *hidden),
+            ]
+        keys = {Column(name_of(link.right), link.right.type): link.right for link in links}
+        candidates = rel.Aggregate(rel.Join("inner", self._right, of_left, []), keys)
+        conditions = [link._replace(right=key).condition() for link, key in zip(links, keys, strict=True)]
+        rows_left, copies = numbered(self._left, columns_in(needle.left for needle in needles))
+        unknown = predicate("or", *of_right.columns, *(predicate("is_null", needle.left) for needle in needles))
+        tried = Matches(rel.Join("inner", rows_left, of_right, []), candidates, conditions, copies)
+        return tried._best(only_if(predicate("not", unknown), TRUE))
 
     def _joined_and_regrouped(self, measures: Measures, operands: list[Expression]) -> Found:
         """Any conditions. Of left rows that agree on what is read only the first is joined, and tells the others."""
-        numbered, keys, number = self._numbered(operands)
-        joined, found = self._joined(numbered, [predicate("=", number, integer(1))])
-        groups: dict[Column, Expression] = {rel.copy_of(key): key for key in (*keys, number)}
-        carried = {column: rel.copy_of(column) for column in rel.outputs(self._left)}
-        count = Column("matches", BIGINT)
-        copies = {rel.copy_of(column): where(measure, [found]) for column, measure in measures.items()}
-        computed = {count: where(COUNT, [found]), **copies}
-        kept = {copy: Measure("any_value", (column,), column.type) for column, copy in carried.items()}
-        relation: rel.Relation = rel.Aggregate(joined, groups, kept | computed)
-        if isinstance(numbered, rel.Window) and not self._unnest:
-            *partition, order = groups
-            told = {
-                rel.copy_of(c): WindowCall(
-                    Measure("first_value", (c,), c.type), tuple(partition), (SortKey(order, False, True),), UP_TO_HERE
-                )
-                for c in computed
-            }
+        left, copies, conditions = self._left, self._copies, self._conditions
+        if copies is None:
+            left, copies = numbered(left, (c for c in columns_in([*conditions, *operands]) if c not in self._own))
+        repeats = isinstance(left, rel.Window) and left is not self._left
+        is_first = [predicate("=", copies.number, integer(1))] * repeats
+        joined, found = paired(left, self._right if self._has_right else None, [*conditions, *is_first])
+        computed = {
+            rel.copy_of(c): where(each, [found]) for c, each in {Column("matches", BIGINT): COUNT, **measures}.items()
+        }
+        relation, (count, *results) = copies.grouped(joined, {}, computed), computed
+        if repeats:
+            first = WindowCall(COUNT, copies.keys, (SortKey(copies.number, nulls_first=True),), UP_TO_HERE)
+            told = {rel.copy_of(c): replace(first, measure=Measure("first_value", (c,), c.type)) for c in computed}
             relation, (count, *results) = rel.Window(relation, told), told
-        else:
-            results = list(copies)
         matched = predicate(">", count, integer(0))
-        return _unless_unmatched(rel.Extend(relation, dict(carried)), matched, measures, results), matched
-
-
-def is_lateral(right: rel.Relation) -> bool:
-    return isinstance(right, rel.Unnest) and not set(rel.outputs(right.input)).issuperset(columns_in([right.source]))
-
-
-def flagged(right: rel.Relation) -> Found:
-    """With a column that tells its rows from those that an outer join pads."""
-    flag = Column("found", BOOLEAN)
-    return rel.Extend(right, {flag: TRUE}), predicate("is_not_null", flag)
-
-
-def holds(condition: Expression) -> Expression:
-    """False where the condition is NULL. In a mark join this sets a correlation apart from the comparison of an IN."""
-    return predicate(NOT_DISTINCT, condition, TRUE)
+        return _unless_unmatched(relation, matched, measures, results), matched
 
 
 def correlations_and_tests(conditions: Iterable[Expression]) -> tuple[list[Expression], list[Expression]]:
@@ -296,26 +253,3 @@ def _unless_unmatched(
     relation: rel.Relation, matched: Expression, columns: Iterable[Column], values: Iterable[Column]
 ) -> rel.Relation:
     return rel.Extend(relation, {c: only_if(matched, value) for c, value in zip(columns, values, strict=True)})
-
-
-def _name(node: Expression) -> str:
-    return node.name if isinstance(node, Column) else ""
-
-
-def expanded(join: rel.Join) -> rel.Relation:
-    """A semi, anti, mark or single join as relations that BigQuery has."""
-    if join.asof is not None or join.kind not in SUBQUERY_JOINS:
-        return join
-    if join.mark:
-        correlations, tests = correlations_and_tests(join.conditions)
-        matches = Matches(join.left, join.right, correlations)
-        if not correlations and matches.sides.only_keys and matches.needle(tests):
-            return join  # BigQuery's own IN
-        relation, verdict = matches.any_meets(tests)
-        return rel.Extend(relation, {join.mark: verdict})
-    matches = Matches(join.left, join.right, join.conditions)
-    if join.kind == "single":
-        once = not is_lateral(join.right) and matches_once(join.right, join.conditions)
-        return replace(join, kind="left") if once else matches.only(rel.outputs(join.right))[0]
-    relation, matched = matches.exist("inner" if join.kind == "semi" else "left")
-    return rel.filtered(relation, conjuncts(matched) if join.kind == "semi" else [predicate("not", matched)])

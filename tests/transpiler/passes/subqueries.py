@@ -89,6 +89,7 @@ class Subqueries:
             *[f"(SELECT {self.pick(f'{i}.n', f'coalesce({i}.n, {o}.m)')} {rows} {self.order(i, o)} LIMIT 1)"] * 2,
             f"(SELECT {i}.n {rows} {self.order(i, o)} LIMIT 1 OFFSET 1)",
             f"(SELECT DISTINCT 1 {rows})",
+            f"(SELECT sum(n) FROM (SELECT {i}.n {rows} {self.order(i, o)} LIMIT 3))",
             f"(SELECT {i}.m FROM b {i} WHERE {i}.id {self.pick('=', '- 1 =')} {o}.n AND {self.link(i, o)})",
             f"(SELECT max(s) FROM (SELECT sum({i}.m) s {rows} GROUP BY {i}.k))",
             f"(SELECT {self.pick('count(*)', 'sum(e)')} FROM unnest({o}.l) u(e) WHERE e >= {o}.m)",
@@ -106,6 +107,8 @@ class Subqueries:
             f"{o}.m {no}IN (SELECT {self.measure(i, o)} {rows} GROUP BY {i}.k)",
             f"{no}EXISTS (SELECT 1 {rows} UNION ALL SELECT 1 FROM c WHERE c.id = {o}.n)",
             f"{o}.n {no}IN (SELECT unnest({o}.l))",
+            f"{o}.n {no}IN (SELECT n FROM b WHERE k = {o}.k UNION ALL SELECT m FROM c WHERE k = {o}.k AND id > 1)",
+            f"{o}.n {no}IN (SELECT {i}.n {rows} {self.order(i, o)} LIMIT 2)",
             lambda: f"{o}.m > {self.scalar(outers, depth)}",
         )
 
@@ -116,6 +119,9 @@ class Subqueries:
             f"SELECT {i}.id v, 1 w {rows} {self.order(i, o)} LIMIT {self.pick(1, 2)}",
             f"SELECT {self.measure(i, o)} v, count(*) w {rows}",
             f"SELECT {i}.m v, count(*) w {rows} GROUP BY ALL",
+            f"FROM (VALUES ({o}.n, 1), ({o}.m + 1, 2)) pair(v, w)",
+            f"SELECT {o}.n v, 1 w UNION ALL SELECT {o}.m, 2 WHERE {o}.k = 'a'",
+            f"SELECT e v, {i}.id w FROM (SELECT {i}.id, {i}.l {rows}) {i}, unnest({self.pick(i, o)}.l) u(e)",
             f"SELECT {i}.m v, rank() OVER (ORDER BY {i}.n) w {rows}",
         )
         return f"{self.pick('', 'LEFT ')}JOIN LATERAL ({body}) s ON {self.pick('true', 'true', f's.v = {o}.m')}"

@@ -13,7 +13,9 @@ from transpiler.ir.expressions import columns_in
 from transpiler.pipeline import checked, to_googlesql
 
 RELATIONAL = [
-    case for case in read_cases(parity_fixtures.CASES) if case.path.stem in ("core", "joins", "subqueries", "windows")
+    case
+    for case in read_cases(parity_fixtures.CASES)
+    if case.path.stem in ("core", "joins", "subqueries", "correlations", "windows")
 ]
 
 
@@ -62,6 +64,6 @@ def test_one_plan_gives_the_same_statement_twice(plans):
 def test_the_answers_stay_without_any_optimization(monkeypatch):
     monkeypatch.setattr(passes, "OPTIMIZE", [])
     with gateway.connect(parity_fixtures.tables(), policy="research") as gw:
-        cases = [case for case in RELATIONAL if case.path.stem in ("joins", "subqueries")]
+        cases = [case for case in RELATIONAL if case.path.stem in ("joins", "subqueries", "correlations")]
         outcomes = {case.name: gw.parity(case.sql).outcome for case in cases if not case.name.startswith("ties-")}
     assert {name: outcome for name, outcome in outcomes.items() if outcome != "same"} == {}
