@@ -3,7 +3,7 @@
 from transpiler.api import Transpiler
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.hybrid.split import Part, Sending, Split, row_order_needed
-from transpiler.policy import HYBRID, RESEARCH, STRICT, Policy, as_policy
+from transpiler.policy import HYBRID, RESEARCH, STRICT, Policy
 from transpiler.query import Parameter, Query, Scan, Splitting
 from transpiler.tables import OrderKey, Table, TableName
 
@@ -25,6 +25,5 @@ __all__ = [
     "TableName",
     "TranspilationError",
     "Transpiler",
-    "as_policy",
     "row_order_needed",
 ]

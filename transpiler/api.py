@@ -104,7 +104,8 @@ class Transpiler:
         chosen, refusal = self.policy if policy is None else as_policy(policy), None
         try:
             query = self.transpile(sql, parameters, tables=tables, policy=chosen, encode=True, store=store)
-            if sending == "parts":
+            # What reads no stored table needs no job.
+            if sending == "parts" and (query.scans or store or not chosen.splits):
                 return Split.whole(query, query.schema)
         except TranspilationError as error:
             if error.final or not chosen.splits:

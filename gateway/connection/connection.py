@@ -14,19 +14,19 @@ import duckdb
 from gateway.connection import first_jobs
 from gateway.connection.budget import Budget
 from gateway.connection.explanation import Explanation
-from gateway.connection.hybrid import FAILURES, Hybrid
+from gateway.connection.hybrid import Hybrid
 from gateway.connection.jobs import Job, Jobs
 from gateway.connection.like import Likeness
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
 from gateway.core import forks
-from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError, TableNotFoundError
+from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError
 from gateway.core.googlesql import check_one_select, typed_parameters
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
-from transpiler import Policy, TranspilationError, Transpiler, as_policy
+from transpiler import HYBRID, InvalidQueryError, Policy, Transpiler
 
 _Done = TypeVar("_Done")
 
@@ -74,16 +74,12 @@ class Connection:
             execution.statistics.run_seconds = time.perf_counter() - started
             return self.result(execution, request.query.sql, jobs, request.query.time_zone)
 
-        try:
-            return self._prepared(sql, parameters, options, run)
-        except (TranspilationError, *FAILURES) as error:
-            if not self._splits(options, error):
-                raise
-            failure = error if isinstance(error, FAILURES) else None
-        started = time.perf_counter()
-        hybrid, execution = self._split(sql, parameters, jobs, options, lambda each: (each, each.run(failure)))
-        execution.statistics.run_seconds = time.perf_counter() - started
-        return self.result(execution, hybrid.sql, jobs, options.get("time_zone"))
+        def run_split(hybrid: Hybrid) -> Result:
+            return self.result(hybrid.run(), hybrid.sql, jobs, options.get("time_zone"))
+
+        if self._splits(options):
+            return self._split(sql, parameters, jobs, options, run_split)
+        return self._prepared(sql, parameters, options, run)
 
     def hybrid(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Hybrid:
         """The query's split. Runs nothing yet."""
@@ -92,17 +88,12 @@ class Connection:
     def store(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Staged:
         """Computes a query into a temporary table, which keeps its DuckDB types, its names and its order."""
         jobs = self.jobs(**options)
-        try:
+        if self._splits(options):
+            info, statistics = self._split(sql, parameters, jobs, options, Hybrid.store, store=True)
+        else:
             info, statistics = self._prepared(
                 sql, parameters, options, lambda request, _: first_jobs.store(jobs, request), store=True
             )
-        except TranspilationError as error:
-            if not self._splits(options, error):
-                raise
-            hybrid = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid, store=True)
-            if hybrid.split.local_sql:
-                raise
-            info, statistics = first_jobs.store(jobs, hybrid.requests[0])
         return self.keep(str(info.table.path), info, statistics.total_rows, jobs.ran)
 
     def native(self, sql: str, parameters: Mapping[str, Any] | None = None, **options: Unpack[Options]) -> Result:
@@ -112,14 +103,11 @@ class Connection:
 
     def explain(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Explanation:
         jobs = self.jobs(**options)
-        try:
-            requests, split = [self._prepare(sql, parameters, options, refresh=True)], None
-        except TranspilationError as error:
-            if not self._splits(options, error):
-                raise
-            hybrid = self.hybrid(sql, parameters, **options)
-            requests, split = hybrid.requests, hybrid.split
-        return Explanation.of(requests, jobs, self.settings.price_per_tib, split)
+        if self._splits(options):
+            hybrid = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid, refresh=True)
+            return Explanation.of(hybrid.requests, jobs, self.settings.price_per_tib, hybrid.split)
+        request = self._prepare(sql, parameters, options, refresh=True)
+        return Explanation.of([request], jobs, self.settings.price_per_tib)
 
     def jobs(self, **options: Unpack[Options]) -> Jobs:
         """Starts the account of one query."""
@@ -183,8 +171,9 @@ class Connection:
         tables, policy, time_zone = options.get("tables"), options.get("policy"), options.get("time_zone")
         return self.preparer.prepare(sql, parameters, tables, policy, refresh=refresh, time_zone=time_zone, store=store)
 
-    def _splits(self, options: Options, error: Exception) -> bool:
-        return as_policy(options.get("policy") or self.policy).splits and not isinstance(error, TableNotFoundError)
+    def _splits(self, options: Options) -> bool:
+        policy = options.get("policy") or self.policy
+        return policy.splits if isinstance(policy, Policy) else policy == HYBRID.name
 
     def _split(
         self,
@@ -195,24 +184,18 @@ class Connection:
         work: Callable[[Hybrid], _Done],
         *,
         store: bool = False,
+        refresh: bool = False,
     ) -> _Done:
-        def attempt(refresh: bool) -> _Done:
-            tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
-            local, given = options.get("local"), plain(parameters)
-            plan = partial(
-                self.preparer.in_zone(options.get("time_zone")).split,
-                *(sql, given),
-                tables={name: info.table for name, info in tables.items()},
-                policy=options.get("policy"),
-                local=local,
-                store=store,
-            )
-            return work(Hybrid(lambda sending: plan(sending=sending), given, tables, jobs, self.settings, local))
-
+        """Plans once more if a table's columns may have changed."""
+        tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
+        transpiler = self.preparer.in_zone(options.get("time_zone"))
+        plan = partial(transpiler.split, sql, policy=options.get("policy"), store=store)
         try:
-            return attempt(refresh=False)
-        except StaleSchemaError:
-            return attempt(refresh=True)
+            return work(Hybrid(plan, plain(parameters), tables, jobs, self.settings, options.get("local")))
+        except (StaleSchemaError, InvalidQueryError):
+            if refresh or not self.engine.is_billed:
+                raise
+        return self._split(sql, parameters, jobs, options, work, store=store, refresh=True)
 
     def _prepared(
         self,

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import duckdb
 
 from gateway.connection import first_jobs
-from gateway.connection.downloads import DownloadTooLargeError, download
+from gateway.connection.downloads import download
 from gateway.connection.jobs import Jobs
 from gateway.connection.local_part import LocalPart
-from gateway.core.errors import QueryFailedError, UnsupportedError
+from gateway.core.errors import OverCapError, QueryFailedError, UnsupportedError
 from gateway.core.settings import Settings
-from gateway.engines.base import Execution, Name, Parameters, Request, TableInfo
-from transpiler import Sending, Split, row_order_needed
+from gateway.engines.base import Execution, Name, Parameters, Request, Statistics, TableInfo
+from transpiler import Split, TranspilationError, row_order_needed
 
-FAILURES = (QueryFailedError, UnsupportedError)
+_FAILURES = (QueryFailedError, UnsupportedError)
 """How a job fails on values that DuckDB may have an answer for, such as a float that overflows."""
 _WORTH_A_TRY = 2**30
 """The most that is billed only to learn whether an answer follows the order of rows."""
@@ -28,84 +30,103 @@ class Hybrid:
 
     def __init__(
         self,
-        plan: Callable[[Sending], Split],
+        plan: Callable[..., Split],
         parameters: Parameters,
         tables: Mapping[Name, TableInfo],
         jobs: Jobs,
         settings: Settings,
         local: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
-        """`local` holds an empty stand-in for each table. By default a DuckDB is opened for this query."""
-        self.split = plan("parts")
-        self._plan = plan
+        """`plan` is `Transpiler.split` for this query. `local` holds an empty stand-in for each table.
+
+        By default a DuckDB is opened for the query.
+        """
+        started = time.perf_counter()
+        self._plan = partial(plan, parameters, tables={name: info.table for name, info in tables.items()}, local=local)
+        self.split = self._plan()
+        self._planning_seconds = time.perf_counter() - started
         self._parameters = parameters
         self._tables = tables
         self._jobs = jobs
         self._settings = settings
         self._local = local
+        self._failure: Exception | None = None
 
     @property
     def requests(self) -> list[Request]:
         """What the engine runs."""
-        parameters = None if self.split.is_rewritten else self._parameters
-        return [Request(query, parameters, self._tables) for query in self.split.queries]
+        is_own = self.split.local_sql is None and not self.split.is_rewritten
+        return [Request(query, self._parameters if is_own else None, self._tables) for query in self.split.queries]
 
     @property
     def sql(self) -> str:
         """The GoogleSQL of all parts."""
         return ";\n\n".join(query.sql for query in self.split.queries)
 
-    def run(self, failure: Exception | None = None) -> Execution:
-        """`failure` is how the query has already failed in one piece."""
-        if self.split.local_sql is None and not failure:
-            try:
-                return first_jobs.run(self._jobs, self.requests[0])
-            except FAILURES as error:
-                failure = error
-        with ExitStack() as stack:
-            if self._local:
-                return stack.enter_context(self._loaded(self._local, failure)).computed()
-            spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="duckbq-"))
-            limit = self._settings.memory_limit
-            if failure:
-                self.split = self._plan("bare rows")
-            database = self.split.open(temp_directory=spill, **({"memory_limit": f"{limit}B"} if limit else {}))
-            stack.callback(database.close)
-            with self._loaded(database, failure) as local:
-                return local.stored(stack)
+    def run(self) -> Execution:
+        started = time.perf_counter()
+        execution = self._run()
+        execution.statistics.transpile_seconds = self._planning_seconds
+        execution.statistics.run_seconds = time.perf_counter() - started
+        return execution
+
+    def store(self) -> tuple[TableInfo, Statistics]:
+        """Only a query that leaves no local part can stay with the engine."""
+        if self.split.local_sql:
+            raise self.split.refusals[0]
+        return first_jobs.store(self._jobs, self.requests[0])
 
     @contextmanager
-    def loaded(self) -> Iterator[LocalPart]:
-        """While it is open, the caller's DuckDB holds the rows that the local SQL reads."""
-        assert self._local and self.split.local_sql
-        with self._loaded(self._local, None) as local:
-            yield local
-
-    @contextmanager
-    def _loaded(self, database: duckdb.DuckDBPyConnection, failure: Exception | None) -> Iterator[LocalPart]:
+    def loaded(self, database: duckdb.DuckDBPyConnection | None = None) -> Iterator[LocalPart]:
+        """While it is open, the DuckDB holds the rows that the local SQL reads. By default that is `local`."""
+        database = database or self._local
+        assert database
         while True:
-            if failure and self.split.sending != "bare rows":
-                self.split = self._plan("bare rows")
-            self._refuse_a_dear_try()
-            try:
-                rows = download(self._jobs, self.requests, self._settings.max_download, self.split)
-            except (*FAILURES, DownloadTooLargeError) as error:
-                if failure:
-                    failure.add_note(f"DuckDB could not run it here instead: {error}")
-                if failure or isinstance(error, DownloadTooLargeError):
-                    raise failure or error from None
-                failure = error
-                continue
-            with LocalPart(database, self.split, self._parameters, rows, self._jobs) as local:
+            with LocalPart(database, *self._downloaded(), self._parameters, self._jobs) as local:
                 if not local.follows_row_order():
                     yield local
                     return
             if self.split.sending != "parts":
                 raise row_order_needed(self.split)
-            self.split = self._plan("rows")
+            self.split = self._plan(sending="rows")
 
-    def _refuse_a_dear_try(self) -> None:
-        if self.split.order_reader and self.split.sending != "parts" and self._jobs.engine.is_billed:
-            sizes = [self._jobs.engine.estimate(query.sql, query.parameters) for query in self.split.queries]
+    def _run(self) -> Execution:
+        if self.split.local_sql is None:
+            try:
+                return first_jobs.run(self._jobs, self.requests[0])
+            except _FAILURES as error:
+                self._fall_back(error)
+        if self._local:
+            with self.loaded() as local:
+                return local.computed()
+        with ExitStack() as resources:
+            spill = resources.enter_context(tempfile.TemporaryDirectory(prefix="duckbq-"))
+            limit = {"memory_limit": f"{self._settings.memory_limit}B"} if self._settings.memory_limit else {}
+            database = resources.enter_context(self.split.open(temp_directory=spill, **limit))
+            with self.loaded(database) as local:
+                answer = local.stored()
+            answer.on_close(resources.pop_all().close)
+            return answer
+
+    def _downloaded(self) -> tuple[Split, list[pa.Table]]:
+        split, engine = self.split, self._jobs.engine
+        if split.order_reader and split.sending != "parts" and engine.is_billed:
+            sizes = [engine.estimate(query.sql, query.parameters) for query in split.queries]
             if None in sizes or sum(filter(None, sizes)) > _WORTH_A_TRY:
-                raise row_order_needed(self.split)
+                raise self._failure or row_order_needed(split)
+        try:
+            return split, download(self._jobs, self.requests, self._settings.max_download, split)
+        except (*_FAILURES, OverCapError) as error:
+            if self._failure:
+                self._failure.add_note(f"It could not run on this machine instead: {error}")
+            if self._failure or isinstance(error, OverCapError):
+                raise self._failure or error from None
+            self._fall_back(error)
+        return self._downloaded()
+
+    def _fall_back(self, failure: Exception) -> None:
+        self._failure = failure
+        try:
+            self.split = self._plan(sending="bare rows")
+        except TranspilationError:
+            raise failure from None

@@ -31,8 +31,8 @@ class LocalPart:
         self,
         database: duckdb.DuckDBPyConnection,
         split: Split,
-        parameters: Parameters,
         fetched: Sequence[pa.Table],
+        parameters: Parameters,
         jobs: Jobs,
     ) -> None:
         assert split.local_sql
@@ -87,10 +87,10 @@ class LocalPart:
         table = self._waited(lambda: self._database.sql(self.sql, params=self.parameters).to_arrow_table())
         return _Computed(table, self._statistics(table.num_rows))
 
-    def stored(self, resources: ExitStack) -> Execution:
-        """The answer, in a table of the database. Closing it closes `resources`."""
+    def stored(self) -> Stored:
+        """The answer, in a table of the database, which may spill."""
         ((rows,),) = self._execute(f"CREATE TABLE {_ANSWER} AS {self.sql}\n", self.parameters)
-        return _Stored(self._database, self._split.schema, self._statistics(rows), resources.pop_all())
+        return Stored(self._database, self._split.schema, self._statistics(rows))
 
     def _statistics(self, rows: int) -> Statistics:
         bills = [job.bytes_billed for job in self._jobs.ran]
@@ -140,13 +140,15 @@ class _Computed(Execution):
         """Nothing runs any more."""
 
 
-class _Stored(EmbeddedExecution):
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, schema: pa.Schema, statistics: Statistics, resources: ExitStack
-    ) -> None:
+class Stored(EmbeddedExecution):
+    def __init__(self, database: duckdb.DuckDBPyConnection, schema: pa.Schema, statistics: Statistics) -> None:
         super().__init__(database.cursor, f"FROM {_ANSWER}", None, None, schema)
         self.statistics = statistics
-        self._release = weakref.finalize(self, resources.close)
+        self._release: Callable[[], object] = lambda: None
+
+    def on_close(self, release: Callable[[], None]) -> None:
+        """Also if it is never closed, but forgotten."""
+        self._release = weakref.finalize(self, release)
 
     def close(self) -> None:
         super().close()

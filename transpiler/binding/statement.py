@@ -138,7 +138,7 @@ class _Reader:
             statement.parameters.append((node["identifier"], span))
         elif kind == "BASE_TABLE":
             path = tuple(node["qualified_name"]["path"])
-            if len(path) > 1 or path[0].lower() not in ctes:
+            if path[-1].lower() not in ctes or [part.lower() for part in path[:-1]] not in ([], ["recurring"]):
                 statement.tables.setdefault(path, _span(node))
         if kind in _CONSTRUCTS:
             statement.constructs.setdefault(

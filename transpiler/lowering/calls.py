@@ -64,7 +64,7 @@ class CallLowering:
             follows_rows = source.tiebreak.is_row_order
             call.order = self._ties.settle("LIMIT", (), source, call.partition) if follows_rows else source.order
             return Windowed(call)
-        # Partitioning sorts the rows, and only a table's row order says how DuckDB then meets them.
+        # DuckDB sorts the rows into partitions, in which they all tie. A row order settles that as users expect.
         if call.partition and not order and not source.at_most_one_row and not source.tiebreak.is_row_order:
             source = replace(source, fixed=False)
         self._choose_navigation(call, source)
