@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import duckdb
+import pyarrow as pa
 
 from gateway.connection import first_jobs
 from gateway.connection.downloads import download
