@@ -27,13 +27,14 @@ from gateway.core.errors import (
 )
 
 if TYPE_CHECKING:
-    from gateway.api import Gateway, connect
+    from gateway.api import Gateway, connect, session
     from gateway.connection.explanation import Explanation
     from gateway.connection.result import Result
     from gateway.connection.staged import Staged
     from gateway.connection.writer import Writer
     from gateway.engines.base import Merge, Statistics, TableInfo
     from gateway.io.sources import File
+    from gateway.sessions import Session
     from transpiler import TranspilationError
 
 # Imported on first use, so that `duckbq --help` loads neither DuckDB nor Arrow.
@@ -43,12 +44,14 @@ _MODULE_OF = {
     "Gateway": "gateway.api",
     "Merge": "gateway.engines.base",
     "Result": "gateway.connection.result",
+    "Session": "gateway.sessions",
     "Staged": "gateway.connection.staged",
     "Statistics": "gateway.engines.base",
     "TableInfo": "gateway.engines.base",
     "TranspilationError": "transpiler",
     "Writer": "gateway.connection.writer",
     "connect": "gateway.api",
+    "session": "gateway.api",
 }
 
 __all__ = [
@@ -68,6 +71,7 @@ __all__ = [
     "QueryFailedError",
     "QueryTimeoutError",
     "Result",
+    "Session",
     "Staged",
     "Statistics",
     "TableInfo",
@@ -77,6 +81,7 @@ __all__ = [
     "UnsupportedError",
     "Writer",
     "connect",
+    "session",
 ]
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from gateway.parity import Verdict
     from gateway.parity.comparer import Comparer
+    from gateway.sessions import Session
 
 
 def connect(
@@ -43,6 +44,14 @@ def connect(
     """
     clients = {"client": client, "storage_client": storage_client, "filesystem": filesystem}
     return Gateway(open_connection(target, policy=policy, like=like, create=create, **clients, **options))
+
+
+def session(target: str | os.PathLike[str] | Mapping[str, Any] | None = None, **options: Any) -> Session:
+    """DuckDB's Python connection, with the target's tables in it. Takes what `connect` takes."""
+    gw = connect(target, **options)
+    opened = gw.session()
+    opened.closing.callback(gw.close)
+    return opened
 
 
 class Gateway:
@@ -78,6 +87,12 @@ class Gateway:
         return self._connection.query(
             sql, parameters, tables=tables, policy=policy, max_bytes=max_bytes, timeout=timeout
         )
+
+    def session(self) -> Session:
+        """DuckDB's Python connection, under this one's policy, cap and budget. Its tables last until it closes."""
+        from gateway.sessions import Session
+
+        return Session.open(self._connection)
 
     def native(
         self,

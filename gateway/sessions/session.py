@@ -1,0 +1,313 @@
+"""DuckDB's Python connection, with remote tables."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import duckdb
+from duckdb import _relation, _seam
+
+from gateway.connection.connection import Connection
+from gateway.core import forks
+from gateway.core.text import sql_name, sql_text
+from gateway.sessions.catalog import Shared
+from gateway.sessions.errors import SessionRefusalError
+from gateway.sessions.local import Local, Values, callers_variables
+from gateway.sessions.outcomes import Outcome, counted, kept
+from gateway.sessions.router import Router
+from gateway.sessions.text import statements_of, words_of
+
+if TYPE_CHECKING:
+    from gateway.connection.jobs import Job
+
+_T = TypeVar("_T")
+# DuckDB's methods that read no table. Any other is either defined here or missing, so none can reach a stand-in.
+_PASSED_ON = frozenset(
+    """description fetchone fetchmany fetchall fetchnumpy df fetchdf fetch_df fetch_df_chunk tf torch complete abort
+    array_type decimal_type dtype enum_type list_type map_type row_type sqltype string_type struct_type type union_type
+    create_function remove_function unregister extract_statements get_table_names checkpoint interrupt query_progress
+    install_extension load_extension register_filesystem unregister_filesystem list_filesystems
+    filesystem_is_registered enable_profiling disable_profiling get_profiling_information
+    _catalog_version _check_text _name_scope _register_filelike _register_source _register_values _result_as_arrow
+    _statement_count""".split()  # noqa: SIM905
+)
+
+
+class Session:
+    """Made by `gateway.session` or `Gateway.session`. Its relations are DuckDB's own."""
+
+    def __init__(self, shared: Shared, connection: duckdb.DuckDBPyConnection) -> None:
+        self.variables: Mapping[str, Any] | None = None
+        """Where frames and relations are found by name. By default, among the caller's variables."""
+        self.closing = ExitStack()
+        """Whatever closes with it."""
+        self._shared = shared
+        self._duckdb: Any = connection
+        self._local = Local(connection)
+        self._router = Router(self._local, shared)
+        self._rowcount: int | None = None
+
+    @classmethod
+    def open(cls, connection: Connection) -> Session:
+        connection.check_open()
+        database = duckdb.connect()
+        database.execute(f"SET GLOBAL TimeZone = {sql_text(connection.settings.time_zone)}")
+        if limit := connection.settings.memory_limit:
+            database.execute(f"SET memory_limit = '{limit}B'")
+        session = forks.spared(cls(Shared(connection), database))
+        session.closing.callback(session._shared.drop_all)
+        waiting = list(connection.preparer.definitions.values())
+        while len(failed := [each for each in waiting if not session._defines(each)]) < len(waiting):
+            waiting = failed
+        return session
+
+    @property
+    def jobs(self) -> list[Job]:
+        """Every job so far, those of its cursors too."""
+        return list(self._shared.jobs)
+
+    @property
+    def rowcount(self) -> int:
+        return self._duckdb.rowcount if self._rowcount is None else self._rowcount
+
+    def execute(self, query: str | duckdb.Statement, parameters: Values = None) -> Self:
+        self._rowcount = None
+        earlier, last = self._run_all_but_last(_text(query), parameters, discards=True)
+        outcome = self._outcome(last, parameters, streams=True, discards=True)
+        if earlier is not None:
+            result = self._run(self._duckdb._submit, outcome)
+            is_query = (outcome.return_type or result.return_type) == "query_result"
+            outcome = kept(self._local, result if is_query else earlier)
+        return self._open_result(outcome)
+
+    def executemany(self, query: str | duckdb.Statement, parameters: Iterable[Values] | None = None) -> Self:
+        self._rowcount = None
+        _, sql = self._run_all_but_last(_text(query), None, discards=True)
+        if self._router.is_plain(sql):
+            self._local.call(self._duckdb.executemany, sql, parameters)
+            return self
+        sets = list(parameters or ())
+        if not sets:
+            self._duckdb.executemany(sql, sets)  # raises
+        self._discard()
+        with self._router.guarded():
+            self._router.declare(sql)
+            outcome = self._router.writes.insert_many(sql, sets)
+        if outcome:
+            return self._open_result(counted(outcome.rowcount // len(sets))._replace(rowcount=outcome.rowcount))
+        self._rowcount = max(sum([self.execute(sql, values).rowcount for values in sets]), -1)
+        return self
+
+    def append(self, table_name: str, df: Any, *, by_name: bool = False) -> Self:
+        handle = self._duckdb._register_source(df)
+        target = sql_name(*_relation._split_qualified(table_name))
+        self._submit(f"INSERT INTO {target} {'BY NAME' if by_name else ''} FROM {sql_name(handle.name)}")
+        return self
+
+    def appender(self, table: str, **options: Any) -> Any:
+        self._keep_local(f"FROM {table}", "An appender")
+        return self._duckdb.appender(table, **options)
+
+    def query_appender(self, dml: str, *arguments: Any, **options: Any) -> Any:
+        self._keep_local(dml, "An appender")
+        return self._duckdb.query_appender(dml, *arguments, **options)
+
+    def register(self, view_name: str, python_object: Any) -> Self:
+        if isinstance(python_object, duckdb.DuckDBPyRelation) and id(python_object._con) == id(self):
+            self._duckdb.register(view_name, self._local.own(python_object))
+            self._note_view(("temp", "main", view_name), python_object._registry_text())
+        else:
+            self._duckdb.register(view_name, python_object)
+        return self
+
+    def begin(self) -> Self:
+        return self.execute("BEGIN")
+
+    def commit(self) -> Self:
+        return self.execute("COMMIT") if self._router.catalog.in_transaction else self
+
+    def rollback(self) -> Self:
+        return self.execute("ROLLBACK")
+
+    def cursor(self) -> Session:
+        """Shares the tables, but not the temporary ones, as in DuckDB."""
+        cursor = Session(self._shared, self._duckdb.cursor())
+        cursor.variables = self.variables
+        return cursor
+
+    duplicate = cursor
+
+    def close(self) -> None:
+        self._router.catalog.close()
+        self._duckdb.close()
+        self.closing.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Session: {self._shared.connection.engine.name} engine>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _relation.CONNECTION_METHODS:
+            return _relation.CONNECTION_METHODS[name].__get__(self)
+        if name not in _PASSED_ON:
+            raise AttributeError(f"'Session' object has no attribute {name!r}")
+        found = getattr(self._duckdb, name)
+        if name in ("create_function", "remove_function", "unregister", "checkpoint"):
+            return lambda *arguments, **options: found(*arguments, **options) and self
+        return found
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *_PASSED_ON, *_relation.CONNECTION_METHODS})
+
+    # What DuckDB's relations call.
+
+    def _bind(self, sql: str | duckdb.Statement, **options: Any) -> Any:
+        self._look_around()
+        self._router.declare(_text(sql))
+        signature = self._discovering(_text(sql), lambda: self._local.call(self._duckdb._bind, sql, **options))
+        for name, handle in signature[5] if options.get("capture") else ():
+            if (relation := self._local.relations.get(name)) is not None:
+                text = self._shared.relations[handle.name] = relation._registry_text()
+                self._shared.mentions.define(handle.name, text)
+        return signature
+
+    def _submit(self, sql: str, values: Values = None, form: str = "rows", batch_size: int = 131072) -> Any:
+        self._look_around()
+        outcome = self._outcome(sql, values, streams=form == "stream")
+        result = self._run(self._duckdb._submit, outcome, form, batch_size)
+        return _Reported(result, outcome.return_type) if outcome.return_type else result
+
+    def _prepare_script(self, sql: str, values: Values = None, *, with_statement: bool = True) -> Any:
+        earlier, last = self._run_all_but_last(sql, values, discards=False)
+        _, text, kind, statement = self._duckdb._prepare_script(last, values, with_statement=True)
+        return earlier, text, kind, statement
+
+    def _register_collection(self, result: Any) -> Any:
+        return self._duckdb._register_collection(result.rows if isinstance(result, _Reported) else result)
+
+    def _register_map(self, function: Callable[..., Any], schema: object, sql: str) -> Any:
+        """DuckDB runs the input unseen, so remote rows are fetched now, and a local input must stay local."""
+        outcome = self._outcome(sql, None)
+        handle = self._duckdb._register_map(function, schema, outcome.sql)
+        self._shared.kept_local |= self._shared.mentions.reached_by(outcome.sql)
+        weakref.finalize(handle, list.clear, list(self._local.held))
+        return handle
+
+    def _create_view(self, name: str, sql: str, **options: Any) -> None:
+        self._router.declare(sql_name(name))
+        self._duckdb._create_view(name, sql, **options)
+        self._note_view((*self._router.catalog.search_path()[1], name), sql)
+
+    def _note_view(self, path: tuple[str, ...], sql: str) -> None:
+        self._shared.mentions.define(path[-1], sql)
+        self._router.catalog.forget_entries()
+        if view := self._router.catalog.find(path):
+            self._shared.views[view.oid] = sql
+
+    def _table_kind(self, name: str | tuple[str, ...]) -> Any:
+        self._router.declare(" ".join([name] if isinstance(name, str) else name))
+        return self._duckdb._table_kind(name)
+
+    def _look_around(self) -> None:
+        self._local.see(callers_variables() if self.variables is None else self.variables, self)
+
+    def _run_all_but_last(self, script: str, values: Values, *, discards: bool) -> tuple[Any, str]:
+        """The rows of the latest statement that had any, and the last statement."""
+        self._look_around()
+        *first, last = statements_of(script)
+        earlier = None
+        if first and discards:
+            self._discard()
+        for sql in first:
+            result = self._submit(sql)
+            if result.return_type == "query_result":
+                earlier = result.rows if isinstance(result, _Reported) else result
+        return earlier, last
+
+    def _outcome(self, sql: str, values: Values, *, streams: bool = False, discards: bool = False) -> Outcome:
+        self._local.held = []
+        if self._router.is_plain(sql):
+            return Outcome(sql, values)
+        if discards:
+            self._discard()
+        return self._router.route(sql, values, streams=streams)
+
+    def _run(self, method: Callable[..., _T], outcome: Outcome, *options: Any) -> _T:
+        sql, values = outcome[:2]
+        try:
+            return self._local.call(method, sql, values, *options)
+        except (duckdb.CatalogException, duckdb.BinderException) as error:
+            if not self._router.discover(sql, error):
+                raise
+        return self._run(method, self._outcome(sql, values), *options)
+
+    def _discovering(self, sql: str, work: Callable[[], _T]) -> _T:
+        while True:
+            try:
+                return work()
+            except (duckdb.CatalogException, duckdb.BinderException) as error:
+                if not self._router.discover(sql, error):
+                    raise
+
+    def _discard(self) -> None:
+        """`execute` gives up the rows of the one before it."""
+        self._duckdb.execute("")
+
+    def _open_result(self, outcome: Outcome) -> Self:
+        if outcome.return_type:
+            # Like the report of a change, the rows of a script's earlier statement leave the connection free.
+            outcome = outcome._replace(sql=f"{outcome.sql}; DEALLOCATE duckbq_nothing")
+            self._rowcount = outcome.rowcount
+        self._run(self._duckdb.execute, outcome)
+        return self
+
+    def _keep_local(self, sql: str, what: str) -> None:
+        self._router.declare(sql)
+        words = self._shared.mentions.reached_by(sql)
+        catalog = self._router.catalog
+        for entry in catalog.entries().values():
+            if entry.oid in catalog.remote and words_of(entry.path[-1]) <= words:
+                raise SessionRefusalError(f"{what} cannot use the remote table {entry.path[-1]}. Use append or INSERT.")
+        self._shared.kept_local |= words
+
+    def _defines(self, statement: str) -> bool:
+        """One that fails needs another first, or a table that the target lacks."""
+        with suppress(duckdb.Error):
+            self.execute(statement)
+            return True
+        return False
+
+
+def _arrow_schema(connection: Any, *arguments: Any) -> Any:
+    return _duckdbs_arrow_schema(connection._duckdb if isinstance(connection, Session) else connection, *arguments)
+
+
+# The one call by which a relation hands its connection to DuckDB's C++, for `pl(lazy=True)`.
+_duckdbs_arrow_schema, _seam.arrow_schema = _seam.arrow_schema, _arrow_schema  # type: ignore[assignment]
+
+
+class _Reported:
+    """The result of a statement that was carried out remotely, which a query now gives."""
+
+    def __init__(self, rows: Any, return_type: str) -> None:
+        self.rows = rows
+        self.return_type = return_type
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.rows, name)
+
+
+def _text(query: object) -> str:
+    if not isinstance(query, str | duckdb.Statement):
+        raise duckdb.InvalidInputException(
+            "Invalid Input Error: Please provide either a DuckDBPyStatement or a string representing the query"
+        )
+    return query if isinstance(query, str) else query.query
