@@ -5,7 +5,7 @@ UV := .venv/bin/uv
 INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(PYTHON)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test lint fuzz parity generate bench test-wheel
+.PHONY: help setup demo test lint fuzz sweep parity generate bench test-wheel
 
 help:
 	@grep -h '^[a-z-]*:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 16
@@ -41,6 +41,9 @@ test-wheel: setup ## Install the project in clean environments, with old and new
 
 fuzz: setup ## Compare both engines on 20,000 generated queries
 	$(PYTHON) -m tests.fuzzing 20000
+
+sweep: setup ## Compare both engines on every function and cast, over awkward values
+	$(PYTHON) -m tests.fuzzing.functions
 
 parity: .venv/.demo ## Sweep the parity fixtures, with evidence in logs/
 	$(PYTHON) -m parity_fixtures build/parity_tables

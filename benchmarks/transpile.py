@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import duckdb
 import polyglot_sql
@@ -22,7 +23,6 @@ import parity_fixtures
 from benchmarks.harness import duration, is_quick, print_markdown, ratio
 from gateway.parity import read_cases
 from gateway.parity.rows import rows_of, same_rows
-from tests.fuzzing.queries import Generator
 from transpiler import Transpiler
 
 Compile = Callable[[str], str]
@@ -122,9 +122,9 @@ def main() -> None:
     functions = [case.sql for case in cases if case.sql not in relational]
     for title, queries in (("relational", relational), ("function", functions)):
         print_markdown(f"Answers to {len(queries)} {title} cases", ["Compiler", *_OUTCOMES], answers(queries))
-    generated = [Generator(seed).query() for seed in range(0, 1000, step)]
-    short = [sql for sql in generated if len(sql) < 200][:200]
-    long = [sql for sql in generated if 600 < len(sql) < 1500][:200]
+    generated = Path(__file__).with_name("transpile_queries.sql").read_text(encoding="utf-8").splitlines()[1::step]
+    short = [sql for sql in generated if len(sql) < 200]
+    long = [sql for sql in generated if 600 < len(sql) < 1500]
     print_markdown(
         "Compile time",
         ["Queries", "First compile", _PEER, "Ratio", "Repeated", "polyglot-sql", "Ratio"],

@@ -1,18 +1,15 @@
-"""Compares DuckDB with the GoogleSQL on generated queries: python -m tests.fuzzing [COUNT] [FIRST_SEED]."""
+"""Compares plain DuckDB with the gateway on generated queries."""
 
+import argparse
 import sys
-from collections import Counter
 
-from tests.fuzzing.sweep import FAULTS, sweep
+from tests.fuzzing.running import report
+from tests.fuzzing.sweep import check
 
-count = int(sys.argv[1]) if sys.argv[1:] else 20_000
-first = int(sys.argv[2]) if sys.argv[2:] else 0
-tally = Counter()
-for seed, sql, outcome, detail in sweep(range(first, first + count)):
-    tally[outcome] += 1
-    if outcome in FAULTS or outcome in ("refused", "unjudged"):
-        print(f"{outcome} (seed {seed}): {detail.splitlines()[0]}" + f"\n    {sql}" * (outcome in FAULTS), flush=True)
-judged = tally.total() - tally["skipped"]
-print(", ".join(f"{number} {outcome}" for outcome, number in tally.most_common()))
-print(f"{1 - tally['refused'] / judged:.1%} accepted of the {judged} that DuckDB answers")
-sys.exit(any(tally[fault] for fault in FAULTS))
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m tests.fuzzing", description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=20_000)
+    parser.add_argument("--seed", type=int, default=0, help="of the first query; each later one takes the next")
+    parser.add_argument("--processes", type=int, help="by default one for each core")
+    options = parser.parse_args()
+    sys.exit(report(check, range(options.seed, options.seed + options.count), options.processes))

@@ -7,8 +7,10 @@ from itertools import count
 
 from tests.fuzzing import grammar
 from tests.fuzzing.grammar import TYPES
+from tests.fuzzing.tables import TIEBREAKS
 
 _SLOT = re.compile(r"\{\{|\}\}|\{(\w+)\}")
+_TIEBREAK = re.compile("«(.*?)»")
 _FEW_ROWS = {"fills": "id % 3 = 0", "quotes": "seq % 4 = 3", "days": "day < '2026-02-04'"}
 
 
@@ -19,18 +21,38 @@ class Source:
     """Each column as it is written, and its type."""
     key: str
     """Text that differs on every row, so that an order can be made total."""
+    tiebreak: str = ""
+    """Of a table that has one."""
+
+
+def with_ties(sql):
+    """For an engine that has been told the tiebreaks."""
+    return _TIEBREAK.sub("", sql)
+
+
+def without_ties(sql):
+    """For plain DuckDB, with the tiebreaks written out."""
+    return _TIEBREAK.sub(r"\1", sql)
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, *, leaves_ties=False):
+        """With `leaves_ties`, a query is for `with_ties` and `without_ties` to finish."""
+        self.leaves_ties = leaves_ties
+        self.is_ordered = False
         self.random = random.Random(seed)
         self._aliases = count(1)
 
     def query(self):
+        if self.leaves_ties and self._chance(0.15):
+            self.is_ordered, source = True, self._table()
+            items = ", ".join(self.expression(self._pick(TYPES), source.columns, 1) for _ in range(2))
+            return f"SELECT {items} FROM {source.sql} ORDER BY {self._order(source, total=True)}{self._pick(['', ' LIMIT 4'])}"
         sql, types = self._select(self.random.choice([0, 1, 1, 2]), outermost=True)
         if self._chance(0.3) and "rough" not in types:
             places = [f"{place}{self._pick(grammar.DIRECTIONS)}" for place in range(1, len(types) + 1)]
             self.random.shuffle(places)
+            self.is_ordered = True
             sql += f" ORDER BY {', '.join(places)}{self._pick(['', ' LIMIT 7', ' LIMIT 5 OFFSET 2'])}"
         return sql
 
@@ -70,15 +92,27 @@ class Generator:
         return (name if self._chance(0.6) else f"coalesce({name}, {self.expression(kind, columns, 1)})"), kind
 
     def _order(self, source, *, total):
-        keys = [self._varying(source.columns)[0] for _ in range(self._pick([1, 1, 2]))] + [source.key] * total
-        return ", ".join(key + self._pick(grammar.DIRECTIONS) for key in keys)
+        is_declared = total and self.leaves_ties and bool(source.tiebreak)
+        keys = [self._varying(source.columns)[0] for _ in range(self._pick([1, 1, 2]))] + [source.key] * (
+            total and not is_declared
+        )
+        return ", ".join(key + self._pick(grammar.DIRECTIONS) for key in keys) + f"«, {source.tiebreak}»" * is_declared
 
     def _table(self, *, few=False):
         name, alias = self._pick(list(grammar.TABLES)), self._alias()
         sql = f"(FROM {name} WHERE {_FEW_ROWS[name]})" if few and name in _FEW_ROWS else name
-        columns = [(f"{alias}.{column}", kind) for column, kind in grammar.TABLES[name].items()]
+        columns = [
+            (each.replace("@", f"{alias}.") if "@" in each else f"{alias}.{each}", kind)
+            for each, kind in grammar.TABLES[name].items()
+        ]
         key = re.sub(r"\b([a-z]+)\b", rf"{alias}.\1", grammar.KEYS[name])
-        return Source(f"{sql} {alias}", columns, f"coalesce(({key})::VARCHAR, '?')")
+        if name == "ladders" and self._chance(0.3):
+            sql = "(SELECT *, unnest(levels) AS level, generate_subscripts(levels, 1) AS place FROM ladders)"
+            return Source(
+                f"{sql} {alias}", [*columns, (f"{alias}.level", "int")], f"({alias}.id * 10 + {alias}.place)::VARCHAR"
+            )
+        tiebreak = ", ".join(f"{alias}.{column}" for column in TIEBREAKS.get(name, ()))
+        return Source(f"{sql} {alias}", columns, f"coalesce(({key})::VARCHAR, '?')", tiebreak)
 
     def _derived(self, depth, outer=()):
         sql, types = self._select(depth, outer=outer)
@@ -158,8 +192,12 @@ class Generator:
         overs = [partition, tied, f"{total} ROWS {frame}", f"{tied} GROUPS {frame}"]
         if kind in ("int", "decimal"):
             overs.append(f"{partition}ORDER BY {number}{self._pick(grammar.DIRECTIONS)} RANGE {frame}")
+        moment, kind = self._varying(source.columns, self._pick(["moment", "date"]))
+        if kind in ("moment", "date"):
+            spans = re.sub(r"\d", lambda _: self._pick(grammar.SPANS), frame)
+            overs.append(f"{partition}ORDER BY {moment}{self._pick(grammar.DIRECTIONS)} RANGE {spans}")
         over = self._pick(overs)
-        if "BETWEEN" in over and self._chance(0.15):
+        if "BETWEEN" in over and self._chance(0.2):
             over += f" EXCLUDE {self._pick(['CURRENT ROW', 'GROUP', 'TIES'])}"
         return f"{self._aggregate(type_, source, ordered=False)} OVER ({over})"
 
