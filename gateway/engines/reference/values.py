@@ -113,6 +113,8 @@ def declared_type(arrow: pa.DataType) -> Any:
     """The type that BigQuery would store a column of DuckDB's as."""
     if _is_list(arrow) and not _is_list(arrow.value_type):
         return array_of(declared_type(arrow.value_type))
+    if pa.types.is_dictionary(arrow):
+        return declared_type(arrow.value_type)
     if pa.types.is_struct(arrow):
         fields = [{"field_name": field.name, "field_type": declared_type(field.type)} for field in arrow]
         return type_pb2.TypeProto(type_kind="TYPE_STRUCT", struct_type={"field": fields})
