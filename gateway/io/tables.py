@@ -33,6 +33,8 @@ class Source:
     """The SQL that reads the files, once that is settled."""
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Columns whose meaning the data's Arrow types do not carry, each with the reason."""
+    casts: Mapping[str, str] = field(default_factory=dict)
+    """DuckDB's types for the columns that Arrow takes for another, such as UUID."""
 
     @property
     def is_live(self) -> bool:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import random
 import threading
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,29 +13,34 @@ import pyarrow as pa
 
 from gateway.connection.connection import Connection
 from gateway.connection.writer import Writer
-from gateway.core.errors import BadInputError, QueryFailedError, QueryTimeoutError, UnsupportedError, needs_extra
+from gateway.core.errors import (
+    BadInputError,
+    GatewayError,
+    QueryFailedError,
+    QueryTimeoutError,
+    UnsupportedError,
+    needs_extra,
+)
+from gateway.core.names import folded
 from gateway.core.text import sql_name
 from gateway.engines.base import Engine, Execution, Limits, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
-from gateway.parity.judging import Answer
+from gateway.engines.embedded.definitions import mentioned_in
+from gateway.io.frames import is_pandas
+from gateway.io.tables import Source
+from gateway.parity.holdings import Held
+from gateway.parity.judging import TIES, Answer
 from gateway.parity.oracle import Oracle
-from gateway.parity.samples import Sample, awkward_rows
+from gateway.parity.samples import Sample
+from gateway.parity.ties import may_meet_ties
 from gateway.parity.verdicts import Outcome, Verdict
 from transpiler import InvalidQueryError, Policy, TranspilationError
 
 MAX_RESULT_ROWS = 1_000_000
 _LOCAL_TIMEOUT = 60
 _KEPT_SAMPLES = 64
-
-
-@dataclass
-class _Held:
-    """One table's sample."""
-
-    original: TableInfo
-    rows: pa.Table
-    orders: dict[int, TableInfo] = field(default_factory=dict)
-    in_bigquery: TableInfo | None = None
+_MOST_ROWS_SEARCHED = 1_000_000
+_MOST_BYTES_FOR_A_SAMPLE = 100 * 2**20
 
 
 class Comparer:
@@ -49,7 +52,7 @@ class Comparer:
         self._settings = connection.settings
         self._duckdb = EmbeddedEngine({}, connection.settings, connection.preparer.definitions)
         connection.closing.callback(self.close)
-        self._held: dict[tuple[Name, Sample], _Held] = {}
+        self._held: dict[tuple[Name, Sample], Held] = {}
         self._lock = threading.Lock()
 
     def compare(
@@ -66,9 +69,11 @@ class Comparer:
         try:
             request = self._preparer.prepare(sql, parameters, local, policy)
             with self._lock:
-                held = {name: self._hold(name, info, sample) for name, info in request.tables.items() if info.handle}
-                staged = {name: self._in_bigquery(each) for name, each in held.items() if engine == "bigquery"}
-            sent = Request(request.query, request.parameters, self._in_order(request, held, 0))
+                held = {name: self._hold(name, info, sample, local or {}) for name, info in request.tables.items()}
+                stored = {name: each for name, each in held.items() if each.original.handle}
+                staged = {name: self._in_bigquery(each) for name, each in stored.items() if engine == "bigquery"}
+            tables = {name: held[name].for_googlesql(info) for name, info in request.tables.items()}
+            sent = replace(request, tables=tables)
             if staged:
                 tables = {name: _moved(info, staged.get(name)) for name, info in request.tables.items()}
                 sent = self._preparer.transpile(sql, parameters, tables, policy)
@@ -77,13 +82,12 @@ class Comparer:
             return verdict(outcome, detail="\n".join([str(error), *getattr(error, "__notes__", ())]))
 
         verdict = partial(verdict, googlesql=sent.query.sql)
+        if made_up := [".".join(name) for name, each in held.items() if each.is_made_up]:
+            verdict = partial(
+                verdict, sample=f"{sample}, but generated rows for {', '.join(made_up)}, to spare the bill"
+            )
 
-        def ask(text: str, order: int) -> Answer:
-            tables = self._in_order(request, held, order)
-            timeout = self._settings.timeout or _LOCAL_TIMEOUT
-            return _read(self._duckdb.execute(text, request.parameters, tables, timeout))
-
-        oracle = Oracle(request.query.duckdb_sql, ask, reads_tables=bool(held))
+        oracle = self._oracle(sql, request, held)
         try:
             verdict = partial(verdict, rows=oracle.answer.table.num_rows)
         except (QueryFailedError, BadInputError) as error:
@@ -98,11 +102,14 @@ class Comparer:
             return verdict(Outcome.UNJUDGED, detail=str(error))
 
         outcome, detail = oracle.judge(got, ordered=sent.query.ordered)
-        if outcome is not Outcome.DIFFERENT and oracle.sql.strip(" \n;") != sql.strip(" \n;"):
-            # The transpiler wrote the query with its tiebreaks, so the user's own text is asked as well.
+        is_declared = any(info.table.tiebreak or info.table.row_order for info in request.tables.values())
+        if outcome is not Outcome.DIFFERENT and is_declared and request.query.duckdb_sql != sql:
+            # Of the answers that DuckDB may give, the declared order picks one. The transpiler wrote it into the query.
             with suppress(QueryFailedError, UnsupportedError, QueryTimeoutError):
-                second = Oracle(sql, ask, reads_tables=bool(held)).judge(got, ordered=sent.query.ordered)
-                outcome, detail = second if second[0] is Outcome.DIFFERENT else (outcome, detail)
+                second = self._oracle(request.query.duckdb_sql, request, held).judge(got, ordered=sent.query.ordered)
+                outcome, detail = (outcome, detail) if second[0] is Outcome.TIES else second
+        if outcome is Outcome.SAME and any(each.is_cut or each.is_made_up for each in held.values()):
+            outcome, detail = self._past_the_sample(sql, request, held)
         if outcome is Outcome.TIES and sent.query.reads_clock:
             outcome, detail = Outcome.UNJUDGED, "The query reads the clock, and DuckDB's answer changes between runs."
         return verdict(outcome, detail=detail)
@@ -110,44 +117,63 @@ class Comparer:
     def close(self) -> None:
         vars(self).get("_reference", self._duckdb).close()
 
-    def _in_order(self, request: Request, held: Mapping[Name, _Held], order: int) -> dict[Name, TableInfo]:
-        """The request's tables, each holding its sample: as it is (order 0), reversed (1) or shuffled."""
-        tables = dict(request.tables)
-        for name, each in held.items():
-            if order not in each.orders:
-                places = list(range(each.rows.num_rows))[:: -1 if order else 1]
-                if order > 1:
-                    random.Random(f"{name}{order}").shuffle(places)
-                rows = each.rows.take(pa.array(places, pa.int64()))
-                each.orders[order] = self._duckdb.stage(rows, "sample", timedelta.max)
-            tables[name] = replace(tables[name], handle=each.orders[order].handle)
-        return tables
+    def _oracle(self, sql: str, request: Request, held: Mapping[Name, Held]) -> Oracle:
+        def ask(text: str, order: int) -> Answer:
+            tables = {name: held[name].for_duckdb(info, order) for name, info in request.tables.items()}
+            timeout, zone = self._settings.timeout or _LOCAL_TIMEOUT, request.query.time_zone
+            return _read(self._duckdb.execute(text, request.parameters, tables, timeout, None, zone))
 
-    def _hold(self, name: Name, info: TableInfo, sample: Sample) -> _Held:
+        return Oracle(sql, ask)
+
+    def _past_the_sample(self, sql: str, request: Request, held: Mapping[Name, Held]) -> tuple[Outcome, str]:
+        """The sample has no ties that matter, but the rest may."""
+        if not may_meet_ties([sql, *mentioned_in(sql, self._preparer.definitions)]):
+            return Outcome.SAME, ""
+        sampled = {name: each.original for name, each in held.items() if each.is_cut or each.is_made_up}
+        if all(isinstance(info.handle, Source) for info in sampled.values()):
+            with suppress(GatewayError):
+                most = Sample(_MOST_ROWS_SEARCHED, None)
+                whole = {
+                    name: Held.of(name[-1], info, most, partial(self._head, info)) for name, info in sampled.items()
+                }
+                if self._oracle(request.query.duckdb_sql, request, {**held, **whole}).has_ties(
+                    ordered=request.query.ordered
+                ):
+                    return Outcome.TIES, f"The sample is the same, but the tables have ties past it. {TIES}"
+                if not any(each.is_cut for each in whole.values()):
+                    return Outcome.SAME, ""
+        if all(info.table.tiebreak or info.table.row_order for info in sampled.values()):
+            return Outcome.SAME, ""
+        return Outcome.SAME_ON_SAMPLE, "Ties past the sample could change the answer. Declare tiebreak columns."
+
+    def _hold(self, name: Name, info: TableInfo, sample: Sample, local: Mapping[str, Any]) -> Held:
+        if not info.handle:
+            frame = next((data for key, data in local.items() if folded(key) == folded(name)), None)
+            return Held(info, info.table.rows, frame=frame if is_pandas(frame) else None)
         held = self._held.pop((name, sample), None)
-        if held is None or held.original.handle is not info.handle or held.original.table != info.table:
-            held = _Held(info, self._rows(name, info, sample))
+        version = _version(info, sample)
+        if held is None or held.original.handle is not info.handle or held.version != version:
+            held = Held.of(name[-1], info, sample, partial(self._head, info))
+            held.version = version
         self._held[name, sample] = held
         if len(self._held) > _KEPT_SAMPLES:
             del self._held[next(iter(self._held))]
         return held
 
-    def _rows(self, name: Name, info: TableInfo, sample: Sample) -> pa.Table:
-        if sample.seed is not None:
-            return awkward_rows(info.schema, sample.rows, f"{sample.seed}/{name[-1].lower()}", info.table.tiebreak)
-        rows = self._engine.head(info, sample.rows)
-        if rows is None:
-            columns = ", ".join(sql_name(each) for each in info.schema.names if each not in info.table.unsupported)
-            sql = f"SELECT {columns} FROM sampled LIMIT {sample.rows}"
+    def _head(self, info: TableInfo, count: int) -> pa.Table | None:
+        """None if it takes a dear query: BigQuery bills every row that a view reads, whatever the LIMIT."""
+        if (rows := self._engine.head(info, count)) is not None:
+            return rows
+        columns = ", ".join(sql_name(each) for each in info.schema.names if each not in info.table.unsupported)
+        with suppress(QueryFailedError, TranspilationError):  # such as for want of a partition filter
+            sql = f"SELECT {columns} FROM sampled LIMIT {count}"
             request = self._preparer.transpile(sql, None, {("sampled",): info}, "research")
-            rows = _read(self._run(self._engine, request)).table
-        filled = [
-            rows[each.name].cast(each.type) if each.name in rows.column_names else pa.nulls(len(rows), each.type)
-            for each in info.schema
-        ]
-        return pa.Table.from_arrays(filled, names=info.schema.names)
+            size = self._engine.estimate(request.query.sql, request.query.parameters)
+            if size is not None and size <= min(_MOST_BYTES_FOR_A_SAMPLE, self._settings.max_bytes):
+                return _read(self._run(self._engine, request)).table
+        return None
 
-    def _in_bigquery(self, held: _Held) -> TableInfo:
+    def _in_bigquery(self, held: Held) -> TableInfo:
         if held.in_bigquery is None:
             readable = held.rows.drop_columns(list(held.original.table.unsupported))
             held.in_bigquery = self._writer.stage(readable).info
@@ -170,6 +196,14 @@ class Comparer:
         with needs_extra("reference"):
             from gateway.engines.reference import ReferenceEngine
         return ReferenceEngine(self._duckdb)
+
+
+def _version(info: TableInfo, sample: Sample) -> object:
+    """Differs whenever the sample may. A frame can be edited in place."""
+    if not (isinstance(info.handle, Source) and info.handle.is_live and sample.seed is None):
+        return info.table
+    data = info.handle.data
+    return replace(info.table, rows=data[: sample.rows + 1]) if isinstance(data, pa.Table) else object()
 
 
 def _moved(info: TableInfo, staged: TableInfo | None) -> TableInfo:

@@ -10,12 +10,13 @@ from itertools import zip_longest
 import pyarrow as pa
 
 from gateway.core.text import count_of, shorten
+from gateway.parity import ties
 from gateway.parity.rows import Row, boundaries, pair, rows_of, same_rows
 from gateway.parity.verdicts import Outcome
 from gateway.render.display import cell_text
 
 _SHOWN_ROWS = 3
-_TIES = (
+TIES = (
     "DuckDB's own answer changes with the order of its input rows. "
     "Declare tiebreak columns, or sort by more keys, to make it one answer."
 )
@@ -28,9 +29,6 @@ class Answer:
     @cached_property
     def rows(self) -> list[Row]:
         return rows_of(self.table)
-
-    def column(self, index: int) -> list[Row]:
-        return [(row[index],) for row in self.rows]
 
     def show(self, label: str, places: Iterable[int]) -> list[str]:
         return [
@@ -48,34 +46,47 @@ def schema_difference(wanted: pa.Schema, got: pa.Schema) -> str:
     return ""
 
 
-def judge(answers: Sequence[Answer], got: Answer, *, ordered: bool) -> tuple[Outcome, str]:
+def judge(answers: Sequence[Answer], got: Answer, *, ordered: bool, is_last: bool = False) -> tuple[Outcome, str]:
+    """Until `is_last`, a difference may be a tie that more answers would show."""
     first, *others = answers
-    pairings = [pair(first.rows, other.rows) for other in others]
-    if any(None in pairing or len(pairing) != len(first.rows) for pairing in pairings):
-        return _judge_among_ties(answers, got)
-    pairing = pair(first.rows, got.rows)
-    if None in pairing or len(pairing) != len(first.rows):
+    if not all(other is first or same_rows(first.rows, other.rows) for other in others):
+        difference = _difference_among_ties(answers, got, ordered, is_last)
+        return (Outcome.DIFFERENT, difference) if difference else (Outcome.TIES, TIES)
+    if not same_rows(first.rows, got.rows):
         return Outcome.DIFFERENT, _row_difference(first, got)
-    if ordered:
-        # Rows that DuckDB itself swaps are tied, and may come in any order.
-        fixed = set(range(len(pairing))).intersection(*map(boundaries, pairings))
-        if broken := fixed - boundaries(pairing):
-            at = min(broken)
-            lines = ["The same rows, in another order.", *first.show("DuckDB", [at]), *got.show("GoogleSQL", [at])]
-            return Outcome.DIFFERENT, "\n".join(lines)
-    return Outcome.SAME, ""
+    difference = _order_difference(answers, got, range(got.table.num_columns)) if ordered else ""
+    return (Outcome.DIFFERENT, difference) if difference else (Outcome.SAME, "")
 
 
-def _judge_among_ties(answers: Sequence[Answer], got: Answer) -> tuple[Outcome, str]:
-    first = answers[0]
-    if all(len(answer.rows) == len(first.rows) for answer in answers):
-        for index, name in enumerate(first.table.column_names):
-            values = first.column(index)
-            is_settled = all(same_rows(values, answer.column(index)) for answer in answers[1:])
-            if len(got.rows) != len(values) or (is_settled and not same_rows(values, got.column(index))):
-                heading = f"Ties change DuckDB's answer, but do not explain column {name}."
-                return Outcome.DIFFERENT, f"{heading}\n{_row_difference(first, got)}"
-    return Outcome.TIES, _TIES
+def _difference_among_ties(answers: Sequence[Answer], got: Answer, ordered: bool, is_last: bool) -> str:
+    first, names, rows = answers[0], got.table.column_names, [answer.rows for answer in answers]
+    heading = "Ties change DuckDB's answer, but do not explain"
+    if len(got.rows) != len(first.rows) and len(set(map(len, rows))) == 1:
+        return f"{heading} the number of rows.\n{_row_difference(first, got)}"
+    trusted = len(rows) // 2 if is_last else len(rows)
+    key = ties.settled_columns(rows, len(names))
+    parts = [(f"column {names[at]}", key[: place + 1]) for place, at in enumerate(key)]
+    parts += [(f"column {name}", [*key, at]) for at, name in enumerate(names) if at not in key]
+    for part, columns in [*parts, ("a row", list(range(len(names))))]:
+        if missing := ties.missing_though_constant(rows, got.rows, columns, trusted):
+            return "\n".join(
+                [f"{heading} {part}.", *first.show("DuckDB always has", missing), _row_difference(first, got)]
+            )
+    for at, name in enumerate(names):
+        if at not in key and (odd := ties.never_given(rows, got.rows, key, at, trusted)):
+            return "\n".join([f"{heading} column {name}.", *got.show("DuckDB never has GoogleSQL", odd)])
+    return _order_difference(answers, got, key) if ordered and key else ""
+
+
+def _order_difference(answers: Sequence[Answer], got: Answer, columns: Sequence[int]) -> str:
+    """Rows that DuckDB itself swaps are tied, and may come in any order."""
+    distinct = [answers[0], *(each for each in answers if each is not answers[0])]
+    first, *others, last = (ties.projected(each.rows, columns) for each in (*distinct, got))
+    fixed = set(range(len(first))).intersection(*(boundaries(pair(first, other)) for other in others))
+    if broken := fixed - boundaries(pair(first, last)):
+        shown = [*answers[0].show("DuckDB", [min(broken)]), *got.show("GoogleSQL", [min(broken)])]
+        return "\n".join(["The same rows, in another order.", *shown])
+    return ""
 
 
 def _row_difference(wanted: Answer, got: Answer) -> str:

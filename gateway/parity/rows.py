@@ -38,9 +38,9 @@ def pair(wanted: Sequence[Row], got: Sequence[Row]) -> Pairing:
     # What is left can differ only in the last digits of floats, so partners sort close together.
     near: dict[Row, list[int]] = defaultdict(list)
     for at in sorted((at for places in free.values() for at in places), key=lambda at: _floats(wanted[at])):
-        near[_exact_part(wanted[at])].append(at)
+        near[exact_part(wanted[at])].append(at)
     for at in sorted((at for at, partner in enumerate(partners) if partner is None), key=lambda at: _floats(got[at])):
-        candidates = near.get(_exact_part(got[at]), [])
+        candidates = near.get(exact_part(got[at]), [])
         for index, candidate in enumerate(candidates[:_SEARCH_WIDTH]):
             if _equal(wanted[candidate], got[at]):
                 partners[at] = candidates.pop(index)
@@ -77,9 +77,9 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
-def _exact_part(value: Any) -> Any:
+def exact_part(value: Any) -> Any:
     if isinstance(value, tuple):
-        return tuple(map(_exact_part, value))
+        return tuple(map(exact_part, value))
     return float if isinstance(value, float) else value
 
 

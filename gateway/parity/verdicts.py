@@ -14,6 +14,8 @@ class Outcome(StrEnum):
     DIFFERENT = "different"
     TIES = "depends on ties"
     """DuckDB's own answer changes with the order of its input. What does not change is the same."""
+    SAME_ON_SAMPLE = "same on the sample"
+    """Ties could decide the answer, and the rows past the sample could not be searched for them."""
     REFUSED = "refused"
     INVALID = "invalid"
     """The GoogleSQL fails."""
@@ -39,7 +41,7 @@ class Verdict(Report):
 
     @property
     def ok(self) -> bool:
-        return self.outcome in (Outcome.SAME, Outcome.TIES)
+        return self.outcome in (Outcome.SAME, Outcome.TIES, Outcome.SAME_ON_SAMPLE)
 
     @property
     def summary(self) -> str:

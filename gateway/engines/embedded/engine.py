@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -33,13 +34,14 @@ from gateway.io.batches import chunks
 from gateway.io.database import open_duckdb
 from gateway.io.detection import settled_select
 from gateway.io.formats import brief, reading
-from gateway.io.sources import File
+from gateway.io.sources import File, select_of
 from gateway.io.tables import Finder, Source, file_source, find_tables
 from transpiler import Table
 
 _BYTES_A_THREAD = 64 * 10**6
 _STAGING = "duckbq_staging"
 _MISREAD_AS_ARROW = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARIANT")
+_LOST_IN_ARROW = re.compile(r"\b(UUID|U?HUGEINT|ENUM)\b")
 
 
 class EmbeddedEngine(Engine):
@@ -242,6 +244,10 @@ class EmbeddedEngine(Engine):
             if type_ in _MISREAD_AS_ARROW
         }
         unsupported |= source.unsupported
+        casts = {
+            column: type_ for column, type_ in zip(schema.names, types, strict=True) if _LOST_IN_ARROW.search(type_)
+        }
+        source = replace(source, casts=casts) if casts else source
         key = self._store.primary_key(source) if path else ()
         tiebreak = key if unsupported.keys().isdisjoint(key) else ()
         return TableInfo(Table(schema, path, tiebreak, unsupported), handle=source)
@@ -259,6 +265,11 @@ class EmbeddedEngine(Engine):
                 cursor.execute(f"CREATE VIEW IF NOT EXISTS {sql_name(*name)} AS FROM temp.main.{sql_name(alias)}")
         elif isinstance(data, File | str):
             select = source.select or (data.select if isinstance(data, File) else f"FROM {data}")
+            cursor.execute(f"CREATE OR REPLACE TEMP VIEW {sql_name(*name)} AS {select}")
+        elif source.casts and isinstance(data, pa.Table):
+            cursor.register(rows := f"duckbq:rows:{name[0]}", data)
+            casts = {column: f"{sql_name(column)}::{type_}" for column, type_ in source.casts.items()}
+            select = select_of(data.column_names, casts, sql_name(rows))
             cursor.execute(f"CREATE OR REPLACE TEMP VIEW {sql_name(*name)} AS {select}")
         else:
             cursor.register(name[0], data)

@@ -1,10 +1,13 @@
+import datetime as dt
 import math
 from dataclasses import replace
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import gateway
+from gateway.engines.embedded import EmbeddedEngine
 from gateway.parity import read_cases
 from gateway.parity.judging import Answer, judge, schema_difference
 from transpiler import Transpiler
@@ -138,3 +141,99 @@ def test_case_files(tmp_path):
         ("line 12", 12, "SELECT 4"),
         ("bad", 15, "DROP TABLE t"),
     ]
+
+
+TIED = pa.table({"id": [1, 2, 3, 4, 5], "day": [1, 2, 3, 4, 4], "n": [2, 3, 7, 4, 5]})
+RUNNING = "SELECT id, day * 2 AS d, min(n * n) OVER (ORDER BY day DESC ROWS UNBOUNDED PRECEDING) AS low FROM t"
+
+
+@pytest.mark.parametrize(
+    ("low", "ending", "outcome"),
+    [
+        ([4, 9, 16, 16, 16], "", "depends on ties"),
+        ([4, 9, 16, 16, 25], " ORDER BY id", "depends on ties"),
+        ([4, 8, 16, 16, 16], "", "different"),  # in a row with no tie
+        ([9, 4, 16, 16, 16], "", "different"),  # the right values, in the wrong rows
+        ([4, 9, 16, 16, 24], "", "different"),  # what the tie gives in no order
+        ([4, 9, 16, 16, 16], " ORDER BY id DESC", "different"),
+    ],
+)
+def test_a_tie_excuses_only_what_it_can_change(emitting, low, ending, outcome):
+    emitting(f"SELECT id, day * 2, {low}[OFFSET(id - 1)] FROM t ORDER BY id")
+    assert gateway.connect({"t": TIED}, policy="research").parity(RUNNING + ending).outcome == outcome
+
+
+def test_a_tiebreak_may_not_change_what_has_no_tie(monkeypatch):
+    sql = "SELECT id, sum(n) OVER (ORDER BY day) AS total FROM t"
+    transpile = Transpiler.transpile
+    monkeypatch.setattr(
+        Transpiler, "transpile", lambda self, _, *a, **k: transpile(self, sql.replace("day", "day, id"), *a, **k)
+    )
+    assert gateway.connect({"t": TIED}, policy="research", tiebreak={"t": ["id"]}).parity(sql).outcome == "different"
+
+
+@pytest.mark.parametrize(
+    ("sql", "outcome"),
+    [
+        ("SELECT arg_max(n, day) FROM t", "depends on ties"),
+        ("SELECT n FROM t ORDER BY day DESC LIMIT 1", "depends on ties"),
+        ("SELECT arg_max(n, id) FROM t", "same"),
+        ("SELECT sum(n) FROM t", "same"),
+    ],
+)
+def test_ties_past_the_sample(sql, outcome):
+    assert gateway.connect({"t": TIED}, policy="research").parity(sql, rows=3).outcome == outcome
+
+
+@pytest.mark.parametrize("is_passed", [False, True])
+def test_duckdb_reads_the_users_own_frame(monkeypatch, is_passed):
+    frame = pd.DataFrame({"n": [1, 2]})
+    gw, tables = gateway.connect({} if is_passed else {"t": frame}), {"t": frame} if is_passed else None
+    assert gw.parity("SELECT n FROM t WHERE n > 1", tables=tables).rows == 1
+    frame.loc[0, "n"] = 5
+    assert gw.parity("SELECT n FROM t WHERE n > 1", tables=tables).rows == 2
+    misread = pa.table({"n": [7, 7]})
+    monkeypatch.setattr("gateway.connection.tables.to_table", lambda _: misread)
+    monkeypatch.setattr(EmbeddedEngine, "head", lambda self, info, rows: misread)
+    assert gw.parity("SELECT n FROM t WHERE n > 1", tables=tables).outcome == "different"
+
+
+def test_bigquery_is_sampled_without_a_scan(bigquery_server, bigquery_proxy):
+    dataset = bigquery_server.create_dataset({})
+    ticks = pa.table({"day": [dt.date(2026, 1, day) for day in (5, 6, 6)], "n": [1, 2, 3]})
+    bigquery_server.load(f"{dataset}.t", ticks, partition="day", require_filter=True, size=2**40)
+    gw = bigquery_server.connect(dataset, policy="research")
+    sql = "SELECT {} FROM t WHERE day >= DATE '2026-01-01'"
+    outcomes = [
+        gw.parity(sql.format(value), rows=rows, engine="reference").outcome
+        for value, rows in (("sum(n)", 2), ("arg_max(n, day)", 2), ("arg_max(n, day)", 3))
+    ]
+    assert outcomes == ["same", "same on the sample", "depends on ties"]
+    assert not bigquery_proxy.jobs
+
+
+def test_a_tie_after_a_sort_is_found(emitting):
+    sql = "SELECT id, lag(n) OVER (ORDER BY day) AS before FROM (FROM t ORDER BY id LIMIT 5)"
+    outcomes = set()
+    for before in ("7, 4", "5, 7"):
+        emitting(f"SELECT id, [NULL, 2, 3, {before}][OFFSET(id - 1)] FROM t")
+        outcomes.add(gateway.connect({"t": TIED}, policy="research").parity(sql).outcome)
+    assert outcomes == {"same", "depends on ties"}
+
+
+def test_a_view_is_queried_for_its_sample_only_if_that_is_cheap(bigquery_server, bigquery_proxy):
+    dataset = bigquery_server.create_dataset({"small": TIED})
+    bigquery_server.load(f"{dataset}.large", TIED, size=2**33)
+    bigquery_server.run("CREATE VIEW dear AS SELECT * FROM large; CREATE VIEW cheap AS SELECT * FROM small", dataset)
+    gw, before = bigquery_server.connect(dataset, max_bytes="1TB"), len(bigquery_proxy.jobs)
+    dear = gw.parity("SELECT n FROM dear", engine="reference")
+    assert (dear.outcome, len(bigquery_proxy.jobs)) == ("same", before)
+    assert "generated rows for dear" in dear.summary
+    assert gw.parity("SELECT n FROM cheap", engine="reference").rows == 5
+
+
+def test_a_tie_of_many_rows_may_go_a_way_that_no_order_tried(emitting):
+    gw = gateway.connect({"t": pa.table({"id": range(300), "day": [1] * 300})}, policy="research")
+    for chosen in (17, 101):
+        emitting(f"SELECT id, id = {chosen} FROM t")
+        assert gw.parity("SELECT id, row_number() OVER (ORDER BY day) = 1 AS a FROM t").outcome == "depends on ties"
