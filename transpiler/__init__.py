@@ -3,11 +3,12 @@
 from transpiler.api import Transpiler
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.hybrid.split import Part, Sending, Split, row_order_needed
-from transpiler.policy import HYBRID, RESEARCH, STRICT, Policy
+from transpiler.policy import CHECKING, HYBRID, RESEARCH, STRICT, Policy
 from transpiler.query import Parameter, Query, Scan, Splitting
 from transpiler.tables import OrderKey, Table, TableName
 
 __all__ = [
+    "CHECKING",
     "HYBRID",
     "RESEARCH",
     "STRICT",

@@ -37,12 +37,14 @@ class Policy:
     functions: frozenset[str]
     splits: bool = False
     """Whether what BigQuery cannot do runs on a local DuckDB."""
+    portable: bool = True
+    """Whether the gateway refuses local nanoseconds, which BigQuery could not hold."""
 
     def derive(self, name: str, *, allow: Iterable[str] = (), deny: Iterable[str] = ()) -> Policy:
         """A policy with more or fewer relations and functions, each named as a refusal names it."""
         allowed, denied = _split(allow), _split(deny)
         relations, functions = self.relations - denied[0] | allowed[0], self.functions - denied[1] | allowed[1]
-        return Policy(name, relations, functions, self.splits)
+        return Policy(name, relations, functions, self.splits, self.portable)
 
     def check(self, constructs: Iterable[str], functions: Iterable[str] = ()) -> None:
         if banned := set(constructs) - self.relations:
@@ -72,8 +74,10 @@ def _split(names: Iterable[str]) -> tuple[set[str], set[str]]:
 
 STRICT = Policy("strict", _CORE, frozenset(each.name for each in FUNCTIONS.values() if each.strict))
 RESEARCH = Policy("research", _CORE | frozenset(_ADVANCED), frozenset(each.name for each in FUNCTIONS.values()))
-HYBRID = Policy("hybrid", RESEARCH.relations, RESEARCH.functions, splits=True)
-FOR_PARTS = Policy("hybrid", RESEARCH.relations, RESEARCH.functions | {DRAW})
+HYBRID = Policy("hybrid", RESEARCH.relations, RESEARCH.functions, splits=True, portable=False)
+CHECKING = Policy("research", RESEARCH.relations, RESEARCH.functions, portable=False)
+"""For the SQL of checks, which judge data wherever it lies."""
+FOR_PARTS = Policy("hybrid", RESEARCH.relations, RESEARCH.functions | {DRAW}, portable=False)
 """For what a split sends to BigQuery. The user's own policy has judged the whole query."""
 _NAMED = {policy.name: policy for policy in (STRICT, RESEARCH, HYBRID)}
 
