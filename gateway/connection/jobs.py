@@ -149,5 +149,8 @@ class _Counted(Execution):
         self._job.rows_fetched += table.num_rows
         return table
 
+    def in_place(self) -> Request | None:
+        return self._execution.in_place()
+
     def close(self) -> None:
         self._execution.close()

@@ -17,7 +17,7 @@ from gateway.connection.jobs import Job
 from gateway.core import forks
 from gateway.core.errors import ClosedError, GatewayError
 from gateway.core.text import count_of, for_terminal, format_bytes
-from gateway.engines.base import Batches, Execution, Statistics
+from gateway.engines.base import Batches, Execution, Request, Statistics
 from gateway.io import writers
 from gateway.io.database import converter
 from gateway.render import display
@@ -156,6 +156,11 @@ class Result:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return pa.RecordBatchReader.from_batches(self.schema, iter(self)).__arrow_c_stream__(requested_schema)
+
+    def in_place(self) -> Request | None:
+        """For `gw.writer.save`: a query that reads these rows where they lie, if that is in BigQuery."""
+        self._check_open()
+        return self._execution.in_place()
 
     def close(self) -> None:
         """Cancels the job if it still runs, and frees its threads and rows."""

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -20,6 +21,7 @@ _LIFETIME = timedelta(hours=24)
 _REUSED_SECONDS = 18 * 3600  # a job may run for six hours
 _KEPT_IN_MEMORY = 8
 _HASHED_ROWS = 2**16
+_POSITION = "duckbq_position"
 
 
 def temporary_name() -> str:
@@ -37,14 +39,20 @@ class Uploads:
 
     def table_of(self, rows: pa.Table) -> TableInfo:
         if not self._engine.runs_googlesql:  # DuckDB reads the frame where it is
-            return self._engine.stage(rows, temporary_name(), _LIFETIME)
+            return self._staged(rows)
         key = _digest(rows), int((time.time() - self._began) // _REUSED_SECONDS)
         with self._lock:
             if key not in self._tables:
                 if not self._engine.is_billed and len(self._tables) >= _KEPT_IN_MEMORY:
                     del self._tables[next(iter(self._tables))]
-                self._tables[key] = self._engine.stage(rows, temporary_name(), _LIFETIME)
+                self._tables[key] = self._staged(rows)
             return self._tables[key]
+
+    def _staged(self, rows: pa.Table) -> TableInfo:
+        """With each row's position, as a frame has an order."""
+        numbered = rows.append_column(pa.field(_POSITION, pa.int64(), nullable=False), pa.arange(0, rows.num_rows))
+        info = self._engine.stage(numbered, temporary_name(), _LIFETIME)
+        return replace(info, table=replace(info.table, row_order=(_POSITION,), hidden=(_POSITION,)))
 
     def close(self) -> None:
         while self._tables:

@@ -1,28 +1,39 @@
-"""The explicit way to write. It takes Arrow data, and no query text can reach it."""
+"""The explicit way to write. The caller names each table, and no query text can."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, Protocol, Unpack, runtime_checkable
 
 import pyarrow as pa
 
-from gateway.connection.connection import Connection
+from gateway.connection.connection import Connection, Options
+from gateway.connection.saving import Saving
 from gateway.connection.staged import Staged
 from gateway.connection.uploads import temporary_name
 from gateway.core.errors import BadInputError
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
-from gateway.engines.base import Merge, Statistics
+from gateway.engines.base import Destination, Merge, Name, Parameters, Statistics
 from gateway.io.frames import to_rows
 from gateway.io.sources import File
 
 
+@runtime_checkable
+class Source(Protocol):
+    """A session, which knows the tables that its queries and relations name."""
+
+    def hand_over(
+        self, query: Any, take: Callable[..., Statistics], connection: Connection, table: Name
+    ) -> Statistics: ...
+
+
 class Writer:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, session: Source | None = None) -> None:
+        self._session = session
         self._connection = connection
         self._engine = connection.engine
 
@@ -52,6 +63,36 @@ class Writer:
                 self._check_keys(merge, rows)
                 ready.append((parse_name(merge.table), replace(merge, rows=rows.info)))
             return self._connection.merge(ready) if ready else Statistics(self._engine.name)
+
+    def save(
+        self,
+        rows: Any,
+        table: str,
+        parameters: Parameters = None,
+        *,
+        partition_by: str | None = None,
+        partition_unit: str = "day",
+        cluster_by: Sequence[str] = (),
+        replace: bool = False,
+        **options: Unpack[Options],
+    ) -> Statistics:
+        """Makes a lasting table, whole or not at all. Rows that are in BigQuery stay there.
+
+        `rows` is a SELECT, with the `parameters` and options of `query`; a result; a session's relation; or whatever
+        `stage` takes or gives.
+        """
+        name = self._connection.preparer.resolve(parse_name(table))
+        destination = Destination(name, partition_by, partition_unit, cluster_by, replace)
+
+        def take(rows: Any, parameters: Parameters, **followed: Unpack[Options]) -> Statistics:
+            return Saving(self._connection, self.stage, destination, followed | options).save(rows, parameters)
+
+        session = self._session if isinstance(rows, str) else getattr(rows, "_con", None)  # a relation's connection
+        if not isinstance(session, Source):
+            return take(rows, parameters)
+        if parameters is not None or "tables" in options:
+            raise BadInputError("In a session, save a relation that has its values: con.sql(query, params=...).")
+        return session.hand_over(rows, take, self._connection, parse_name(table))
 
     def _check_keys(self, merge: Merge, rows: Staged) -> None:
         if isinstance(merge.key, str) or isinstance(merge.replace_by, str) or not merge.key:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from gateway.core.errors import UnsupportedError
+from gateway.core.errors import BadInputError, UnsupportedError
 from gateway.io.sources import File, read_batches
 from transpiler import Parameter, Query, Table
 
@@ -97,6 +97,20 @@ class Merge:
     """Whether rows may share a key. All of them then replace all the rows that have it."""
 
 
+@dataclass(frozen=True)
+class Destination:
+    """A lasting table to make. Only BigQuery has partitions and clusters."""
+
+    name: Name
+    partition_by: str | None = None
+    partition_unit: str = "day"
+    cluster_by: Sequence[str] = ()
+    replace: bool = False
+
+    def taken(self) -> BadInputError:
+        return BadInputError(f"Nothing was written: {'.'.join(self.name)} exists. To overwrite it, pass replace=True.")
+
+
 class Execution(ABC):
     """A query that has run, and its rows."""
 
@@ -109,6 +123,10 @@ class Execution(ABC):
 
     def table(self) -> pa.Table:
         return pa.Table.from_batches(self.batches(), self.schema)
+
+    def in_place(self) -> Request | None:
+        """A query that reads these rows where they lie, if that is in BigQuery."""
+        return None
 
     @abstractmethod
     def close(self) -> None:
@@ -172,6 +190,10 @@ class Engine(ABC):
     def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
         """Applies all merges or none, creating a table that is missing. Keys are unique unless `repeats`."""
         raise UnsupportedError(f"The {self.name} engine cannot write to tables.")
+
+    @abstractmethod
+    def save(self, request: Request, destination: Destination, limits: Limits) -> Statistics:
+        """Makes a lasting table of a query's rows, whole or not at all."""
 
     @abstractmethod
     def close(self) -> None: ...

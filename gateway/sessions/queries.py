@@ -92,6 +92,13 @@ class Queries:
                 return staged.rows
         return int(self._local.rows(f"INSERT INTO {table.name} {prepared.sql}", prepared.values)[0][0])
 
+    def hand_over(self, sql: str, take: Callable[..., _T], *, is_local: bool) -> _T:
+        """`take` is called as `Connection.query` is, or with the rows themselves if they are, or must be, local."""
+        prepared = self._prepare(sql, None, is_ours=False) if self.reads_remote(sql) and not is_local else None
+        if isinstance(prepared, _Prepared):
+            return self._ask(take, prepared)
+        return take(self._local.arrow(*self.select(sql)), None)
+
     def explain(self, sql: str, values: Values = None) -> str:
         prepared = self._prepare(sql, values, is_ours=False, runs=False)
         assert isinstance(prepared, _Prepared)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
@@ -11,6 +12,7 @@ import duckdb
 from duckdb import _relation, _seam
 
 from gateway.connection.connection import Connection
+from gateway.connection.writer import Writer
 from gateway.core import forks
 from gateway.core.text import sql_name, sql_text
 from gateway.sessions.catalog import Shared
@@ -72,6 +74,30 @@ class Session:
     @property
     def rowcount(self) -> int:
         return self._duckdb.rowcount if self._rowcount is None else self._rowcount
+
+    @property
+    def writer(self) -> Writer:
+        """The connection's, whose `save` also knows this session's tables."""
+        return Writer(self._shared.connection, self)
+
+    def hand_over(self, query: Any, take: Callable[..., _T], connection: Connection, table: tuple[str, ...]) -> _T:
+        """Gives the writer of a connection the rows of a relation, or of a SELECT, to save as `table`."""
+        name = f"duckbq_saved_{os.urandom(4).hex()}"
+        if not isinstance(query, str):
+            self.register(name, query)
+        elif len(statements := statements_of(query)) == 1:
+            self.sql(f"CREATE TEMP VIEW {name} AS {statements[0]}")
+        else:
+            raise SessionRefusalError("Only one SELECT can be saved.")
+        try:
+            with self._router.guarded():
+                is_foreign = connection is not self._shared.connection
+                saved = self._router.queries.hand_over(f"FROM {name}", take, is_local=is_foreign)
+                self._router.catalog.declare([table], refresh=True)
+                return saved
+        finally:
+            with suppress(duckdb.TransactionException):  # its rollback does as much
+                self.sql(f"DROP VIEW IF EXISTS {name}")
 
     def execute(self, query: str | duckdb.Statement, parameters: Values = None) -> Self:
         self._rowcount = None

@@ -142,7 +142,9 @@ class Catalog:
     def head(self, info: TableInfo, rows: int) -> pa.Table | None:
         """A plain table's first rows, which are free to list, in the columns that can be read."""
         address = info.handle
-        if not isinstance(address, Address) or info.kind != "table" or info.pseudo_columns or self.has_changed([info]):
+        if not isinstance(address, Address) or info.kind != "table" or address.table.endswith("*"):
+            return None
+        if self.has_changed([info]):
             return None
         fields = [field for field in self._entries[address].fields if field["name"] not in info.table.unsupported]
         schema = result_schema(fields)

@@ -18,8 +18,8 @@ from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 from gateway.core.errors import BadInputError, IncompleteResultError, QueryFailedError, StaleSchemaError
 from gateway.core.googlesql import without_literals
 from gateway.core.settings import Settings
-from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Request, Statistics, TableInfo
-from gateway.engines.bigquery import clients, merging
+from gateway.engines.base import Destination, Engine, Execution, Limits, Merge, Name, Request, Statistics, TableInfo
+from gateway.engines.bigquery import clients, merging, saving
 from gateway.engines.bigquery.api import Api, Resource, explained_errors, having_billed
 from gateway.engines.bigquery.catalog import DATASET, PROJECT, Address, Catalog
 from gateway.engines.bigquery.execution import BigQueryExecution, Storage
@@ -202,6 +202,12 @@ class BigQueryEngine(Engine):
     @explained_errors()
     def merge(self, merges: Sequence[tuple[Name, Merge]], limits: Limits) -> Statistics:
         return merging.merge(self._jobs, self._catalog, merges, limits)
+
+    @explained_errors()
+    def save(self, request: Request, destination: Destination, limits: Limits) -> Statistics:
+        self._check_tables(request)
+        with _naming_expired_tables(request):
+            return saving.save(self._jobs, self._catalog, request.query, destination, limits)
 
     def close(self) -> None:
         self._jobs.closed = True

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
+from substrait.plan_pb2 import Plan
 
 from gateway.core.errors import ClosedError, IncompleteResultError, QueryFailedError, QueryTimeoutError
-from gateway.engines.base import Batches, Execution
+from gateway.engines.base import Batches, Execution, Request
 from gateway.engines.bigquery.api import Api, Resource, explained_errors
+from gateway.engines.bigquery.catalog import Address
 from gateway.engines.bigquery.failures import ExpiredError, ServiceError
 from gateway.engines.bigquery.job import Job
 from gateway.engines.bigquery.pages import decode_page
@@ -59,6 +61,7 @@ class BigQueryExecution(Execution):
         self._restore: Callable[[pa.RecordBatch], pa.RecordBatch] | None = query.restore if query else None
         self._is_ordered = bool(query and query.ordered)
         self._stream_count = storage.streams if query and not query.ordered else 1
+        self._is_encoded = bool(query and query.encoded)
         self._on_close = on_close
         self._downloads: weakref.WeakSet[Download] = weakref.WeakSet()
         self._closed = False
@@ -85,6 +88,14 @@ class BigQueryExecution(Execution):
                 f"Job {self.statistics.job_id} made {self._total_rows:,} rows, but {received:,} arrived. "
                 "Discard them, and read the result again."
             )
+
+    def in_place(self) -> Request | None:
+        self._check_open()
+        with explained_errors():
+            if not (table := self._job.destination):
+                return None
+        sql = f"SELECT * FROM `{Address.of(table)}`"
+        return Request(Query(sql, self.schema, Plan(), "", encoded=self._is_encoded), None, {})
 
     def close(self) -> None:
         self._closed = True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 from gateway.core.errors import BadInputError, UnsupportedError
 from gateway.engines.bigquery.api import Resource
 from gateway.engines.bigquery.types import (
+    COLUMN_NAME,
     declared_type,
     is_repeated,
     kind_of,
@@ -24,12 +24,6 @@ from gateway.engines.bigquery.types import (
     value_text,
 )
 
-# https://cloud.google.com/bigquery/docs/schemas#column_names
-_COLUMN_NAME = re.compile(
-    r"(?!_TABLE_|_FILE_|_PARTITION|_ROW_TIMESTAMP|__ROOT__|_COLIDENTIFIER|_CHANGE_(?:SEQUENCE_NUMBER|TYPE|TIMESTAMP))"
-    r"[\w &%=+:'<>#|-]{1,300}",
-    re.IGNORECASE,
-)
 _ROW_GROUP_BYTES = 16 * 2**20
 _JSON_ROWS = 10_000
 PARTITIONING_TYPES = {"DATE", "DATETIME", "TIMESTAMP", "INT64"}
@@ -44,7 +38,7 @@ class Spool:
             raise BadInputError(f"To BigQuery, which ignores case, two of these columns are one: {schema.names}.")
         for column in schema:
             try:
-                if not _COLUMN_NAME.fullmatch(column.name):
+                if not COLUMN_NAME.fullmatch(column.name):
                     raise UnsupportedError("BigQuery does not allow this column name.")
                 self.fields.append(stored_field(column.name, column.type))
             except UnsupportedError as error:

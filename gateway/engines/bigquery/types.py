@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
@@ -12,6 +13,12 @@ import pyarrow as pa
 from gateway.core.errors import UnsupportedError
 from gateway.engines.bigquery.api import Resource
 
+# https://cloud.google.com/bigquery/docs/schemas#column_names
+COLUMN_NAME = re.compile(
+    r"(?!_TABLE_|_FILE_|_PARTITION|_ROW_TIMESTAMP|__ROOT__|_COLIDENTIFIER|_CHANGE_(?:SEQUENCE_NUMBER|TYPE|TIMESTAMP))"
+    r"[\w &%=+:'<>#|-]{1,300}",
+    re.IGNORECASE,
+)
 _ALIASES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 _SCALARS = {
     "BOOL": pa.bool_(),

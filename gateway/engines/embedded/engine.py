@@ -25,7 +25,18 @@ from gateway.core.errors import BadInputError, QueryFailedError, TableNotFoundEr
 from gateway.core.names import folded
 from gateway.core.settings import Settings
 from gateway.core.text import sql_name, sql_text
-from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
+from gateway.engines.base import (
+    Destination,
+    Engine,
+    Execution,
+    Limits,
+    Merge,
+    Name,
+    Parameters,
+    Request,
+    Statistics,
+    TableInfo,
+)
 from gateway.engines.embedded.definitions import Definitions, mentioned_in
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import apply_merge
@@ -196,6 +207,24 @@ class EmbeddedEngine(Engine):
             self._finders = {key: finders for key, finders in self._finders.items() if key not in frames}
             self._described.clear()
         return Statistics(self.name)
+
+    def save(self, request: Request, destination: Destination, limits: Limits) -> Statistics:
+        query = request.query
+        with self._lock, self._connection.cursor() as cursor, _writing():
+            key = _match(".".join(destination.name), self._finders)
+            if self._files or (key and isinstance(self._finders[key][0]().data, File)):
+                raise UnsupportedError("A table cannot be saved among files. Write one with the result's to_parquet.")
+            self._store.open_for_writing(any(each.is_running for each in self._executions))
+            if (key or self._store.find(destination.name)) and not destination.replace:
+                raise destination.taken()
+            table = self._store.place_for(cursor, destination.name)
+        sql = f"CREATE {'OR REPLACE ' * destination.replace}TABLE {table} AS FROM ({query.duckdb_sql}\n)"
+        rows = self.execute(sql, request.parameters, request.tables, limits.timeout, None, query.time_zone).write()
+        with self._lock:
+            self._store.open_for_writing()  # which lists its tables anew
+            self._finders.pop(key or "", None)
+            self._described.clear()
+        return Statistics(self.name, total_rows=rows)
 
     def close(self) -> None:
         self._connection.close()

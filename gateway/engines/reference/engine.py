@@ -15,7 +15,7 @@ from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
 
 from gateway.core.errors import QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.core.googlesql import STRING_OR_COMMENT
-from gateway.engines.base import Batches, Engine, Execution, Limits, Name, Request, Statistics, TableInfo
+from gateway.engines.base import Batches, Destination, Engine, Execution, Limits, Name, Request, Statistics, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.engines.reference import dialect, values
 from gateway.engines.reference.catalog import Catalog
@@ -70,6 +70,11 @@ class ReferenceEngine(Engine):
 
     def stage_file(self, file: File, name: str, expires: timedelta) -> TableInfo:
         return self._local.stage_file(file, name, expires)
+
+    def save(self, request: Request, destination: Destination, limits: Limits) -> Statistics:
+        rows = self._local.stage(self.run(request, limits).table(), "saved", timedelta.max)
+        local = Request(replace(request.query, duckdb_sql="FROM saved"), None, {("saved",): rows})
+        return replace(self._local.save(local, destination, limits), engine=self.name)
 
     def drop(self, staged: TableInfo) -> None:
         if not staged.table.types:

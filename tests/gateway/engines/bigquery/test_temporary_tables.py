@@ -56,12 +56,21 @@ class TestLargeFrames:
     def test_each_content_is_uploaded_once_and_dropped_on_close(self, gw, proxy):
         totals = [gw.query(self.SUM, tables=self.frame(start)).to_pylist()[0]["total"] for start in (0, 2, 0)]
         assert (totals, self.loads(proxy), len(tables_left(proxy))) == ([5, 4, 5], 2, 2)
+        gw.close()
+        assert not tables_left(proxy)
 
     def test_and_again_before_it_expires(self, gw, proxy, monkeypatch):
         gw.query(self.SUM, tables=self.frame())
         monkeypatch.setattr(uploads, "_REUSED_SECONDS", 1e-3)
         gw.query(self.SUM, tables=self.frame())
         assert self.loads(proxy) == 2
+
+    @pytest.mark.parametrize("engine", ["embedded", "bigquery"])
+    def test_its_rows_keep_their_order(self, gw, engine):
+        on = gw if engine == "bigquery" else gateway.connect({}, policy="research")
+        falling = {"frame": pa.table({"n": pa.arange(MAX_FRAME_ROWS, -1, -1)})}
+        assert on.query("FROM frame LIMIT 2", tables=falling).to_pylist() == [{"n": 10_000}, {"n": 9999}]
+        assert list(on.query("SELECT last(n) FROM frame", tables=falling).rows()) == [(0,)]
 
     @pytest.mark.parametrize("engine", ["embedded", "reference"])
     def test_on_the_local_engines(self, engine):
