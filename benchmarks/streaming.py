@@ -1,19 +1,27 @@
 """Streaming from the local BigQuery server: the gateway beside Google's clients, used bare and tuned by hand.
 
-Each time runs from sending the query to the last row, and includes the server's work on the same machine.
+Unless it says otherwise, a time runs from sending the query to the last row. It includes the
+server's work on the same machine.
 """
 
 from __future__ import annotations
 
+import itertools
+import multiprocessing
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing.connection import Connection
 
 import duckdb
-from google.cloud.bigquery_storage_v1 import types
+import grpc
+from google.cloud.bigquery_storage_v1 import BigQueryReadClient, types
+from google.cloud.bigquery_storage_v1.services.big_query_read.transports import BigQueryReadGrpcTransport
 
 from benchmarks.harness import best_seconds, duration, is_quick, print_markdown, ratio, run_process
+from tests.support.bigquery_link import delayed
 from tests.support.bigquery_proxy import Proxy
 from tests.support.bigquery_server import LocalBigQuery, local_bigquery
 
@@ -83,6 +91,40 @@ def report_speed(server: LocalBigQuery, dataset: str, table: str, rows: int, rou
     )
 
 
+def report_distance(server: LocalBigQuery, dataset: str, table: str, rows: int, rounds: int) -> None:
+    lines = []
+    for milliseconds, streams in itertools.product((30, 100), (1, STREAMS)):
+        with delayed(server.storage_endpoint, milliseconds / 1000) as far:
+            seconds = time_downloads(server, far, f"SELECT * FROM {dataset}.{table}", rows, streams, rounds)
+        speeds = [f"{rows / time:,.0f}" for time in seconds.values()]
+        lines.append([f"{milliseconds} ms", streams, *speeds, ratio(seconds["google"], seconds["duckbq"])])
+    print_markdown(
+        f"Downloading {rows:,} rows of a finished query from afar, in rows/s",
+        ["Round trip", "Streams", "duckbq", "Google's client, with gRPC's growing window", "duckbq's speed against it"],
+        lines,
+    )
+
+
+def time_downloads(server: LocalBigQuery, far: str, sql: str, rows: int, streams: int, rounds: int) -> dict[str, float]:
+    with (
+        grpc.insecure_channel(far, [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]) as channel,
+        server.connect("", storage_client=None, storage_endpoint=far, streams=streams) as gw,
+    ):
+        googles = BigQueryReadClient(transport=BigQueryReadGrpcTransport(channel=channel))
+        result = gw.query(sql)
+        destination = server.client.get_table(server.client.get_job(result.statistics.job_id).destination)
+
+        def read_with_googles() -> int:
+            return sum(
+                map(len, server.client.list_rows(destination).to_arrow_iterable(googles, max_stream_count=streams))
+            )
+
+        readers = {"duckbq": lambda: sum(map(len, result)), "google": read_with_googles}
+        seconds = best_seconds({name: partial(expect, rows, read) for name, read in readers.items()}, rounds)
+        server.client.delete_table(destination)
+        return seconds
+
+
 def report_memory(server: LocalBigQuery, dataset: str, sizes: dict[str, int]) -> None:
     peaks = {}
     for table, rows in sizes.items():
@@ -119,16 +161,45 @@ def expect(rows: int, read: Callable[[], int]) -> None:
         raise RuntimeError(f"{received:,} rows arrived, not {rows:,}")
 
 
+def serve(sizes: dict[str, int], parent: Connection) -> None:
+    with local_bigquery() as server:
+        parent.send((server.endpoint, server.storage_endpoint, load_ticks(server, sizes)))
+        with suppress(EOFError):
+            parent.recv()
+
+
+def load_ticks(server: LocalBigQuery, sizes: dict[str, int]) -> str:
+    dataset = server.create_dataset()
+    for table, rows in sizes.items():
+        server.load(f"{dataset}.{table}", duckdb.sql(TICKS.format(rows=rows)).to_arrow_table(), bulk=True)
+    return dataset
+
+
+@contextmanager
+def server_apart(sizes: dict[str, int]) -> Iterator[tuple[LocalBigQuery, str]]:
+    """In a process of its own, so that it takes no turns with the readers' threads."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=serve, args=(sizes, theirs))
+    process.start()
+    theirs.close()
+    try:
+        endpoint, storage_endpoint, dataset = ours.recv()
+        yield LocalBigQuery(endpoint, storage_endpoint), dataset
+    finally:
+        ours.close()
+        process.join()
+
+
 def main() -> None:
     quick = is_quick(__doc__)
     sizes = {"ticks": 50_000, "many_ticks": 500_000} if quick else {"ticks": 1_000_000, "many_ticks": 10_000_000}
-    with local_bigquery() as server:
-        dataset = server.create_dataset()
-        for table, rows in {"tiny": 1000, **sizes}.items():
-            server.load(f"{dataset}.{table}", duckdb.sql(TICKS.format(rows=rows)).to_arrow_table(), bulk=True)
+    with server_apart(sizes) as (server, dataset):
         report_speed(server, dataset, "ticks", sizes["ticks"], rounds=1 if quick else 5)
+        report_distance(server, dataset, "many_ticks", sizes["many_ticks"], rounds=1 if quick else 3)
         report_memory(server, dataset, sizes)
-        report_small_query(server, dataset)
+    with local_bigquery() as server:
+        report_small_query(server, load_ticks(server, {"tiny": 1000}))
 
 
 if __name__ == "__main__":
