@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
+import pyarrow as pa
+
 from gateway.connection.like import Likeness
 from gateway.connection.staged import Staged
 from gateway.connection.uploads import Uploads
@@ -55,6 +57,7 @@ class Preparer:
         self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
         self._tiebreaks = settings.tiebreak
         self._row_orders = settings.row_order
+        self._partitions = {name: [column] for name, column in settings.partitions.items()}
 
     def prepare(
         self,
@@ -146,7 +149,7 @@ class Preparer:
         return TableInfo(Table(rows.schema, rows=rows))
 
     def _declared(self, name: Name, info: TableInfo, sql: str) -> TableInfo:
-        """Adds the table's tiebreak and row order, and the pseudo-columns that the query mentions."""
+        """Adds the table's tiebreak, row order and partition column, and the pseudo-columns that the query mentions."""
         table = info.table
         if table.types:  # a stored result has its own order, whatever it is called
             return info
@@ -157,7 +160,17 @@ class Preparer:
             table = replace(table, tiebreak=tuple(_column("tiebreak", name, table, each) for each in columns))
         if columns := self._declaration(self._row_orders, name, table.path):
             table = replace(table, row_order=tuple(_order_key(name, table, each) for each in columns))
+        if not self._is_remote and (columns := self._declaration(self._partitions, name, table.path)):
+            table = replace(table, partition=_partition_column(name, table, *columns))
         return info if table is info.table else replace(info, table=table)
+
+    def check_partitions(self) -> None:
+        for declared in () if self._is_remote else self._partitions:
+            name = parse_name(declared)
+            try:
+                self._declared(name, self.look_up(name, refresh=False), "")
+            except TableNotFoundError as error:
+                raise BadInputError(f"partitions: {error}") from None
 
     def _declaration(self, setting: Mapping[str, Sequence[str]], name: Name, path: str | None) -> Sequence[str]:
         """A declaration belongs to the table, whichever of its names a query uses."""
@@ -177,6 +190,14 @@ def _column(setting: str, name: Name, table: Table, column: str) -> str:
         if folded(each) == folded(column):
             return str(each)
     raise BadInputError(f"{setting}: {'.'.join(name)} has no column {column}.")
+
+
+def _partition_column(name: Name, table: Table, declared: str) -> str:
+    column = _column("partitions", name, table, declared)
+    type_ = table.schema.field(column).type
+    if not (pa.types.is_date(type_) or pa.types.is_timestamp(type_) or pa.types.is_integer(type_)):
+        raise BadInputError(f"partitions: {'.'.join(name)}.{column} is {type_}, not a date, a timestamp or an integer.")
+    return column
 
 
 def _order_key(name: Name, table: Table, key: str) -> OrderKey:

@@ -34,6 +34,8 @@ def open_connection(
     likeness = likeness_of(like)
     given = {"policy": None if isinstance(policy, Policy) else policy}
     settings = load_settings({**options, **given, "time_zone": options.get("time_zone") or likeness.time_zone})
+    # A settings file describes its own target, and applies to others only where they have its tables.
+    declares_tables = target is None or bool(options.get("partitions"))
     if target is None:
         target = settings.target
     if target is None:
@@ -47,7 +49,14 @@ def open_connection(
             engine = _remote_engine(target, settings, client, storage_client)
         else:
             engine = _local_engine(_local(target, filesystem), settings, definitions, create)
-    return Connection(engine, transpiler, settings, likeness)
+    connection = Connection(engine, transpiler, settings, likeness)
+    try:
+        if declares_tables:
+            connection.preparer.check_partitions()
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 def _remote_engine(target: str, settings: Settings, client: Any, storage_client: Any) -> Engine:

@@ -38,6 +38,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     tiebreak: dict[str, tuple[str, ...]] = {}
     row_order: dict[str, tuple[str, ...]] = {}
     """The columns by which each table's rows lay in the user's files. One may end in ` DESC`."""
+    partitions: dict[str, str] = {}
+    """The column that each local table would be partitioned by. On BigQuery the table's own metadata decides."""
     timeout: _Seconds | None = None
     """How long a query may run."""
     memory_limit: _Bytes | None = None
