@@ -34,7 +34,7 @@ class Table:
     unsupported: Mapping[str, str] = field(default_factory=dict)
     """Columns of `schema` that no query may read, each with the reason."""
     rows: pa.Table | None = field(default=None, compare=False)
-    """The contents of a small local table, which then travel with the query."""
+    """The contents of a small local table, which then travel with the query. They are copied."""
     row_order: tuple[str | OrderKey, ...] = ()
     """The order in which DuckDB would meet the rows, which `first(x)` and its kin follow. It implies the tiebreak."""
     hidden: tuple[str, ...] = ()
@@ -44,14 +44,16 @@ class Table:
     types: tuple[Type, ...] = ()
     """Only of a `Query.stored`: each column's DuckDB type, of which Arrow's does not tell all."""
     _digest: bytes = field(default=b"", init=False, repr=False)
-    """Of `rows` as they were. Arrow's own equality takes -0.0 for 0.0, and NumPy can edit the memory under a table."""
+    """Of `rows`, since Arrow's own equality takes -0.0 for 0.0."""
 
     def __post_init__(self) -> None:
         if self.rows is not None:
             sink = pa.BufferOutputStream()
             with pa.ipc.new_stream(sink, self.rows.schema) as stream:
                 stream.write_table(self.rows)
-            object.__setattr__(self, "_digest", hashlib.sha256(sink.getvalue()).digest())
+            copy = sink.getvalue()
+            object.__setattr__(self, "rows", pa.ipc.open_stream(copy).read_all())
+            object.__setattr__(self, "_digest", hashlib.sha256(copy).digest())
 
     @cached_property
     def visible(self) -> pa.Schema:

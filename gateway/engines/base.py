@@ -11,7 +11,8 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from gateway.core.errors import BadInputError, UnsupportedError
-from gateway.io.sources import File, read_batches
+from gateway.io.detection import read_batches
+from gateway.io.sources import File
 from transpiler import Parameter, Query, Table
 
 Name = tuple[str, ...]

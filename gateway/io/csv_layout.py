@@ -114,8 +114,9 @@ def _count_titles(path: Path, rows: list[list[str]], width: int) -> int:
         return len(row) < width or is_padded or (is_note and len(row) > width) or not "".join(row).strip()
 
     titles = next((at for at, row in enumerate(rows) if not may_be_title(row)), 0)
-    while rows[titles][:1] and rows[titles][0].startswith("# ") and _has_header(rows[titles + 1 :]):
-        titles += 1
+    below = next((at for at in range(titles, len(rows)) if any(rows[at]) and not rows[at][0].startswith("# ")), titles)
+    if _has_header(rows[below:]) or not (any(rows[below - 1]) or any(map(is_value, rows[below]))):
+        titles = below  # comments as wide as the header, which `# symbol,price` above data is not
     header, has_header = rows[titles], _has_header(rows[titles:])
     for at, row in enumerate(rows[:titles]):
         filled = [cell for cell in row if cell.strip()]

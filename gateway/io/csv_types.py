@@ -44,10 +44,10 @@ def select_csv(file: File, given: dict[str, Any], cursor: duckdb.DuckDBPyConnect
     for name, column in columns.items():
         if types[name] == "BIGINT" and not is_small:
             casts[name] = csv_values.whole_number(column)
-        elif types[name] == "DOUBLE" and point == "," != layout.separator:
+        elif types[name] == "DOUBLE" and point == ",":
             dotted = [cell for cell in heads.get(name, ()) if "." in cell]
             if dotted and all(map(csv_values.TWO_READINGS.fullmatch, dotted)):
-                casts[name] = csv_values.two_readings(column)
+                casts[name] = csv_values.two_readings(column, ".")
     texts = [name for name in columns if name in doubtful]
     types |= chosen | dict.fromkeys([*casts, *texts], "VARCHAR")
     options |= {"types": types, "union_by_name": True} if len(layouts) > 1 else {"columns": types, "auto_detect": False}
@@ -83,9 +83,10 @@ def _sniff_types(
     options["escape"] = "\\" if sniffed["Escape"] == "\\" else options["quote"]
     types = {column["name"]: column["type"] for column in sniffed["Columns"]}
     # The sniffer picks an order for day and month unasked, so only the dates that it found year first are left to it.
-    settled = set()
+    settled: set[str] = set()
+    has_format = "dateformat" in options  # with which it takes the other dates for timestamps
     for option, kind in (("DateFormat", "DATE"), ("TimestampFormat", "TIMESTAMP")):
-        if option.lower() in options or (sniffed[option] or "%Y").startswith("%Y"):
+        if option.lower() in options or (not has_format and (sniffed[option] or "%Y").startswith("%Y")):
             settled |= {name for name in types if types[name] == kind}
             options |= {option.lower(): options.get(option.lower(), sniffed[option])} if sniffed[option] else {}
     if others:

@@ -96,9 +96,9 @@ def whole_number(column: Column) -> str:
     return f"CASE WHEN {is_fraction} THEN {error} ELSE coalesce(TRY_CAST({cell} AS BIGINT), {error}) END"
 
 
-def two_readings(column: Column) -> str:
+def two_readings(column: Column, mark: str) -> str:
     problem = "where the mark may be a decimal one or part thousands. Save the numbers without thousands separators"
-    return column.converted("NULL::DOUBLE", problem)
+    return column.converted("NULL::DOUBLE", problem, {"thousands": mark, "decimal_separator": ".,".replace(mark, "")})
 
 
 def _number(column: Column, cells: Sequence[str], point: str | None) -> str | None:
@@ -120,7 +120,7 @@ def _number(column: Column, cells: Sequence[str], point: str | None) -> str | No
     used = set(".,").intersection("".join(amounts))
     # Other columns may settle a comma. They never make thousands of a point, which DuckDB reads as a decimal one.
     if len(marks) == 2 and used and (point is None or len(used) == 2 or (used, point) == ({"."}, ",")):
-        return two_readings(column)
+        return two_readings(column, min(used))
     mark = marks[0] if len(marks) == 1 else point or "."
     is_whole = bool(marks) and mark not in used
     bare = f"trim(replace({column.text}, '{symbol}', ''))" if symbol else column.text

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import os
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from gateway.core.errors import BadInputError
 from gateway.core.text import sql_name, sql_text
+from gateway.io.batches import BATCH_ROWS
+from gateway.io.database import converter
 from gateway.io.folders import check_one_table, kind_of, partition_keys
-from gateway.io.formats import format_of
+from gateway.io.formats import format_of, reading
 from gateway.io.sources import File, select_of
+from gateway.io.tables import found_files
 from gateway.io.text_files import TextFile
 
 _SCHEMAS = """
@@ -56,6 +63,18 @@ def settled_select(file: File, cursor: duckdb.DuckDBPyConnection, root: Path | N
     return select
 
 
+def read_batches(file: File) -> pa.RecordBatchReader:
+    cursor, (found, root) = converter("UTC"), found_files(file)
+    with reading(file.path):
+        reader = cursor.sql(settled_select(found, cursor, root)).to_arrow_reader(BATCH_ROWS)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with cursor, reading(file.path):
+            yield from reader
+
+    return pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+
 def _select_parquet(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     groups = [names for (names,) in cursor.sql(_SCHEMAS.format(File(file.paths).call("parquet_schema"))).fetchall()]
     if len(groups) == 1:
@@ -92,8 +111,8 @@ def _select_json(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     try:
         types = whole.types(cursor)
     except duckdb.InvalidInputException as error:
-        if "Malformed JSON" in str(error):
-            whole.with_options(format="newline_delimited").types(cursor)  # which names the line
+        for path in [path for path in paths if f'Malformed JSON in file "{path}"' in str(error)]:
+            _name_malformed_line(path)
         raise
     file = file if file.types(cursor) == types else whole
     refused = {}
@@ -107,6 +126,23 @@ def _select_json(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
             )
             refused[name] = _refusal(name, types[name], problem)
     return select_of(types, refused, file.reader)
+
+
+def _name_malformed_line(path: Path) -> None:
+    """DuckDB counts values, or else the lines that are not blank."""
+    decoder, text, start = json.JSONDecoder(), "", 0
+    for number, line in chain.from_iterable(TextFile(path).numbered_lines()):
+        text, start = f"{text}{line}\n", start if text else number
+        if not line.startswith((" ", "\t")) or start == number:  # an indented value goes on
+            try:
+                while text := text.strip():
+                    text = text[decoder.raw_decode(text)[1] :]
+            except json.JSONDecodeError as error:
+                if error.pos < len(text):
+                    raise BadInputError(f"{path}, line {start + error.lineno - 1}: not JSON: {error.msg}.") from None
+                text += "\n"
+    if text:
+        raise BadInputError(f"{path}, line {start}: a JSON value starts here and does not end.")
 
 
 def _has_text(path: Path) -> bool:

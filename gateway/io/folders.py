@@ -47,10 +47,6 @@ def files_under(folder: Path, is_wanted: Callable[[Path], object] | None = None)
 def data_files(folder: Path, is_wanted: Callable[[Path], object] | None = None) -> list[Path]:
     if not (found := files_under(folder, is_wanted)):
         raise BadInputError(f"{folder} holds no {', '.join(SUFFIXES)} file.")
-    for path in found:
-        for name in path.relative_to(folder).parent.parts:
-            if name.startswith("_") and "=" not in name:  # Spark would pass over it, and DuckDB would not
-                raise BadInputError(f"{path} may be data or not. Start the name {name} with a letter, or with a dot.")
     return found
 
 

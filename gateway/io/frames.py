@@ -47,14 +47,6 @@ def to_table(frame: Any, *, raw: bool = False) -> pa.Table:
     raise BadInputError(f"Expected a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
 
 
-def copy_of(rows: pa.Table) -> pa.Table:
-    """One that stays as it is when the NumPy arrays under the table are edited."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as stream:
-        stream.write_table(rows)
-    return pa.ipc.open_stream(sink.getvalue()).read_all()
-
-
 def ranked_categories(frame: Any) -> dict[str, str]:
     """A pandas frame's categoricals that DuckDB sorts otherwise than text, each with why it is refused."""
     reason = "Its categories have an order of their own, which BigQuery cannot keep. Use .astype(str) or .cat.codes."

@@ -12,7 +12,7 @@ import pyarrow.dataset as ds
 from pyarrow import fs
 
 from gateway.core.errors import BadInputError
-from gateway.io.folders import is_visible
+from gateway.io.folders import check_one_table, is_visible, kind_of
 from gateway.io.formats import SUFFIXES
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -102,7 +102,10 @@ def _open(filesystem: fs.FileSystem, path: str) -> ds.Dataset:
     options = ds.FileSystemFactoryOptions(path, partitioning=ds.HivePartitioning(keys, null_fallback=_NULL_PARTITION))
     factory = ds.FileSystemDatasetFactory(filesystem, files, ds.ParquetFileFormat(), options)
     # By default the first file's schema stands for all, and columns that later files add would vanish.
-    return factory.finish(factory.inspect(fragments=None))
+    dataset = factory.finish(factory.inspect(fragments=None))
+    if len(kinds := {kind_of(PurePosixPath(part.path)): part for part in dataset.get_fragments()}) > 1:
+        check_one_table({part.path: part.physical_schema.names for part in kinds.values()})
+    return dataset
 
 
 def _partition_keys(files: list[str]) -> pa.Schema:

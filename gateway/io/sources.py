@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
 from gateway.core.errors import BadInputError
 from gateway.core.text import sql_name, sql_text
-from gateway.io.batches import BATCH_ROWS
-from gateway.io.database import open_duckdb
-from gateway.io.formats import SUFFIXES, Format, compression_of, format_of, reading
+from gateway.io.formats import SUFFIXES, Format, compression_of, format_of
 
 
 @dataclass(frozen=True)
@@ -73,19 +70,6 @@ def select_of(columns: Iterable[str], replaced: Mapping[str, str], source: str) 
     """DuckDB takes quadratic time over `* REPLACE`."""
     values = (f"{replaced[name]} AS {sql_name(name)}" if name in replaced else sql_name(name) for name in columns)
     return f"SELECT {', '.join(values)} FROM {source}"
-
-
-def read_batches(file: File) -> pa.RecordBatchReader:
-    connection = open_duckdb()
-    connection.execute("SET TimeZone = 'UTC'")
-    with reading(file.path):
-        reader = connection.sql(file.select).to_arrow_reader(BATCH_ROWS)
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        with connection, reading(file.path):
-            yield from reader
-
-    return pa.RecordBatchReader.from_batches(reader.schema, batches())
 
 
 def _literal(value: Any) -> str:

@@ -110,6 +110,9 @@ def found_files(file: File) -> tuple[File, Path | None]:
                 f"{path} is a Delta table, whose files hold deleted rows too. Pass it as an Arrow dataset."
             )
         paths = data_files(path)
+        for each in {each.parent for each in paths}:  # Spark would pass over such a folder, and DuckDB would not
+            if any(name.startswith("_") and "=" not in name for name in each.relative_to(path).parts):
+                raise BadInputError(f"{each} may hold data or not. Start its name with a letter, or with a dot.")
     elif path.exists() or not any(char in str(path) for char in "*?["):
         return file, None
     elif not (paths := sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))))):

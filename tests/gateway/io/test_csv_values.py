@@ -1,5 +1,7 @@
+import ast
 import csv
 import datetime as dt
+import re
 
 import pytest
 
@@ -109,3 +111,20 @@ def test_a_later_file_is_not_guessed_at(tmp_path, first):
     (tmp_path / "2.csv").write_text("n,day\n2,01/02/2026\n")
     with pytest.raises(gateway.BadInputError, match="column day has '01/02/2026'"):
         gateway.connect({"t": tmp_path}).query("FROM t").to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ('n,x\n7,"1,200"\n8,30\n', (7, 1200)),
+        ("n;x\n0,5;1.200\n8;30\n", (0.5, 1200)),
+        ("n,x\n7,01/02/2026\n", (7, dt.date(2026, 2, 1))),
+        ("n,x\n7,01/02/2026 10:00:00\n", (7, dt.datetime(2026, 2, 1, 10))),
+    ],
+)
+def test_the_options_that_an_error_offers_settle_it(tmp_path, text, wanted):
+    (path := tmp_path / "t.csv").write_text(text)
+    with pytest.raises(gateway.BadInputError) as raised:
+        gateway.connect(path).query("FROM t").to_arrow()
+    options = ast.literal_eval(re.search(r"options=({.*})\)", str(raised.value))[1])
+    assert next(gateway.connect({"t": gateway.File(path, options=options)}).query("FROM t").rows()) == wanted
