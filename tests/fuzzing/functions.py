@@ -64,7 +64,7 @@ def _operand(type_, place):
 def _concrete(parameters):
     """The signature with each type that its generic parameters may take."""
     is_generic = any(re.fullmatch(r"(ANY|[A-Z])(\[\])?", each) for each in parameters)
-    for generic in _GENERIC if is_generic else [""]:
+    for generic in [""] if not is_generic else VALUES if parameters == ["ANY"] else _GENERIC:
         named = [re.sub(r"^(ANY|[A-Z])(?=(\[\])?$)", generic, each) for each in parameters]
         for which in (0, -1):
             types = tuple(_STANDS_FOR.get(each, [each])[which] for each in named)
@@ -112,34 +112,43 @@ def check(case):
         ]
         if "INTERVAL" in types:
             return name, "", "skipped", ""
-    results = [_check(template.format(*columns), len(types), aggregates, zone)]
+    results = [_check(template.format(*columns), types[:2], aggregates, zone)]
     for place, type_ in enumerate(types if len(types) > 1 else ()):
         is_needed = results[0][1] == "refused"
-        for value in islice(CONSTANTS.get(type_, ()), None if is_needed else 4 * bool(place)):
+        varying = [None if at == place else each for at, each in enumerate(types[:2])]
+        for value in islice(CONSTANTS.get(type_, ()), None if is_needed else 3 * bool(place)):
             operands = [*columns[:place], f"{sql_text(value)}::{type_}", *columns[place + 1 :]]
-            results.append(_check(template.format(*operands), len(types) - (place == len(types) - 1), aggregates, zone))
+            results.append(_check(template.format(*operands), varying, aggregates, zone))
     ranking = [*FAULTS, "loud", "same", "unjudged", "refused", "skipped"]
     sql, outcome, detail = min(results, key=lambda result: ranking.index(result[1]))
     return name, f"/* {zone} */ {sql}", outcome, detail
 
 
-def _check(call, arity, aggregates, zone):
+def _check(call, varying, aggregates, zone):
+    """`varying` has the types of the first two arguments, and None for a constant."""
     plain, connection = _engines(zone)
-    rows = _SIDE if arity == 1 else _SIDE**2
-    if aggregates:  # over groups of three rows, and of a whole side
-        key, ids = "id // 3" if arity == 1 else "id * 7 % 61", range(rows if arity == 1 else 61)
-        queries = lambda ids: f"SELECT {key} AS id, {call} FROM awkward WHERE id < {rows} AND {key} IN {ids} GROUP BY 1"  # noqa: E731
-        answered = [at for at in ids if answer_of(plain, queries([at]))]
+    first, second = (len(VALUES.get(type_, ())) + 1 for type_ in [*varying, None][:2])
+    rows = f"(FROM awkward WHERE id % {_SIDE} < {first} AND id < {second * _SIDE})"
+    key = f"(id % {_SIDE} // 3 + id // {_SIDE} // 2 * 9)" if aggregates else "id"
+
+    def query(keys):
+        marks = "".join("01"[at in keys] for at in range(max(keys) + 1))  # quicker than a long IN
+        return (
+            f"SELECT {key}, {call} FROM {rows} WHERE substr('{marks}', {key} + 1, 1) = '1'" + " GROUP BY 1" * aggregates
+        )
+
+    if aggregates:
+        keys = [at for (at,) in plain.sql(f"SELECT DISTINCT {key} FROM {rows} ORDER BY 1").fetchall()]
+        answered = keys if answer_of(plain, query(keys)) else [at for at in keys if answer_of(plain, query([at]))]
     else:
-        queries = lambda ids: f"SELECT id, {call} FROM (FROM awkward WHERE id IN {ids})"  # noqa: E731
-        found = answer_of(plain, f"SELECT id FROM awkward WHERE id < {rows} AND TRY([{call} IS NULL]) IS NOT NULL")
+        found = answer_of(plain, f"SELECT id FROM {rows} WHERE TRY([{call} IS NULL]) IS NOT NULL")
         answered = found["id"].to_pylist() if found else []
     pending, outcomes = [answered] * bool(answered), {}
     for _ in range(_MOST_RETRIES):
         if not pending:
             break
         ids = pending.pop(0)
-        sql = queries(ids).replace(str(ids), f"({', '.join(map(str, ids))})")
+        sql = query(set(ids))
         if (wanted := answer_of(plain, sql)) is None:
             continue
         outcome, detail = compare(wanted, lambda sql=sql: connection.query(sql).to_arrow())

@@ -31,7 +31,7 @@ def by_length(window: WindowCall, over: Over, edges: Sequence[Value | None]) -> 
         if bound.offset is None or edge is None:
             choices.append([(bound, [])])
             continue
-        lengths = _lengths(*bound.offset.value, zone)
+        lengths = _lengths(zone, *bound.offset.value)
         if min(lengths) < 0:
             return None
         length = fn.IFNULL(fn.ABS(as_number(edge) - as_number(key)), lengths[0])
@@ -49,7 +49,7 @@ def _reach(bound: Bound) -> float:
     return -distance if bound.side == "preceding" else distance
 
 
-def _lengths(months: int, days: int, micros: int, zone: str) -> list[int]:
+def _lengths(zone: str, months: int, days: int, micros: int) -> list[int]:
     """In microseconds. Years around 1900 and 2000 show every pattern of leap days."""
 
     def day(month: int) -> int:
@@ -131,11 +131,10 @@ def merged(name: str, args: Sequence[Sql], pieces: Sequence[Piece]) -> Sql | Non
         spread = fn.SQRT(_comoment(x, x, pieces)) * fn.SQRT(_comoment(y, y, pieces))
         return if_(count > 1, fn.IEEE_DIVIDE(_comoment(x, y, pieces), spread))
     lost = int(name.endswith("SAMP"))
-    result = named(count - lost, lambda freedom: if_(freedom > 0, _comoment(x, y, pieces) / freedom))
-    return fn.SQRT(result) if name.startswith("STDDEV") else result
+    return named(count - lost, lambda freedom: if_(freedom > 0, _comoment(x, y, pieces) / freedom))
 
 
-_SPREADS = {"VAR_POP", "VAR_SAMP", "STDDEV_POP", "STDDEV_SAMP", "COVAR_POP", "COVAR_SAMP", "CORR"}
+_SPREADS = {"VAR_POP", "VAR_SAMP", "COVAR_POP", "COVAR_SAMP", "CORR"}
 _COMBINED: dict[str, Callable[[Sql, Sql], Sql]] = {
     "SUM": Sql.__add__,
     "MIN": fn.LEAST,

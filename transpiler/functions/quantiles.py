@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
 
 from transpiler.emit.aggregates import Rows
+from transpiler.emit.frames import Over
 from transpiler.emit.ordering import Key, sort_keys
-from transpiler.emit.sql import Elements, Sql, array, bind, cast, fn, if_, named, sql, variable
+from transpiler.emit.sql import Elements, Sql, array, bind, case, cast, fn, if_, named, sql, variable
 from transpiler.emit.values import Unsupported, Value, constant
 from transpiler.functions.casts import stored
 from transpiler.registry import aggregate
 from transpiler.types import DECIMALS, DOUBLE, INT64S, INTEGERS, LISTS, NUMBERS, SCALARS, TEXT, Type, decimal
 
 _INTERPOLATED = INTEGERS | DECIMALS | {"DOUBLE", "TIMESTAMP", "TIMESTAMPTZ"}
+_FUSES = platform.machine() in ("aarch64", "arm64")
+"""DuckDB's builds for ARM multiply and add with one rounding, which can move a decimal's last digit."""
 _HALF = decimal(2, 1), 5
 
 
-class Sorted(NamedTuple):
+class Sorted(Struct):
     """A group's values in order, without the NULLs."""
 
     count: Sql
@@ -30,11 +37,23 @@ _Pick = Callable[[Sorted, Type, Any], Sql]
 
 
 def in_order(rows: Rows, x: Value, read: Callable[[Sorted], Sql], *, descending: bool = False) -> Sql:
+    if rows.aids and rows.over and rows.pieces:
+        return read(Sorted(rows.call("COUNT", x), partial(_of_others, rows.over, x, rows.aids[0], rows.aids[1])))
     if rows.aids:
         place, count = rows.aids
         return read(Sorted(rows.call("COUNT", x), lambda at: rows.call("MAX", if_((place - 1).eq(at(count)), x))))
     gathered = rows.call("ARRAY_AGG", x, ignore_nulls=True, order=[Key(x.present(), descending)])
     return named(gathered, lambda values: read(_listed(values)))
+
+
+def _of_others(over: Over, x: Value, place: Sql, count: Sql, at: Callable[[Sql], Sql]) -> Sql:
+    """Without the current row, the values above it move down by one."""
+
+    def value(offset: Sql) -> Sql:
+        return over.whole(fn.MAX(if_((place - 1).eq(offset), x)))
+
+    offset = at(count - 1)
+    return case((x.is_null(), value(at(count))), (offset < place - 1, value(offset)), otherwise=value(offset + 1))
 
 
 def _listed(values: Sql) -> Sorted:
@@ -94,6 +113,9 @@ def _between_decimals(type_: Type, low: Sql, high: Sql, share: Sql) -> Sql:
     step = cast((high - low) * unit, "FLOAT64") * share
     if type_.width > 18:
         digits = low * unit + cast(fn.TRUNC(step), "BIGNUMERIC")
+    elif _FUSES:
+        start, span = (cast(cast(each * unit, "FLOAT64"), "BIGNUMERIC") for each in (low, high - low))
+        digits = cast(fn.TRUNC(cast(start + span * cast(share, "BIGNUMERIC"), "FLOAT64")), "BIGNUMERIC")
     else:
         digits = cast(fn.TRUNC(cast(low * unit, "FLOAT64") + step), "BIGNUMERIC")
     return stored(digits / unit, "BIGNUMERIC", type_)

@@ -31,17 +31,16 @@ from transpiler.types import BIGINT, DOUBLE, SCALARS
 _LN_2 = word("BIGNUMERIC '0.69314718055994530941723212145817656808'")
 
 
-def _of_population(name: str) -> Callable[[Rows, Sql], Sql]:
+def _variance(rows: Rows, x: Sql) -> Sql:
     """One row has no spread, even if it is NaN or infinite."""
-    return lambda rows, x: if_(rows.call("COUNT", x).eq(1), 0, rows.call(name, x))
+    return if_(rows.call("COUNT", x).eq(1), 0, rows.call("VAR_POP", x))
 
 
-_variance = _of_population("VAR_POP")
 aggregate("var_pop", DOUBLE)(_variance)
-aggregate("stddev_pop", DOUBLE)(_of_population("STDDEV_POP"))
+aggregate("stddev_pop", DOUBLE)(lambda rows, x: fn.SQRT(_variance(rows, x)))  # infinite where the variance is
 aggregate("var_samp variance", DOUBLE)(lambda rows, x: rows.call("VAR_SAMP", x))
-aggregate("stddev_samp stddev", DOUBLE)(lambda rows, x: rows.call("STDDEV_SAMP", x))
-aggregate("sem", DOUBLE)(lambda rows, x: rows.call("STDDEV_POP", x) / fn.SQRT(rows.call("COUNT", x)))
+aggregate("stddev_samp stddev", DOUBLE)(lambda rows, x: fn.SQRT(rows.call("VAR_SAMP", x)))
+aggregate("sem", DOUBLE)(lambda rows, x: fn.SQRT(rows.call("VAR_POP", x) / rows.call("COUNT", x)))
 
 
 def _paired(x: Value, other: Value) -> Value:

@@ -7,6 +7,7 @@ so the input is still read once. `Measure.aids` hands those columns to the funct
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,10 +30,12 @@ from transpiler.ir.expressions import (
     integer,
     predicate,
 )
+from transpiler.ir.hazards import DRAW
 from transpiler.ir.rebuild import rebuild
+from transpiler.passes.distinct_counts import distinct_count_of_others, sliding_distinct_count
 from transpiler.passes.groundwork import Groundwork, only_if
 from transpiler.registry import FUNCTIONS, find_overload
-from transpiler.types import BIGINT, FLOATS, list_of
+from transpiler.types import BIGINT, list_of
 
 _BLIND_TO_REPEATS = {"min", "max", "bool_and", "bool_or", "bit_and", "bit_or"}
 
@@ -99,8 +102,9 @@ def _windowed(node: rel.Window, time_zone: str) -> rel.Relation:
 
 def _window(call: WindowCall, work: Groundwork, time_zone: str) -> WindowCall | Call:
     measure, frame = call.measure, call.frame
-    if FUNCTIONS[measure.name].kind == "window" or frame.has_few_rows:
+    if measure.name == DRAW or FUNCTIONS[measure.name].kind == "window" or frame.has_few_rows:
         return call
+    frame = (call := _plainer(call)).frame
     if measure.distinct and measure.name in _BLIND_TO_REPEATS and len(measure.args) == 1:
         call = replace(call, measure=(measure := replace(measure, distinct=False)))
     grows = frame.start == WHOLE.start or frame.end == WHOLE.end
@@ -108,11 +112,35 @@ def _window(call: WindowCall, work: Groundwork, time_zone: str) -> WindowCall | 
         if grows:
             call = _growing(call, work)
         elif measure.name == "count" and not call.has_uneven_bounds(time_zone):
-            return _sliding_distinct_count(call, work)
+            return sliding_distinct_count(call, work)
+    elif frame.is_whole and call.exclude == "CURRENT_ROW":
+        if measure.name == "count" and measure.distinct:
+            return distinct_count_of_others(call, work)
+        if _PREPARATIONS.get(measure.name) is _quantile and not measure.distinct:
+            x = work.value("value", only_if(measure.filter, measure.args[0]))
+            aids = _sorted(x, _Rows(work, call.partition), descending=_counts_down(measure))
+            return replace(call, measure=replace(measure, args=(x, *measure.args[1:]), filter=None, aids=aids))
     order = _pick_order(call.measure)
     if order is None or (frame.is_whole and not call.exclude):
         return call
     return replace(call, measure=replace(call.measure, aids=(work.number("standing", call.partition, order),)))
+
+
+def _plainer(call: WindowCall) -> WindowCall:
+    """The same rows, as a whole partition or with no EXCLUDE where that can be."""
+    unit, start, end = call.frame
+    here = UP_TO_HERE.end
+    if unit == "range" and start == end == here and not call.exclude:
+        return replace(
+            call, partition=(*call.partition, *(key.expression for key in call.order)), order=(), frame=WHOLE
+        )
+    is_open = (start, end) in ((WHOLE.start, here), (here, WHOLE.end))
+    if not is_open or call.exclude != ("CURRENT_ROW" if unit == "rows" else "GROUP"):
+        return call
+    start = Bound("following", integer(1)) if start == here else start
+    end = Bound("preceding", integer(1)) if end == here else end
+    order = (SortKey(call.identity[unit != "rows"], nulls_first=True),)
+    return replace(call, order=order, frame=Frame(unit, start, end), exclude="", identity=())
 
 
 def _growing(call: WindowCall, work: Groundwork) -> WindowCall:
@@ -155,15 +183,22 @@ def _median(x: Expression, rows: _Rows) -> Column:
 
 
 def _quantile(measure: Measure, x: Expression, rows: _Rows) -> Measure:
-    fractions = measure.args[1].value if isinstance(measure.args[-1], Constant) and measure.args[1:] else None
     if rows.order:
         return measure
-    if is_percentile(measure.name, x.type, fractions):
+    if is_percentile(measure.name, x.type, _fractions(measure)):
         if rows.is_window:
             return measure
         return Measure("max", (rows.work.window(measure.name, WindowCall(measure, rows.partition)),), measure.type)
-    wanted = fractions if isinstance(fractions, tuple) else (fractions or 0,)
-    return replace(measure, aids=_sorted(x, rows, descending=min(wanted, default=0) < 0))
+    return replace(measure, aids=_sorted(x, rows, descending=_counts_down(measure)))
+
+
+def _fractions(measure: Measure) -> Any:
+    return measure.args[1].value if measure.args[1:] and isinstance(measure.args[1], Constant) else None
+
+
+def _counts_down(measure: Measure) -> bool:
+    fractions = _fractions(measure)
+    return any(each < 0 for each in (fractions if isinstance(fractions, tuple) else (fractions or 0,)))
 
 
 def _deviation(measure: Measure, x: Expression, rows: _Rows) -> Measure:
@@ -221,38 +256,3 @@ def _pick_order(measure: Measure) -> tuple[SortKey, ...] | None:
     if name in ("min", "max") and args[0].type.children:
         return (SortKey(args[0], name == "max"),)
     return None
-
-
-def _sliding_distinct_count(call: WindowCall, work: Groundwork) -> WindowCall | Call:
-    """A value's rows form runs with no gap wider than the frame, and a frame meets at most one run of each value."""
-    key, frame = call.order[0].expression, call.frame
-    if key.type.id in FLOATS or (width := _width(frame)) is None:
-        return call
-    x = work.value("value", only_if(call.measure.filter, call.measure.args[0]))
-    alike = replace(call, partition=(*call.partition, x))
-    here = UP_TO_HERE.end
-    peers = work.count("peers", alike, Frame("range", here, here))
-    once = predicate("=", work.number("copy", [*alike.partition, key]), integer(1))
-
-    def has_none(gap: Frame) -> Expression:
-        return all_of([predicate("is_not_null", x), once, predicate("=", work.count("near", alike, gap), peers)])
-
-    starts = has_none(Frame("range", Bound("preceding", width), here))
-    ends = has_none(Frame("range", here, Bound("following", width)))
-    so_far = frame._replace(start=WHOLE.start)
-    running = Call("-", (work.count("started", call, so_far, starts), work.count("ended", call, so_far, ends)), BIGINT)
-    return Call("+", (running, work.count("ending", call, frame, ends)), BIGINT)
-
-
-def _width(frame: Frame) -> Constant | None:
-    """Of a frame that holds its current row."""
-    if frame.start.side == "following" or frame.end.side == "preceding":
-        return None
-    before, after = frame.start.offset, frame.end.offset
-    if not (before and after):
-        return before or after
-    if before.type != after.type:
-        return None
-    is_interval = isinstance(before.value, tuple)
-    total = tuple(map(sum, zip(before.value, after.value, strict=True))) if is_interval else before.value + after.value
-    return Constant(before.type, total)
