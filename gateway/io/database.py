@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from gateway.core.forks import PerProcess
+from gateway.core.forks import PerProcess, spared
 from gateway.core.text import sql_text
 
 
@@ -19,7 +19,7 @@ def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
     }
     connection = duckdb.connect(config=sealed | config)
     connection.execute("SET GLOBAL python_enable_replacements = false; SET enable_progress_bar = false")
-    return connection
+    return spared(connection)
 
 
 _converter = PerProcess(open_duckdb)
