@@ -11,7 +11,7 @@ from transpiler.ir.expressions import Column, Measure, all_of, columns_in, predi
 from transpiler.ir.usage import Usage
 from transpiler.jobs import parts
 from transpiler.jobs.statements import Statements
-from transpiler.passes.bounds import scans_bounded_by
+from transpiler.passes.bounds import known_range, scans_bounded_by
 from transpiler.query import Steps
 from transpiler.types import BIGINT, INT64S, TEMPORAL
 
@@ -76,18 +76,20 @@ def find(root: rel.Root, join: rel.Join, usage: Usage) -> Iterator[OtherSide]:
         if rel.Read not in map(type, inside) or not _may_be_selective(side, inside, join):
             continue
         columns = [column for column in rel.outputs(side) if column in usage.needed.get(side, ())]
+        reached = {each: scans_bounded_by(root, side, each) for each in columns if not _is_known(root, side, each)}
         bounded = {
-            column: tables
-            for column in columns
-            if (
-                tables := [
-                    read for read in scans_bounded_by(root, side, column) if parts.is_wide(read) and read not in inside
-                ]
-            )
+            column: wide
+            for column, reads in reached.items()
+            if (wide := [read for read in reads if parts.is_wide(read) and read not in inside])
         }
         if bounded:
             paths = dict.fromkeys(".".join(read.path) for reads in bounded.values() for read in reads)
             yield OtherSide(join, side, columns, list(bounded), list(paths))
+
+
+def _is_known(root: rel.Root, side: rel.Relation, column: Column) -> bool:
+    """To within a few days, which is near enough."""
+    return column.type.id in TEMPORAL and parts.are_few_days(known_range(root, side, column).parts, column.type)
 
 
 def _may_be_selective(side: rel.Relation, inside: list[rel.Relation], join: rel.Join) -> bool:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from transpiler.ir import relations as rel
@@ -25,10 +28,12 @@ def is_wide(node: rel.Relation) -> bool:
     if not (isinstance(node, rel.Read) and node.partition):
         return False
     column = next((each for each in node.columns if each.name == node.partition), None)
-    if node.ranges is None or column is None:
-        return True
-    spans = [None if low is None or high is None else high - low for low, high in node.ranges]
-    return None in spans or sum(filter(None, spans)) > _FEW_DAYS * day_of(column.type)
+    return node.ranges is None or column is None or not are_few_days(node.ranges, column.type)
+
+
+def are_few_days(ranges: Iterable[tuple[int | None, int | None]], type_: Type) -> bool:
+    lengths = [math.inf if low is None or high is None else high - low for low, high in ranges]
+    return sum(lengths) <= _FEW_DAYS * day_of(type_)
 
 
 def nodes_of(relation: rel.Relation) -> list[rel.Relation]:

@@ -220,7 +220,8 @@ def test_a_temporary_table_goes_however_the_query_ends(connect, monkeypatch, fai
     monkeypatch.setattr(Jobs, "run", between_the_jobs)
     monkeypatch.setattr(gw._connection.engine, "drop", dropped.append)
     if failure:
-        pytest.raises(failure, gw.query, ONCE)
+        with pytest.raises(failure):
+            gw.query(ONCE)
     else:
         assert list(gw.query(ONCE).rows()) == duckdbs(ONCE)
     assert len(dropped) == 1
