@@ -48,6 +48,9 @@ VALUES = {
     "BOOLEAN[]": ["[]", "[true]", "[false, true]", "[true, NULL, false]"],
 }  # fmt: skip
 
+EXTREMES = {"INTEGER": 4, "UINTEGER": 2, "BIGINT": 4, "UBIGINT": 2, "HUGEINT": 3, "FLOAT": 9, "DOUBLE": 9, "DATE": 2, "TIMESTAMP": 2, "TIMESTAMPTZ": 2}  # fmt: skip
+"""How many of a type's last values may pass BigQuery's limits. They are tried apart from the others if one does."""
+
 # For arguments that must be constants.
 CONSTANTS = {
     "VARCHAR": [

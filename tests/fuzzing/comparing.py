@@ -4,7 +4,7 @@ import duckdb
 import pyarrow as pa
 
 import gateway
-from gateway.parity.rows import rows_of, same_rows
+from gateway.parity.rows import pair, rows_of, same_rows
 
 FAULTS = ("different", "invalid", "crashed")
 
@@ -40,10 +40,10 @@ def compare(wanted, run, *, ordered=False):
         return "different", f"types {got.schema.types}, not {wanted.schema.types}"
     expected, rows = rows_of(wanted), rows_of(got)
     if not same_rows(expected, rows):
-        return (
-            "different",
-            f"{[row for row in rows if row not in expected][:2]}, not {[row for row in expected if row not in rows][:2]}",
-        )
+        partners = pair(expected, rows)
+        extra = sorted((row for row, partner in zip(rows, partners, strict=True) if partner is None), key=repr)
+        missing = sorted((expected[at] for at in set(range(len(expected))) - set(partners)), key=repr)
+        return "different", f"{len(extra)} rows such as {extra[:2]}, not {len(missing)} such as {missing[:2]}"
     if ordered and not all(same_rows([a], [b]) for a, b in zip(expected, rows, strict=True)):
         return "different", "the order of the rows"
     return "same", ""

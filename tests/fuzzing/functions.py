@@ -10,18 +10,16 @@ from functools import cache
 from itertools import islice, product
 
 import duckdb
-import pyarrow as pa
 
 import gateway
 from gateway.core.text import sql_text
-from tests.fuzzing.awkward import CONSTANTS, VALUES
+from tests.fuzzing.awkward import CONSTANTS, EXTREMES, VALUES
 from tests.fuzzing.comparing import FAULTS, answer_of, compare, plain_duckdb
 from tests.fuzzing.running import report
 from transpiler.functions import FUNCTIONS
 
 _SIDE = max(map(len, VALUES.values())) + 1
-_PLACES = 3
-_MOST_RETRIES = 12
+_MOST_TRIES = 6
 _GENERIC = ["BIGINT", "DOUBLE", "VARCHAR"]
 _STANDS_FOR = {
     "DECIMAL": ["DECIMAL(18,4)", "DECIMAL(38,12)"],
@@ -32,33 +30,42 @@ _GROWING = {"repeat", "lpad", "rpad", "range", "generate_series", "list_resize",
 _INFIX = ["=", "!=", "<", ">=", "IS DISTINCT FROM"]
 
 
-def _column(type_, place):
-    return re.sub(r"\W+", "_", type_.replace("[]", "s")).lower().strip("_") + f"_{place}"
+def _table_name(type_):
+    return "of_" + re.sub(r"\W+", "_", type_.replace("[]", "s")).lower().strip("_")
 
 
 @cache
-def _table():
-    """The first two columns of a type give every pair of its values, and the third one wanders."""
-    ids = range(_SIDE**2)
-    places = [[i % _SIDE for i in ids], [i // _SIDE for i in ids], [(i * 5 + i // _SIDE * 3) % _SIDE for i in ids]]
-    texts = {"id": list(ids)}
+def _tables():
+    """One for each type: `i` numbers its values `v`, of which the first is NULL."""
+    plain, tables = plain_duckdb({}, "UTC"), {}
     for type_, values in VALUES.items():
-        options = [None, *values]
-        texts |= {
-            _column(type_, place): [options[at % len(options)] for at in places[place]] for place in range(_PLACES)
-        }
-    casts = ", ".join(f"{_column(t, place)}::{t} AS {_column(t, place)}" for t in VALUES for place in range(_PLACES))
-    return plain_duckdb({"texts": pa.table(texts)}, "UTC").sql(f"SELECT id, {casts} FROM texts").to_arrow_table()
+        sql = f"SELECT unnest(range(len($1))) AS i, unnest($1)::{type_} AS v"
+        tables[_table_name(type_)] = plain.sql(sql, params=[[None, *values]]).to_arrow_table()
+    return tables
 
 
 @cache
 def _engines(zone):
-    tables = {"awkward": _table()}
-    return plain_duckdb(tables, zone), gateway.connect(tables, policy="research", engine="reference", time_zone=zone)
+    connection = gateway.connect(_tables(), policy="research", engine="reference", time_zone=zone)
+    return plain_duckdb(_tables(), zone), connection
 
 
-def _operand(type_, place):
-    return _column(type_, place % _PLACES) + "::JSON" * (type_ == "JSON")
+def _rows(types):
+    """Every pair of values for the first two arguments. Those for later ones wander."""
+    sources, names = [], [f"t{place}" for place in types]
+    for name, (place, type_) in zip(names, types.items(), strict=True):
+        if len(sources) < 2:
+            sources.append(f"{'CROSS JOIN ' * len(sources)}{_table_name(type_)} {name}")
+        else:
+            wandering = f"({names[0]}.i * {place + 3} + {names[1]}.i * 3) % {len(VALUES[type_]) + 1}"
+            sources.append(f"JOIN {_table_name(type_)} {name} ON {name}.i = {wandering}")
+    key = f"{names[0]}.i" + f" + {names[1]}.i * {_SIDE}" if names[1:] else f"{names[0]}.i"
+    extremes = [
+        f"{name}.i > {len(VALUES[type_]) - EXTREMES.get(type_, 0)}"
+        for name, type_ in zip(names, types.values(), strict=True)
+    ]
+    columns = ", ".join(f"t{place}.v{'::JSON' * (type_ == 'JSON')} AS x{place}" for place, type_ in types.items())
+    return f"(SELECT {key} AS id, {' OR '.join(extremes)} AS is_extreme, {columns} FROM {' '.join(sources)})"
 
 
 def _concrete(parameters):
@@ -104,7 +111,7 @@ def cases(names=()):
 def check(case):
     """With columns for arguments, and then with constants in their turn."""
     name, template, types, aggregates, zone = case
-    columns = [_operand(type_, place) for place, type_ in enumerate(types)]
+    columns = [f"x{place}" for place in range(len(types))]
     if name in _GROWING:
         columns = [
             f"({each} % 50)::{type_}" if type_ in ("INTEGER", "BIGINT") else each
@@ -112,23 +119,22 @@ def check(case):
         ]
         if "INTERVAL" in types:
             return name, "", "skipped", ""
-    results = [_check(template.format(*columns), types[:2], aggregates, zone)]
+    results = [_check(template.format(*columns), dict(enumerate(types)), aggregates, zone)]
     for place, type_ in enumerate(types if len(types) > 1 else ()):
         is_needed = results[0][1] == "refused"
-        varying = [None if at == place else each for at, each in enumerate(types[:2])]
-        for value in islice(CONSTANTS.get(type_, ()), None if is_needed else 3 * bool(place)):
+        varying = {at: each for at, each in enumerate(types) if at != place}
+        for value in islice(CONSTANTS.get(type_, ()), None if is_needed else 2 * bool(place)):
             operands = [*columns[:place], f"{sql_text(value)}::{type_}", *columns[place + 1 :]]
             results.append(_check(template.format(*operands), varying, aggregates, zone))
     ranking = [*FAULTS, "loud", "same", "unjudged", "refused", "skipped"]
     sql, outcome, detail = min(results, key=lambda result: ranking.index(result[1]))
-    return name, f"/* {zone} */ {sql}", outcome, detail
+    return name, f"/* {', '.join(types)} in {zone} */ {sql}", outcome, detail
 
 
 def _check(call, varying, aggregates, zone):
-    """`varying` has the types of the first two arguments, and None for a constant."""
+    """`varying` has the type of each argument that is no constant, by its place."""
     plain, connection = _engines(zone)
-    first, second = (len(VALUES.get(type_, ())) + 1 for type_ in [*varying, None][:2])
-    rows = f"(FROM awkward WHERE id % {_SIDE} < {first} AND id < {second * _SIDE})"
+    rows = _rows(varying)
     key = f"(id % {_SIDE} // 3 + id // {_SIDE} // 2 * 9)" if aggregates else "id"
 
     def query(keys):
@@ -137,14 +143,13 @@ def _check(call, varying, aggregates, zone):
             f"SELECT {key}, {call} FROM {rows} WHERE substr('{marks}', {key} + 1, 1) = '1'" + " GROUP BY 1" * aggregates
         )
 
-    if aggregates:
-        keys = [at for (at,) in plain.sql(f"SELECT DISTINCT {key} FROM {rows} ORDER BY 1").fetchall()]
-        answered = keys if answer_of(plain, query(keys)) else [at for at in keys if answer_of(plain, query([at]))]
-    else:
-        found = answer_of(plain, f"SELECT id FROM {rows} WHERE TRY([{call} IS NULL]) IS NOT NULL")
-        answered = found["id"].to_pylist() if found else []
-    pending, outcomes = [answered] * bool(answered), {}
-    for _ in range(_MOST_RETRIES):
+    has_answer = "true" if aggregates else f"TRY([{call} IS NULL]) IS NOT NULL"
+    found = answer_of(plain, f"SELECT {key}, bool_or(is_extreme) FROM {rows} WHERE {has_answer} GROUP BY 1 ORDER BY 1")
+    is_extreme = dict(zip(*found.to_pydict().values(), strict=True)) if found else {}
+    if aggregates and is_extreme and not answer_of(plain, query(is_extreme)):
+        is_extreme = {at: flag for at, flag in is_extreme.items() if answer_of(plain, query([at]))}
+    pending, outcomes = [list(is_extreme)] * bool(is_extreme), {}
+    for _ in range(_MOST_TRIES):
         if not pending:
             break
         ids = pending.pop(0)
@@ -152,9 +157,14 @@ def _check(call, varying, aggregates, zone):
         if (wanted := answer_of(plain, sql)) is None:
             continue
         outcome, detail = compare(wanted, lambda sql=sql: connection.query(sql).to_arrow())
-        outcomes.setdefault(outcome, detail)
+        outcomes.setdefault(outcome, detail + " (an extreme value)" * all(is_extreme[at] for at in ids))
         if outcome in ("invalid", "loud") and len(ids) > 1:
-            pending += [ids[: len(ids) // 2], ids[len(ids) // 2 :]]
+            ordinary = [at for at in ids if not is_extreme[at]]
+            if ordinary and ordinary != ids:
+                pending += [ordinary, [at for at in ids if is_extreme[at]]]
+                outcomes.clear()
+            elif ordinary:
+                pending += [ids[: len(ids) // 2], ids[len(ids) // 2 :]]
     if "invalid" in outcomes and not re.search(
         r"\[at \d+:\d+\]", outcomes["invalid"]
     ):  # it was valid, and a value raised
