@@ -37,8 +37,7 @@ def make_clients(project: str, settings: Settings) -> tuple[bigquery.Client, Big
         client = bigquery.Client(project, credentials)
         if os.environ.get("BIGQUERY_EMULATOR_HOST"):
             return client, None
-        options = {"universe_domain": client.universe_domain}
-        return client, BigQueryReadClient(credentials=credentials, client_options=options, transport=bounded_transport)
+        return client, BigQueryReadClient(credentials=credentials, transport=bounded_transport)
     except GoogleAuthError as error:
         raise credentials_error(error) from None
 

@@ -66,6 +66,10 @@ class Script:
             if (self._warehouse.find if found[0] else self._warehouse.get)(address) and not self.job.is_dry:
                 del self._warehouse.tables[address]
             return "DROP_TABLE", None
+        if found := text.parts(rf"CREATE ROW ACCESS POLICY \w+ ON ({text.NAME}) .*", sql):
+            table = self.table(address := self.address(found[0]))  # it hides the table's bills here, and no rows
+            self._warehouse.put(address, replace(table, resource=table.resource | {"hasRowPolicy": True}))
+            return "CREATE_ROW_ACCESS_POLICY", None
         if found := text.parts(r"ASSERT (.*?)(?: AS [\"'](.*)[\"'])?", sql):
             rows = self._select(f"SELECT {found[0]}")
             if not (self.job.is_dry or rows.rows[0][0].as_py()):
@@ -80,7 +84,7 @@ class Script:
         return "SELECT", self._select(sql)
 
     def _select(self, sql):
-        query = Query(sql, self)
+        query = Query(sql.replace("SESSION_USER()", "'tester@example.com'"), self)
         with self.job.billing(query.reads, pruning.bytes_by_table(query.reads)):
             return Table.empty({"schema": {"fields": query.fields}}) if self.job.is_dry else query.run()
 

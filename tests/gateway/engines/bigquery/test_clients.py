@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import google.auth
 import grpc
@@ -8,6 +9,8 @@ from google.auth.exceptions import DefaultCredentialsError
 from google.cloud.bigquery_storage_v1 import BigQueryReadClient
 
 import gateway
+from gateway.core.settings import Settings
+from gateway.engines.bigquery import clients
 from gateway.engines.bigquery.clients import bounded_transport
 
 
@@ -24,6 +27,20 @@ def no_credentials(monkeypatch):
 def test_missing_credentials_give_one_line():
     with pytest.raises(gateway.CredentialsError, match=r"^No usable .*were not found\)\. Run `gcloud auth [^\n]*$"):
         gateway.connect("bigquery://project/dataset")
+
+
+def test_both_clients_get_the_credentials_that_were_found(monkeypatch):
+    """The clients are mocks, as real ones would point at Google."""
+    found = object()
+    monkeypatch.setattr(google.auth, "default", lambda scopes: (found, None))
+    monkeypatch.delenv("BIGQUERY_EMULATOR_HOST", raising=False)
+    with (
+        mock.patch.object(clients.bigquery, "Client") as rest,
+        mock.patch.object(clients, "BigQueryReadClient") as read,
+    ):
+        assert clients.make_clients("payer", Settings()) == (rest.return_value, read.return_value)
+    rest.assert_called_once_with("payer", found)
+    read.assert_called_once_with(credentials=found, transport=bounded_transport)
 
 
 def test_the_command_reaches_a_local_server_with_no_credentials(duckbq, proxy, dataset, monkeypatch, tmp_path):
