@@ -7,7 +7,6 @@ from typing import Any
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
-    WHOLE,
     Call,
     Column,
     Constant,
@@ -18,8 +17,9 @@ from transpiler.ir.expressions import (
     WindowCall,
     columns_in,
     fingerprint,
+    predicate,
 )
-from transpiler.types import BIGINT, BOOLEAN
+from transpiler.types import BIGINT
 
 
 class Groundwork:
@@ -57,19 +57,18 @@ class Groundwork:
         """Each row's place, from one."""
         return self.window(name, WindowCall(Measure("row_number", (), BIGINT), tuple(partition), tuple(order)))
 
-    def end(
-        self, function: str, value: Expression, partition: Sequence[Expression], order: Sequence[SortKey]
-    ) -> Column:
-        """The partition's `first_value` or `last_value` that is not NULL."""
-        call = WindowCall(Measure(function, (value,), value.type), tuple(partition), tuple(order), WHOLE, True)
-        return self.window(function, call)
+    def first(self, value: Expression, partition: Sequence[Expression], order: Sequence[SortKey]) -> Column:
+        """The partition's first value that is not NULL."""
+        measure = Measure("first_value", (value,), value.type)
+        return self.window("first", WindowCall(measure, tuple(partition), tuple(order), ignore_nulls=True))
 
     def size(self, place: Column, partition: Sequence[Expression], of: Expression) -> Column:
         """How many rows have a value `of`, given that `place` numbers them first.
 
         COUNT would do, but the reference engine counts a window again for each row, which parity could not afford.
         """
-        return self.end("last_value", only_if(Call("is_not_null", (of,), BOOLEAN), place), partition, [SortKey(place)])
+        last = Measure("last_value", (only_if(predicate("is_not_null", of), place),), BIGINT)
+        return self.window("size", WindowCall(last, tuple(partition), (SortKey(place),), ignore_nulls=True))
 
     def count(self, name: str, like: WindowCall, frame: Frame, keep: Expression | None = None) -> Column:
         counting = Measure("count_star", (), BIGINT, filter=keep)

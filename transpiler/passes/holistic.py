@@ -209,7 +209,7 @@ def _deviation(measure: Measure, x: Expression, rows: _Rows) -> Measure:
 
 
 def _moment(measure: Measure, x: Expression, rows: _Rows) -> Measure:
-    centre = rows.work.end("first_value", x, rows.partition, rows.order) if rows.order else _median(x, rows)
+    centre = rows.work.first(x, rows.partition, rows.order) if rows.order else _median(x, rows)
     return replace(measure, aids=(centre,))
 
 
@@ -229,7 +229,7 @@ def _mode(measure: Measure, x: Expression, rows: _Rows) -> Measure:
     if rows.order:
         first = work.window("first", WindowCall(Measure("min", (place,), BIGINT), alike, order, UP_TO_HERE))
     else:
-        first = work.end("first_value", place, alike, order)
+        first = work.first(place, alike, order)
     return Measure("any_value", (x,), x.type, order=(SortKey(work.number("copy", alike, order), True), SortKey(first)))
 
 
