@@ -52,7 +52,7 @@ def _sampled(block: Node) -> Node:
             if sample.get("is_percentage")
             else {"limit": syntax.integer(size)}
         )
-        order = {"type": "ASCENDING", "null_order": "NULLS LAST", "expression": draw}
+        order = syntax.ascending(draw)
         picked["modifiers"] = [{"type": "ORDER_MODIFIER", "orders": [order]}, {"type": "LIMIT_MODIFIER", **limit}]
     return {
         **syntax.substitute(rest, dict(zip(names, kept, strict=True))),

@@ -66,8 +66,11 @@ def normal_form(query: Node) -> NormalForm:
 
 def tidied(query: Node) -> Node:
     """Without the binder's own devices that look as if they followed the order of rows."""
+    is_decorrelated = any(str(node.get("key")).startswith("__duckdb_delim") for node in walk(query))
 
     def rule(node: Node) -> Node | None:
+        if is_decorrelated and _only_tells_rows_apart(node):
+            return {**node, "orders": [syntax.ascending(syntax.call("abs", syntax.integer(0)))]}
         if syntax.column_name(node)[1:] == ("rowid",):  # it stands in where no column is read
             return syntax.cast(syntax.integer(0), "BIGINT")
         if node.get("type") == "SELECT_NODE" and node["from_table"]["type"] == "SUBQUERY":
@@ -77,6 +80,11 @@ def tidied(query: Node) -> Node:
         return None
 
     return rewrite_upwards(query, rule)  # type: ignore[no-any-return]
+
+
+def _only_tells_rows_apart(node: Node) -> bool:
+    """As the binder writes it, for a subquery's outer rows and for a plain LIMIT inside one."""
+    return function_name(node) == "row_number" and node.get("end") == "CURRENT_ROW_ROWS" and not node.get("orders")
 
 
 def _checks_for_one_row(block: Node) -> bool:

@@ -15,14 +15,18 @@ _IGNORING_REPEATS = {"min", "max", "bool_and", "bool_or"}
 _SUMMED = {"count", "count_star", "sum", "avg", "mean"}
 
 
-def partial_aggregate(block: Node, rest: Node, remote: Remote, alias: str) -> tuple[Node, Node] | None:
-    """A query over the block's FROM and WHERE, and `rest`, the other clauses, over its columns as `alias`."""
-    source = block["from_table"]
+def partial_aggregate(rows: Node, rest: Node, remote: Remote, alias: str) -> tuple[Node, Node] | None:
+    """A query that groups `rows`, a FROM and a WHERE, and the SELECT `rest` over its columns as `alias`.
+
+    `rest` may join them to other rows, of which each group then meets the same ones.
+    """
+    source = rows["from_table"]
+    is_own = syntax.provided_by(source)
     spanning = [node for node in walk(rest, nested=False, stop=shapes.spans_rows) if shapes.spans_rows(node)]
     measures = [node for node in spanning if node["type"] != "GROUPING_FUNCTION"]
-    if not (measures or block.get("group_expressions") or shapes.is_plain_distinct(block)):
+    if not (measures or rest.get("group_expressions") or shapes.is_plain_distinct(rest)):
         return None
-    if block.get("sample") or shapes.calls_any(rest, remote.volatile) or not all(map(_has_two_steps, measures)):
+    if rest.get("sample") or shapes.calls_any(rest, remote.volatile) or not all(map(_has_two_steps, measures)):
         return None
     sent: dict[Any, Node] = {}
 
@@ -30,35 +34,36 @@ def partial_aggregate(block: Node, rest: Node, remote: Remote, alias: str) -> tu
         sent.setdefault(key := syntax.identity(value), value)
         return column(alias, value_name(list(sent).index(key)))
 
-    def stays_local(measure: Node) -> bool:
-        operands = [
-            each for each in (*arguments(measure), measure.get("filter")) if each and not syntax.is_column(each)
-        ]
-        return bool(measure.get("distinct")) or any(remote.may_raise(each, source) for each in operands)
+    def can_send(value: Node) -> bool:
+        if not all(map(is_own, syntax.columns_in(value))):
+            return False
+        return syntax.is_column(value) or not remote.may_raise(value, source)
 
-    local = {id(each) for each in measures if stays_local(each)}
+    local = {id(each) for each in measures if each.get("distinct") or not all(map(can_send, arguments(each)))}
     if any(id(each) in local and not _counts_rows_or_values(each) for each in measures):
         return None
 
     def rule(node: Node) -> Node | None:
         if syntax.is_column(node):
-            return send(node)
+            return send(node) if is_own(syntax.column_name(node)) else None
         if not shapes.is_aggregate(node):
             return None
+        if id(node) not in local and (not node.get("filter") or can_send(node["filter"])):
+            return _second_step(node, send, None)
         if id(node) not in local:
-            return _second_step(node, send)
+            return _second_step(syntax.without(node, "filter"), send, over_groups(node["filter"]))
         if node.get("distinct") or function_name(node) in _IGNORING_REPEATS:
             return None
-        tests = [syntax.operator("IS_NOT_NULL", each) for each in arguments(node)] + syntax.conjuncts(
-            node.get("filter")
-        )
-        keep = syntax.rewrite(syntax.in_turn(tests[::-1]), rule, nested=False)
-        return _total(call("sum", send(call("count_star")), filter=keep))
+        counted = [*syntax.conjuncts(node.get("filter")), *(syntax.operator("IS_NOT_NULL", x) for x in arguments(node))]
+        return _second_step(call("count_star"), send, over_groups(syntax.in_turn(counted)))
 
-    second = syntax.rewrite(rest, rule, nested=False)
+    def over_groups(tree: Node | None) -> Any:
+        return syntax.rewrite(tree, rule, nested=False)
+
+    second = over_groups(rest)
     keys = [index for index, each in enumerate(sent.values()) if syntax.is_column(each)]
     groups = {"group_expressions": list(filter(syntax.is_column, sent.values())), "group_sets": [[*range(len(keys))]]}
-    first = syntax.select(syntax.numbered(sent.values()), source, block["where_clause"], **groups)
+    first = syntax.select(syntax.numbered(sent.values()), source, rows.get("where_clause"), **groups)
     translated = remote.translate(first) if keys else None
     if not translated or any(_has_look_alikes(translated.query.schema.types[index]) for index in keys):
         return None
@@ -77,16 +82,16 @@ def _counts_rows_or_values(measure: Node) -> bool:
     return bool(measure.get("distinct")) or function_name(measure) in {*_IGNORING_REPEATS, "count", "count_star"}
 
 
-def _second_step(measure: Node, send: Callable[[Node], Node]) -> Node:
+def _second_step(measure: Node, send: Callable[[Node], Node], keep: Node | None) -> Node:
+    def combined(how: str, first_step: str) -> Node:
+        return call(how, send(call(first_step, *arguments(measure), filter=measure.get("filter"))), filter=keep)
+
     name = function_name(measure)
     if name in ("avg", "mean"):
-        parts = (call(each, *arguments(measure), filter=measure.get("filter")) for each in ("sum", "count"))
-        return call("/", *(syntax.cast(call("sum", send(each)), "DOUBLE") for each in parts))
-    return _total(call("sum", send(measure))) if name.startswith("count") else call(name, send(measure))
-
-
-def _total(counts: Node) -> Node:
-    return syntax.cast(syntax.operator("COALESCE", counts, syntax.integer(0)), "BIGINT")
+        return call("/", *(syntax.cast(combined("sum", each), "DOUBLE") for each in ("sum", "count")))
+    if name.startswith("count"):
+        return syntax.cast(syntax.operator("COALESCE", combined("sum", name), syntax.integer(0)), "BIGINT")
+    return combined(name, name)
 
 
 def _has_look_alikes(type_: pa.DataType) -> bool:

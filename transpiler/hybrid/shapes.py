@@ -78,8 +78,7 @@ def follows_row_order(node: Node) -> str | None:
     name = function_name(node)
     if node.get("class") == "WINDOW":
         counts_rows = "ROWS" in node["start"] + node["end"]
-        # DuckDB numbers rows in this way to tell them apart, and for a plain LIMIT in a correlated subquery.
-        if node.get("orders") or node.get("arg_orders") or name in _RANKS or (name == "row_number" and counts_rows):
+        if node.get("orders") or node.get("arg_orders") or name in _RANKS:
             return None
         return name if node["type"] != "WINDOW_AGGREGATE" or name in _ORDERED_AGGREGATES or counts_rows else None
     if name:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -76,6 +76,7 @@ class Splitter:
 
     def _localize_select(self, block: Node) -> Node:
         if not (opened := self._opened(block)):
+            block = self._grouped_before_joining(block)
             renamed: dict[Name, Node] = {}
             source = self._localize_source(block["from_table"], block, renamed)
             return substitute({**block, "from_table": source}, renamed)  # type: ignore[no-any-return]
@@ -96,6 +97,17 @@ class Splitter:
             return substitute({**block, "from_table": source, "where_clause": where}, renamed)  # type: ignore[no-any-return]
         return {**halves[1], "from_table": self._send(halves[0])}
 
+    def _grouped_before_joining(self, block: Node) -> Node:
+        """Under an aggregate, one side of a local join need only send its groups."""
+        for side in _kept_sides(block["from_table"]):
+            if side is not block["from_table"] and self._remote.is_needed_by(side):
+                alias = next(self._aliases)
+                place = syntax.table((alias,), alias)
+                rest = syntax.replaced(block, side, place)
+                if halves := partial_aggregate({"from_table": side}, rest, self._remote, alias):
+                    return syntax.replaced(halves[1], place, syntax.subquery(halves[0], alias))
+        return block
+
     def _localize_source(self, source: Node, block: Node, renamed: dict[Name, Node]) -> Node:
         """Each side of a join becomes a SELECT of the columns that `block` reads from it, which go into `renamed`."""
         if source["type"] == "SUBQUERY":
@@ -105,7 +117,7 @@ class Splitter:
         sides = {}
         for key in ("left", "right"):
             side = source[key]
-            own = _provided(side)
+            own = syntax.provided_by(side)
             if (
                 side["type"] == "SUBQUERY"
                 or not self._remote.is_needed_by(side)
@@ -205,6 +217,14 @@ _SIDES_KEPT = {
 }
 
 
+def _kept_sides(source: Node) -> Iterator[Node]:
+    """The FROM items whose rows no join pads or chooses among, the larger ones first."""
+    yield source
+    if source["type"] == "JOIN":
+        for side in _SIDES_KEPT.get((source["ref_type"], source["join_type"]), ()):
+            yield from _kept_sides(source[side])
+
+
 def _fetched(index: int) -> Node:
     return column(_ALIAS, value_name(index))
 
@@ -218,14 +238,6 @@ def _over_leaves(block: Node, rest: list[list[Node]]) -> tuple[Node, list[list[N
         return places[syntax.identity(node)] if shapes.spans_rows(node) or syntax.is_column(node) else None
 
     return {**block, "select_list": numbered(leaves)}, syntax.rewrite(rest, rule, nested=False)
-
-
-def _provided(source: Node) -> Callable[[Name], bool]:
-    """Whether a column comes from this FROM item."""
-    nodes = list(walk(source, nested=False))
-    aliases = {node.get("alias") for node in nodes if "class" not in node}
-    marks = any(node.get("join_type") == "MARK" for node in nodes)
-    return lambda name: marks if name == syntax.MARK else len(name) > 1 and name[0] in aliases
 
 
 def _reading(name: str, cte: Node) -> Node:

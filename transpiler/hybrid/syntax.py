@@ -74,6 +74,10 @@ def substitute(tree: Any, columns: Mapping[Name, Node]) -> Any:
     return rewrite(tree, lambda node: columns.get(column_name(node)), nested=False)
 
 
+def replaced(block: Node, old: Node, new: Node) -> Node:
+    return rewrite(block, lambda node: new if node == old else None, nested=False)  # type: ignore[no-any-return]
+
+
 def identity(tree: Any) -> Any:
     """Equal for expressions that are written alike."""
     if isinstance(tree, list):
@@ -99,6 +103,14 @@ def is_column(node: Node) -> bool:
 
 def columns_in(tree: Any) -> list[Name]:
     return list(dict.fromkeys(column_name(node) for node in walk(tree, nested=False) if is_column(node)))
+
+
+def provided_by(source: Node) -> Callable[[Name], bool]:
+    """Whether a column comes from this FROM item."""
+    nodes = list(walk(source, nested=False))
+    aliases = {node.get("alias") for node in nodes if "class" not in node}
+    marks = any(node.get("join_type") == "MARK" for node in nodes)
+    return lambda name: marks if name == MARK else len(name) > 1 and name[0] in aliases
 
 
 def function_name(node: Node) -> str:
@@ -185,6 +197,10 @@ def in_turn(conditions: Sequence[Node]) -> Node | None:
         return joined("AND", conditions)
     check = {"when_expr": conditions[0], "then_expr": in_turn(conditions[1:])}
     return {"class": "CASE", "type": "CASE_EXPR", "case_checks": [check], "else_expr": constant("BOOLEAN", "false")}
+
+
+def ascending(key: Node) -> Node:
+    return {"type": "ASCENDING", "null_order": "NULLS LAST", "expression": key}
 
 
 def select(items: Iterable[Node], source: Node, where: Node | None = None, **clauses: Any) -> Node:
