@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from gateway.connection import first_jobs
 from gateway.connection.downloads import download
+from gateway.connection.failures import duckdb_fails_too
 from gateway.connection.jobs import Jobs
 from gateway.connection.local_part import LocalPart
 from gateway.core.errors import OverCapError, QueryFailedError, UnsupportedError
@@ -126,6 +127,8 @@ class Hybrid:
         return self._downloaded()
 
     def _fall_back(self, failure: Exception) -> None:
+        if duckdb_fails_too(failure, "\n".join(query.duckdb_sql for query in self.split.queries)):
+            raise failure
         self._failure = failure
         try:
             self.split = self._plan(sending="bare rows")

@@ -147,11 +147,8 @@ class Planner:
                     raise remote.refusals[-1]
                 names = ", ".join(quoted(visible.names[index]) for index in positions or [0])
                 parts.append(_stand_in(path, f"({names}) FROM {_ROWS}", query=translated.query))
-        reader = _order_reader(
-            tidied(self._bound) if self._bound else None,
-            parts,
-            "rowid" if names_rowid else None if self._bound else "query",
-        )
+        unseen = "rowid" if names_rowid else None if self._bound else "query"
+        reader = _order_reader(self._bound and tidied(self._bound), parts, unseen)
         one_thread = not self._bound or any(map(shapes.follows_row_order, walk(self._bound)))
         return replace(split, parts=tuple(parts), order_reader=reader, needs_one_thread=one_thread)
 
