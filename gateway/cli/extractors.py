@@ -1,4 +1,4 @@
-"""`duckbq extractors`: compile, publish, sync and revalidate."""
+"""`duckbq extractors`: compile, publish, sync, run and revalidate."""
 
 from __future__ import annotations
 
@@ -12,16 +12,17 @@ import typer
 
 import gateway
 from gateway.cli.common import Json, On, note
+from gateway.cli.queries import MaxBytes
 from gateway.cli.reports import Html, JUnit, Output
 from gateway.core.documents import read_text, replacing
 from gateway.core.errors import BadInputError
 from gateway.render.progress import progress
 
 if TYPE_CHECKING:
-    from gateway.extractors import PlanExtractor
+    from gateway.extractors import DiscoveryResult
     from gateway.extractors.events import EventSource
 
-app = typer.Typer(help="Compile, publish, sync and revalidate extractors.", no_args_is_help=True)
+app = typer.Typer(help="Compile, publish, sync, run and revalidate extractors.", no_args_is_help=True)
 
 BundlesRoot = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder that holds the bundles.")]
 Mirror = Annotated[str, typer.Option("--on", metavar="TARGET", help="A .duckdb file or bigquery://project/dataset.")]
@@ -99,6 +100,59 @@ def sync(
 
 
 @app.command()
+def run(
+    recipe: Annotated[Path, typer.Argument(help="Gives the graph, the bundle's fingerprint and the fallbacks.")],
+    bundles_root: BundlesRoot,
+    on: Annotated[
+        str, typer.Option(metavar="TARGET", help="Where the graph's tables are: a .duckdb file or BigQuery.")
+    ],
+    events_jsonl: Annotated[Path | None, typer.Option(metavar="FILE", help="Events, in JSON Lines or Parquet.")] = None,
+    events_table: Annotated[str | None, typer.Option(metavar="NAME", help="A table of events.")] = None,
+    events_on: Annotated[str | None, typer.Option(metavar="TARGET", help="Where that table is, if not --on.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only events with this timestamp or later.")] = None,
+    allow_external_endpoints: Annotated[
+        bool,
+        typer.Option("--allow-external-endpoints", help="Edges may point to nodes of earlier runs, as with --since."),
+    ] = False,
+    per_session: Annotated[bool, typer.Option("--per-session", help="Each session has rows of its own.")] = False,
+    max_bytes: MaxBytes = None,
+    as_json: Json = False,
+    junit: JUnit = False,
+    html: Html = False,
+) -> None:
+    """Apply the bundle to stored events and merge the graph into its tables. Exit 1 if data was left out."""
+    from gateway.extractors import Recipe, read_table
+    from gateway.extractors.events import as_instant, events_since
+    from gateway.extractors.running import run_bundle
+
+    output = Output(as_json, junit, html)
+    if (events_jsonl is None) == (events_table is None) or (events_on and events_jsonl):
+        raise BadInputError("Give either --events-jsonl, or --events-table and perhaps --events-on.")
+    start = None if since is None else as_instant(since, "--since")
+    loaded = Recipe(recipe)
+    bundle, references = _deployed(bundles_root, loaded.fingerprint), loaded.load_references()
+    covered = {*bundle.registry, *(references.extractors if references else ())}
+    if missing := sorted(set(loaded.fingerprint_inputs["event_allowlist"]) - covered):
+        raise BadInputError(f"The bundle has no plan for {', '.join(missing)}. Compile the recipe again.")
+    with ExitStack() as stack:
+        tables = stack.enter_context(gateway.connect(on, create=on.endswith(".duckdb"), max_bytes=max_bytes))
+        events: EventSource = events_since(events_jsonl, start) if start else events_jsonl
+        if events_table is not None:
+            source = stack.enter_context(gateway.connect(events_on, max_bytes=max_bytes)) if events_on else tables
+            events = read_table(source, events_table, since=start)
+        report = run_bundle(
+            events=events,
+            bundle=bundle,
+            resolved_graph=loaded.load_graph(),
+            on=tables,
+            fallback_extractors=references.extractors if references else None,
+            allow_external_endpoints=allow_external_endpoints or start is not None,
+            per_session=per_session,
+        )
+    output.finish(report)
+
+
+@app.command()
 def revalidate(
     bundles_root: BundlesRoot,
     reference_extractors_module: Annotated[
@@ -133,7 +187,7 @@ def revalidate(
     if report_out and report_out.resolve() in [path.resolve() for path in inputs if path]:
         raise BadInputError(f"--report-out would overwrite the input {report_out}.")
     thresholds = extractors.load_thresholds(thresholds_json) if thresholds_json else None
-    compiled = _deployed_extractors(bundles_root, fingerprint)
+    compiled = _deployed(bundles_root, fingerprint).registry
     references = extractors.load_references(reference_extractors_module)
     target = f"bigquery://{bq_project}" if bq_project else on
     with ExitStack() as stack:
@@ -152,7 +206,7 @@ def revalidate(
     output.finish(check)
 
 
-def _deployed_extractors(root: Path, fingerprint: str | None) -> dict[str, PlanExtractor]:
+def _deployed(root: Path, fingerprint: str | None) -> DiscoveryResult:
     from gateway.extractors import discover_bundles
 
     found = discover_bundles(root, expected_fingerprint=fingerprint)
@@ -167,7 +221,7 @@ def _deployed_extractors(root: Path, fingerprint: str | None) -> dict[str, PlanE
     if not fingerprints:
         which = f" with the fingerprint {fingerprint}" if fingerprint else ""
         raise BadInputError(f"There is no bundle under {root}{which}.")
-    return found.registry
+    return found
 
 
 @contextmanager

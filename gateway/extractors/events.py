@@ -5,9 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Python's json writes
@@ -21,6 +23,7 @@ from gateway.io.batches import parquet_batches
 from gateway.io.formats import format_of, is_data_file, reading
 from gateway.io.frames import is_pandas, to_table
 from gateway.io.text_files import TextFile
+from transpiler import CHECKING
 
 BATCH_SIZE = 20_000
 EventSource = Any
@@ -42,17 +45,40 @@ def read_events(source: EventSource) -> Iterator[Event]:
     return _from_objects(source)
 
 
-def read_table(on: gateway.Gateway, table: str, session_ids: Sequence[str] | None = None) -> Iterator[Event]:
+def read_table(
+    on: gateway.Gateway, table: str, session_ids: Sequence[str] | None = None, since: datetime | None = None
+) -> Iterator[Event]:
     """A table's events, in the order of `timestamp` and `span_id`: the last event for a node decides its values."""
-    names = on.schema(table).names
-    sql = f"SELECT * FROM {sql_name(*parse_name(table))}"
+    schema, conditions = on.schema(table), []
+    names = schema.names
     if session_ids is not None:
         if not session_ids:
             return iter(())
-        sql += f" WHERE session_id IN ({', '.join(map(sql_text, session_ids))})"
+        conditions.append(f"session_id IN ({', '.join(map(sql_text, session_ids))})")
+    if since is not None:
+        if "timestamp" not in names or not pa.types.is_timestamp(type_ := schema.field("timestamp").type):
+            raise BadInputError(f"To pick events by time, {table} needs a column `timestamp` that holds timestamps.")
+        moment = since if type_.tz else since.astimezone(ZoneInfo(on.settings.time_zone)).replace(tzinfo=None)
+        conditions.append(f"\"timestamp\" >= {'TIMESTAMPTZ' if type_.tz else 'TIMESTAMP'} '{moment}'")
+    sql = f"SELECT * FROM {sql_name(*parse_name(table))}" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
     if order := [sql_name(name) for name in ("timestamp", "span_id") if name in names]:
         sql += f" ORDER BY {', '.join(order)}"
-    return _from_result(on.query(sql, policy="research"))
+    return _from_result(on.query(sql, policy=CHECKING))
+
+
+def events_since(source: EventSource, since: datetime) -> Iterator[Event]:
+    for number, event in enumerate(read_events(source), 1):
+        if as_instant(event.get("timestamp"), f"The timestamp of event {number}") >= since:
+            yield event
+
+
+def as_instant(value: object, what: str) -> datetime:
+    """A time with no zone is UTC."""
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise BadInputError(f"{what} is {value!r}, and no time such as 2026-03-02T21:00Z.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def in_batches(source: EventSource, size: int) -> Iterator[list[Event]]:

@@ -19,7 +19,7 @@ from gateway.extractors.compiler import DEFAULT_VERSIONS, CompileResult, compile
 from gateway.extractors.events import read_events
 from gateway.extractors.fingerprint import compute_fingerprint
 from gateway.extractors.model_planning import compile_with_llm
-from gateway.extractors.references import load_references
+from gateway.extractors.references import References, load_references
 from gateway.model import Model
 from gateway.render.report import Report
 
@@ -89,6 +89,12 @@ class Recipe:
         }
         self.fingerprint = compute_fingerprint(**self.fingerprint_inputs)
 
+    def load_graph(self) -> ResolvedGraph:
+        return load_spec(self._folder / self._file.ontology, self._folder / self._file.binding)
+
+    def load_references(self) -> References | None:
+        return load_references(self._file.references, self._folder) if self._file.references else None
+
     def compile(
         self, bundles_root: str | PathLike[str], *, model: Model | str | None = None, max_attempts: int = 5
     ) -> Iterator[tuple[str, list[CompileResult]]]:
@@ -96,9 +102,8 @@ class Recipe:
 
         The model is asked only for a type with no written plan, and no plan in the bundle that still passes.
         """
-        graph = load_spec(self._folder / self._file.ontology, self._folder / self._file.binding)
+        graph, references = self.load_graph(), self.load_references()
         samples = list(read_events(self._folder / self._file.samples))
-        references = load_references(self._file.references, self._folder) if self._file.references else None
         if references and (missing := sorted(self._file.events.keys() - references.extractors.keys())):
             raise BadInputError(f"{self._file.references}: EXTRACTORS has no reference for {missing}.")
         written = {name: read_text(self._folder / each.plan) for name, each in self._file.events.items() if each.plan}

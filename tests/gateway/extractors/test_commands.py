@@ -8,6 +8,7 @@ import weakref
 import pyarrow as pa
 import pytest
 
+import gateway
 from gateway.extractors import revalidate_compiled_extractors
 from tests.support.model_server import ModelServer
 from tests.support.trading import (
@@ -226,3 +227,66 @@ def test_revalidation_lets_go_of_events_as_it_streams():
     )
     assert (report.total_compiled_filtered, len(report.sample_parity_divergences)) == (1000, 10)
     assert most <= 200
+
+
+@pytest.fixture
+def run(duckbq, folder):
+    def run(*options, on="graph.duckdb"):
+        return duckbq("extractors", "run", "recipe.toml", "--bundles-root", "built", "--on", on, "--json", *options)
+
+    return run
+
+
+def stored(target):
+    with gateway.connect(target, policy="research") as gw:
+        names = [each.source.split(".", 1)[1] for each in GRAPH.elements]
+        return [list(gw.query(f"SELECT * EXCLUDE (extracted_at) FROM {name} ORDER BY ALL").rows()) for name in names]
+
+
+def test_run_writes_the_same_rows_however_often_and_in_however_many_steps(run, folder):
+    events = [
+        event | {"timestamp": f"2026-03-02T10:0{at}:00Z"} for at, event in enumerate([order(), fill(), EVENTS[3]])
+    ]
+    write_events(folder, events)
+    assert [run("--events-jsonl", "events.jsonl").code for _ in range(2)] == [0, 0]
+    whole = stored("graph.duckdb")
+    assert sum(map(len, whole)) == 7
+
+    write_events(folder, events[:1])
+    run("--events-jsonl", "events.jsonl", on="steps.duckdb")
+    write_events(folder, events)
+    for source in (["--events-jsonl", "events.jsonl"], ["--events-table", "events", "--events-on", "events.jsonl"]):
+        done = run(*source, "--since", "2026-03-02T11:01+01:00", on="steps.duckdb")
+        assert (done.code, json.loads(done.out)["events"]) == (0, 2), done.err
+        assert stored("steps.duckdb") == whole
+    assert run("--events-jsonl", "events.jsonl", "--since", "2027-01-01").code == 0
+
+
+@pytest.mark.parametrize(
+    ("events", "says"),
+    [
+        ([order(qty="1,200")], "dropped"),
+        ([order(without=["id"])], "no key"),
+        ([fill()], "no event made"),
+        (EVENTS[4:], ""),
+    ],
+)
+def test_run_fails_if_data_is_left_out(run, folder, events, says):
+    recipe = folder / "recipe.toml"
+    recipe.write_text(recipe.read_text().replace('references = "references.py"', ""))
+    write_events(folder, events)
+    done = run("--events-jsonl", "events.jsonl")
+    assert done.code == 1 and says in done.out
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        (["--since", "monday"], "--since is 'monday'"),
+        (["--since", "2026-01-01"], "timestamp of event 1"),
+        (["--events-table", "e"], "either"),
+    ],
+)
+def test_run_names_bad_input(run, options, says):
+    done = run("--events-jsonl", "events.jsonl", *options)
+    assert done.code == 2 and says in done.err
