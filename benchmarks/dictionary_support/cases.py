@@ -99,14 +99,15 @@ def _restrictions(value_type: str, fields: list[Json], random: Random, patterns:
 
 
 def _condition(fields: list[Json], random: Random, patterns: list[str]) -> Json:
-    named = random.sample([*fields, {"name": "absent", "valueType": "string"}], random.randint(1, 2))
+    named = random.sample(fields, random.randint(1, 2))
     value_type = random.choice([named[0]["valueType"]] * 3 + ["string"])
-    constants = _CONSTANTS[value_type]
+    words = [word for word in _WORDS if word not in ("1", "true")]  # duckbq refuses a number or a boolean in quotes
+    constants = _CONSTANTS[value_type] if value_type == named[0]["valueType"] else words
     rules = {
         "value": random.choices(constants, k=random.randint(1, 2))
         if random.random() < 0.4
         else random.choice(constants),
-        "codeList": random.sample(_WORDS if value_type == "boolean" else constants, 3),
+        "codeList": random.sample(words if value_type == "boolean" else constants, 3),
         "regex": _regex(random, patterns),
         "range": _range(random),
         "count": random.choice([0, 1, 2, _range(random)]),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from gateway.checks.repeats import first_repeat
 from gateway.core.errors import BadInputError
 
 Place = tuple[str | int, ...]
@@ -81,16 +82,6 @@ def at_place(place: Place, reason: str) -> str:
 def describe_problems(error: ValidationError, model: type[BaseModel]) -> str:
     """For values that came from no file."""
     return "\n".join(at_place(*each) for each in _problems(error, model))
-
-
-def first_repeat(values: Iterable[Hashable]) -> int | None:
-    """The index of the first value that equals an earlier one."""
-    seen = set()
-    for index, value in enumerate(values):
-        if value in seen:
-            return index
-        seen.add(value)
-    return None
 
 
 def _problems(error: ValidationError, model: type[BaseModel]) -> Sequence[tuple[Place, str]]:

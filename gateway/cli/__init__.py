@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import typer
 
-from gateway.cli import check_data, check_graph, check_quality, demo, extractors, parity, queries
+from gateway.cli import check_data, check_graph, check_quality, demo, extractors, parity, profile, queries
 from gateway.cli.common import note
 from gateway.cli.failures import report_failure
 
@@ -28,6 +28,7 @@ app.command()(queries.transpile)
 app.command()(queries.explain)
 app.command()(queries.query)
 app.command("parity")(parity.command)
+app.command("profile")(profile.command)
 check = typer.Typer(help="Validate a graph, a dataset or a table.", no_args_is_help=True)
 app.add_typer(check, name="check")
 check.command("graph")(check_graph.command)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli.common import EngineName, Json, On, finish, print_json, print_table, say
+from gateway.cli.queries import MaxBytes
 from gateway.cli.reports import Html, JUnit, Output
 from gateway.core.errors import BadInputError
 from gateway.core.text import count_of
@@ -28,6 +30,11 @@ def command(
     ] = None,
     on: On = None,
     engine: EngineName = None,
+    filters: Annotated[
+        list[str] | None,
+        typer.Option("--filter", metavar="[SCHEMA:]SQL", help="Check only these rows of each table, or of one."),
+    ] = None,
+    max_bytes: MaxBytes = None,
     errors: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every finding: as .csv, .tsv or else JSON Lines.")
     ] = None,
@@ -50,8 +57,10 @@ def command(
 
     output = Output(as_json, junit, html)
     if generate:
-        if files or on or errors or junit or html:
-            raise BadInputError("--generate checks nothing, so it takes no FILES, --on, --errors, --junit or --html.")
+        if files or on or filters or errors or junit or html:
+            raise BadInputError(
+                "--generate checks nothing, so it takes no FILES, --on, --filter, --errors, --junit or --html."
+            )
         made = generate_data(dictionary, generate, rows=rows, faults=faults, seed=seed)
         if as_json:
             known = [fault._asdict() for fault in made.faults]
@@ -65,9 +74,25 @@ def command(
         _protect_inputs(errors, [dictionary, on or dictionary, *(source for _, source in sources)])
     with error_writer(errors) if errors else nullcontext() as write:
         report = check_data(
-            dictionary, sources, on=on, engine=engine, encoding=encoding, samples=samples, on_finding=write
+            dictionary,
+            sources,
+            on=on,
+            filter=_filters(filters or []),
+            engine=engine,
+            max_bytes=max_bytes,
+            encoding=encoding,
+            samples=samples,
+            on_finding=write,
         )
     output.finish(report, f"All are in {errors}." if errors else "--errors FILE writes them all.")
+
+
+def _filters(arguments: list[str]) -> str | dict[str, str] | None:
+    named = [found for each in arguments if (found := re.fullmatch(r"([\w -]+):(?![:=])(.*)", each, re.DOTALL))]
+    by_schema = {found[1].strip(): found[2] for found in named}
+    if len(arguments) > 1 and len(by_schema) < len(arguments):
+        raise BadInputError("Give one --filter for all tables, or one --filter SCHEMA:SQL for each.")
+    return by_schema or next(iter(arguments), None)
 
 
 def _source(argument: str) -> tuple[str | None, str]:

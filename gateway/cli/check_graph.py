@@ -11,6 +11,7 @@ import typer
 
 import gateway
 from gateway.cli.common import EngineName, Json, On, finish, print_json_stream
+from gateway.cli.queries import MaxBytes
 from gateway.cli.reports import Html, JUnit, Output
 from gateway.render.progress import progress
 
@@ -42,6 +43,7 @@ def command(
     samples: Annotated[int, typer.Option(min=0, metavar="N", help="How many failures or examples to print.")] = 10,
     on: On = None,
     engine: EngineName = None,
+    max_bytes: MaxBytes = None,
     as_json: Json = False,
     junit: JUnit = False,
     html: Html = False,
@@ -63,7 +65,7 @@ def command(
     declared, bound = load_documents(ontology, binding)
     spec = checks.resolve(declared, bound)
     if graph is None:
-        with gateway.connect(on, engine=engine) as connection, progress("Checking the tables"):
+        with gateway.connect(on, engine=engine, max_bytes=max_bytes) as connection, progress("Checking the tables"):
             columns = checks.validate_binding(ontology=declared, binding=bound, on=connection, strict=strict)
             rows = checks.TableReport()
             if readable := all(failure.code == "key_column_nullable" for failure in columns.failures):
@@ -73,7 +75,9 @@ def command(
     with ExitStack() as stack:
         place = None
         if on or engine:
-            place = stack.enter_context(gateway.connect(on or {}, engine=engine, memory_limit=memory_limit()))
+            place = stack.enter_context(
+                gateway.connect(on or {}, engine=engine, max_bytes=max_bytes, memory_limit=memory_limit())
+            )
         rest = checks.iter_failures(spec, source, allow_external_endpoints=allow_external_endpoints, on=place)
         stack.callback(rest.close)
         with progress("Checking the graph"):

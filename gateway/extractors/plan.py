@@ -10,6 +10,7 @@ from typing import Annotated, Any, LiteralString, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from gateway.checks.repeats import unique_keys
 from gateway.core.errors import BadInputError
 from gateway.extractors.casts import CastName
 
@@ -191,7 +192,11 @@ def parse_plan(plan: PlanLike) -> ExtractorPlan:
     if len(text) > MAX_PLAN_BYTES:
         raise PlanParseError("invalid_plan", "", f"a plan is limited to {MAX_PLAN_BYTES:,} bytes")
     try:
-        return ExtractorPlan.model_validate_json(text, strict=True)
+        parsed = ExtractorPlan.model_validate_json(text, strict=True)
+        json.loads(text, object_pairs_hook=unique_keys)
+        return parsed
+    except BadInputError as error:
+        raise PlanParseError("invalid_json", "", str(error)) from None
     except ValidationError as error:
         # A misspelt key is both unknown and missing, and "unknown" is the more useful to hear.
         raise _parse_error(min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")) from None

@@ -93,6 +93,8 @@ def build_runtime_extractor_registry(
     """Discover the bundles and wrap them. `on_outcome` hears of every event that has a bundle."""
     if not expected_fingerprint:
         raise BadInputError("expected_fingerprint is needed: it is what keeps a stale bundle from running.")
+    if isinstance(event_type_allowlist, str):
+        raise BadInputError("event_type_allowlist is a list of event types, not one string.")
     allowed = None if event_type_allowlist is None else set(event_type_allowlist)
     discovery = discover_bundles(bundles_root, expected_fingerprint=expected_fingerprint, event_type_allowlist=allowed)
     fallbacks = {name: each for name, each in fallback_extractors.items() if allowed is None or name in allowed}

@@ -11,6 +11,7 @@ from os import PathLike
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
+from gateway.checks.repeats import unique_keys
 from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
 from gateway.core.text import count_of, for_terminal, shorten
@@ -162,7 +163,7 @@ def load_thresholds(path: str | PathLike[str]) -> RevalidationThresholds:
     """Read a JSON object whose keys are fields of `RevalidationThresholds`."""
     text, known = read_text(path), [field.name for field in fields(RevalidationThresholds)]
     try:
-        limits = json.loads(text)
+        limits = json.loads(text, object_pairs_hook=unique_keys)
         if not isinstance(limits, dict):
             raise ValueError("thresholds are one JSON object.")
         if unknown := [name for name in limits if name not in known]:

@@ -29,6 +29,7 @@ from gateway.core.names import parse_name
 from gateway.io.batches import working_ahead
 from gateway.io.formats import is_data_file
 from gateway.render.progress import Progress, progress
+from transpiler import CHECKING
 
 PathLike = str | os.PathLike[str]
 _Ready = tuple[str, str, Prepared | Problem | LoneRecord]
@@ -42,7 +43,9 @@ def check_data(
     data: PathLike | Iterable[PathLike | tuple[str | None, Any]] | Mapping[str, Any] = (),
     *,
     on: Target | None = None,
+    filter: str | Mapping[str, str] | None = None,
     engine: str | None = None,
+    max_bytes: int | str | None = None,
     encoding: str = "utf-8",
     samples: int = 3,
     on_finding: Callable[[Finding], object] | None = None,
@@ -51,9 +54,12 @@ def check_data(
 
     With `on`, a name that is no file is one of its tables. If none is named, its tables serve the schemas that have
     no other data. The report keeps `samples` findings of each kind, and `on_finding` is called with every one.
+    `filter` is a SQL condition that picks the rows of every table, or a mapping from schemas to conditions.
     """
     loaded = load_dictionary(dictionary)
     given = _as_sources(data)
+    if max_bytes is not None and isinstance(on, gateway.Gateway):
+        raise BadInputError("A connection has its own max_bytes: give it to connect().")
     with ExitStack() as stack:
         if (
             isinstance(on, str | os.PathLike)
@@ -62,12 +68,16 @@ def check_data(
         ):
             # Not through a connection, which would guess the types of text cells and lose their lines.
             given, on = _in_folder(Path(on), given, loaded), None
-        place = None if on is None else stack.enter_context(connected(on, engine=engine, time_zone="UTC"))
+        place = (
+            None
+            if on is None
+            else stack.enter_context(connected(on, engine=engine, max_bytes=max_bytes, time_zone="UTC"))
+        )
         if place and place.engine == "reference":
             engine = place.engine
         run = _Run(loaded, place, engine, Tally(samples, on_finding), stack.enter_context(progress("Checking")))
         stack.callback(run.validation.close)
-        return run.check(given, encoding)
+        return run.check(given, encoding, filter)
 
 
 class _Run:
@@ -86,7 +96,7 @@ class _Run:
         self._tables: list[TableChecker] = []
         self._seen: set[tuple[str | None, Path]] = set()
 
-    def check(self, given: list[Any], encoding: str) -> Report:
+    def check(self, given: list[Any], encoding: str, filters: str | Mapping[str, str] | None) -> Report:
         for schema, source in given:
             self._add(schema, source, encoding)
         if self._on and not self._tables:
@@ -95,6 +105,8 @@ class _Run:
             raise BadInputError(
                 f"There is nothing to check: give files or tables named after {', '.join(self._names)}."
             )
+        if filters is not None:
+            self._filter(filters)
         in_place = [table for table in self._tables if not self._moved_here(table)]
         self._check_local()
         filled = [table for table in in_place if self._check_table(table)]
@@ -126,6 +138,15 @@ class _Run:
         elif schema is not None and self._is_known(schema, None):
             self._local.append((schema, schema, files.read_rows(source, places.add(None))))
 
+    def _filter(self, filters: str | Mapping[str, str]) -> None:
+        served = {table.schema for table in self._tables}
+        by_schema = dict.fromkeys(served, filters) if isinstance(filters, str) else filters
+        if unused := sorted(by_schema.keys() - served) or ([] if served else ["the files"]):
+            tables = ", ".join(sorted(served)) or "no schema"
+            raise BadInputError(f"A filter cannot apply to {unused[0]}: it is for tables, which here serve {tables}.")
+        for table in self._tables:
+            table.filter = by_schema.get(table.schema)
+
     def _is_known(self, schema: str, source: str | None) -> bool:
         if schema not in self._names:
             self._tally.add([unknown_schema_finding(schema, self._names, file=source)])
@@ -154,7 +175,7 @@ class _Run:
                 f"BigQuery's RE2 cannot run the pattern {pattern} that is used on {table.schema}.{field}.",
                 "Rewrite it without lookaround, backreferences or repeats above 1000, or check an export locally.",
             )
-        rows = self._on.query(f"SELECT * FROM {table.source}", policy="research")
+        rows = self._on.query(f"SELECT * FROM {table.source}", policy=CHECKING)
         batches = pa.RecordBatchReader.from_batches(rows.schema, iter(rows))
         self._local.append((table.schema, table.table, files.read_frame(batches, table.base)))
         return True
@@ -182,6 +203,8 @@ class _Run:
     def _check_table(self, table: TableChecker) -> bool:
         self._shown.description = f"Checking {table.table}"
         records = table.check(self._tally)
+        if table.filter and not records:
+            raise BadInputError(f"There is nothing to check: no row of {table.table} meets the filter.")
         self._shown.advance(records)
         return records > 0
 
@@ -191,11 +214,11 @@ class _Run:
         if on and not self._local:
             unions = {name: " UNION ALL ".join(sql for each, sql in queries if each == name) for name, _ in queries}
             sources = {name: f"({sql})" for name, sql in unions.items()}
-            relations = KeyRelations(sources, lambda sql: on.query(sql, policy="research").rows(), validation.places)
+            relations = KeyRelations(sources, lambda sql: on.query(sql, policy=CHECKING).rows(), validation.places)
             return validation.settle(relations, self._tally)
         # Files never leave this machine, so the tables' keys come to them.
         for schema, sql in queries:
-            for batch in on.query(sql, policy="research") if on else ():
+            for batch in on.query(sql, policy=CHECKING) if on else ():
                 validation.index.add(schema, pa.table(batch))
         with validation.indexed_keys() as relations:
             return validation.settle(relations, self._tally)

@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 
 from gateway.checks.dictionary.model import (
+    Condition,
     Dictionary,
     DictionaryError,
     Field,
+    ForeignKey,
     Match,
     Range,
     Restriction,
     Schema,
+    SchemaRestrictions,
+    ValueType,
     as_list,
 )
 from gateway.checks.dictionary.patterns import compile_pattern
 from gateway.checks.dictionary.values import CONVERTERS
+from gateway.checks.repeats import unique_keys
 from gateway.core.documents import read_text
+from gateway.core.errors import BadInputError
 from gateway.core.text import WHITE_SPACE
 
 DictionarySource = Dictionary | Mapping[str, Any] | str | os.PathLike[str]
 MAX_LIST_ENTRIES = 1_000_000
 MAX_NESTED_CONDITIONS = 100
 _TAG = re.compile(r"#(/[\w-]+)+", re.ASCII)
+_PARTS = (Dictionary, Schema, SchemaRestrictions, ForeignKey, Field, Restriction, Condition, Match, Range)
+_KEYS = [key for part in _PARTS for key in part.__struct_encode_fields__]
 _SERVED_TYPES = {"codeList": ("string", "integer", "number"), "range": ("integer", "number"), "regex": ("string",)}
 
 
@@ -42,7 +51,7 @@ def load_dictionary(source: DictionarySource) -> Dictionary:
     is_path = isinstance(source, str | os.PathLike)
     with _inside(str(source) if is_path else "The dictionary"):
         try:
-            document = json.loads(read_text(source)) if isinstance(source, str | os.PathLike) else source
+            document = _read(source) if isinstance(source, str | os.PathLike) else source
             dictionary = _convert(document)
             _check(dictionary)
         except json.JSONDecodeError as error:
@@ -77,6 +86,14 @@ def _require(holds: object, problem: str) -> None:
         raise DictionaryError(f"{problem}.")
 
 
+def _read(path: str | os.PathLike[str]) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text, object_pairs_hook=unique_keys)
+    except BadInputError as error:
+        raise DictionaryError(str(error)) from None
+
+
 def _convert(document: Any) -> Dictionary:
     try:
         # By way of JSON, so that only what JSON can hold gets in, and the caller's objects are never changed.
@@ -87,7 +104,14 @@ def _convert(document: Any) -> Dictionary:
             part = part[key][int(position)]
             if isinstance(part, Mapping) and "name" in part:
                 places += f"{key[:-1]} {part['name']}: "
-        raise DictionaryError(f"{places}{error}.") from None
+        unknown = re.search(r"unknown field `(.*?)`", str(error))
+        raise DictionaryError(f"{places}{error}{_nearest(unknown[1], _KEYS) if unknown else '.'}") from None
+
+
+def _nearest(name: str, names: Iterable[str]) -> str:
+    spellings = {each.lower(): each for each in names if each != name}
+    close = difflib.get_close_matches(name.lower(), spellings, 1)
+    return f". Did you mean {spellings[close[0]]}?" if close else "."
 
 
 def _check(dictionary: Dictionary) -> None:
@@ -100,10 +124,11 @@ def _check(dictionary: Dictionary) -> None:
             _check_names(schema.fields, "field")
             _check_meta(schema.meta, references)
             _check_keys(schema, dictionary)
+            fields = {field.name: field for field in schema.fields}
             for field in schema.fields:
                 with _inside(f"field {field.name}"):
                     _check_meta(field.meta, references)
-                    _check_restrictions(field.restrictions, field, references, depth=0)
+                    _check_restrictions(field.restrictions, field, fields, references, depth=0)
 
 
 def _check_names(parts: Sequence[Schema | Field], kind: str) -> None:
@@ -148,7 +173,11 @@ def _check_keys(schema: Schema, dictionary: Dictionary) -> None:
 
 
 def _check_restrictions(
-    restrictions: Restriction | list[Restriction] | None, field: Field, references: _References, depth: int
+    restrictions: Restriction | list[Restriction] | None,
+    field: Field,
+    fields: Mapping[str, Field],
+    references: _References,
+    depth: int,
 ) -> None:
     _require(depth <= MAX_NESTED_CONDITIONS, f"conditions are nested more than {MAX_NESTED_CONDITIONS} deep")
     for restriction in as_list(restrictions):
@@ -160,10 +189,12 @@ def _check_restrictions(
             continue
         _require("if" in keys, "then and else need an if")
         _require(keys <= {"if", "then", "else"}, "an if cannot share its object with plain restrictions: use a list")
+        _require(keys != {"if"}, "an if needs a then or an else")
         for condition in restriction.if_.conditions:
             _check_match(condition.match, references)
+            _check_condition(condition, fields)
         for branch in (restriction.then, restriction.else_):
-            _check_restrictions(branch, field, references, depth + 1)
+            _check_restrictions(branch, field, fields, references, depth + 1)
 
 
 def _check_plain(restriction: Restriction, field: Field, references: _References) -> None:
@@ -185,6 +216,30 @@ def _check_plain(restriction: Restriction, field: Field, references: _References
             raise DictionaryError(f"{wrong % entries[numbers.index(None)]}.")
         entries = numbers
     restriction.code_list = entries
+
+
+def _check_condition(condition: Condition, fields: Mapping[str, Field]) -> None:
+    """One that can never hold would switch its rule off."""
+    for name in condition.fields:
+        if name not in fields:
+            raise DictionaryError(f"a condition names the unknown field {name}{_nearest(name, fields)}")
+        _require(
+            condition.array_field_case == "any" or not fields[name].is_array,
+            f"arrayFieldCase is not supported, and {name} is an array: a match on any of its items holds",
+        )
+    types = {fields[name].value_type for name in condition.fields}
+    for rule in filter(None, (as_list(condition.match.value), condition.match.code_list)):
+        _require(
+            not types or not all(_is_mistyped(value, value_type) for value in rule for value_type in types),
+            f"a condition compares {' and '.join(sorted(types))} fields with {rule[0]!r}: mind the quotes",
+        )
+
+
+def _is_mistyped(value: object, value_type: ValueType) -> bool:
+    """Whether it is a field's value but for its quotes. Other text can match a cell of the wrong type."""
+    if value_type == "string":
+        return not isinstance(value, str)
+    return isinstance(value, str) and CONVERTERS[value_type](value.strip()) is not None
 
 
 def _check_match(match: Match, references: _References) -> None:

@@ -19,12 +19,21 @@ class DictionaryError(BadInputError):
     """The dictionary cannot be used. The message names the place."""
 
 
-class _Open(msgspec.Struct, rename="camel", kw_only=True, omit_defaults=True):
-    """A part in which the format ignores unknown keys."""
+class _Closed(msgspec.Struct, rename="camel", kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A misspelt key would switch a rule off, so none is let through."""
 
 
-class _Closed(_Open, forbid_unknown_fields=True):
-    """A part in which the format rejects unknown keys."""
+class _Noted(_Closed, kw_only=True):
+    """A part in which Lectern ignores every unknown key. Here only notes are."""
+
+    name: Any = None
+    display_name: Any = None
+    description: Any = None
+    comment: Any = None
+    meta: Any = None
+
+    def __post_init__(self) -> None:
+        self.name = self.display_name = self.description = self.comment = self.meta = None
 
 
 class _Described(_Closed, kw_only=True):
@@ -34,7 +43,7 @@ class _Described(_Closed, kw_only=True):
     meta: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-class Range(_Open):
+class Range(_Noted):
     min: int | float | None = None
     exclusive_min: int | float | None = None
     max: int | float | None = None
@@ -47,7 +56,7 @@ class Range(_Open):
         return [(comparison, bound) for comparison, bound in sides if bound is not None]
 
 
-class Match(_Open):
+class Match(_Noted):
     value: Scalar | list[Scalar] | None = None
     code_list: Annotated[list[str | int | float], _NOT_EMPTY] | None = None
     regex: str | list[str] | None = None
@@ -56,13 +65,14 @@ class Match(_Open):
     exists: bool | None = None
 
 
-class Condition(_Open):
+class Condition(_Noted):
     fields: list[str]
     match: Match
     case: Case = "all"
+    array_field_case: Case = "any"
 
 
-class If(_Open):
+class If(_Noted):
     conditions: list[Condition]
     case: Case = "all"
 
@@ -88,17 +98,17 @@ class Field(_Described):
     restrictions: Restriction | list[Restriction] | None = None
 
 
-class KeyMapping(_Open):
+class KeyMapping(_Noted):
     local: str
     foreign: str
 
 
-class ForeignKey(_Open):
+class ForeignKey(_Noted):
     schema: str
-    mappings: list[KeyMapping]
+    mappings: Annotated[list[KeyMapping], _NOT_EMPTY]
 
 
-class SchemaRestrictions(_Open):
+class SchemaRestrictions(_Noted):
     unique_key: Annotated[list[str], _NOT_EMPTY] | None = None
     foreign_key: Annotated[list[ForeignKey], _NOT_EMPTY] | None = None
 

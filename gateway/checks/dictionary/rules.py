@@ -108,8 +108,8 @@ class SchemaRules:
     def _condition(self, test: If) -> Combination:
         conditions = []
         for condition in test.conditions:
-            fields = [self.by_name.get(name) for name in condition.fields]
-            self.matches += [(rules, condition.match) for rules in fields if rules]
+            fields = [self.by_name[name] for name in condition.fields]
+            self.matches += [(rules, condition.match) for rules in fields]
             given = {name: rule for name, rule in msgspec.structs.asdict(condition.match).items() if rule is not None}
             each_rule = [
                 Combination(condition.case, [_match(rules, name, rule) for rules in fields])
@@ -152,12 +152,10 @@ def _exists(is_array: bool) -> Predicate:
     return is_.counted(Range(min=1)) if is_array else ALWAYS
 
 
-def _match(rules: FieldRules | None, name: str, rule: Any) -> Test | Combination:
-    """One rule of a `match`, on one field. A field that the schema lacks is always missing."""
+def _match(rules: FieldRules, name: str, rule: Any) -> Test | Combination:
+    """One rule of a `match`, on one field."""
     if name == "exists" and not rule:
         return Combination("none", [_match(rules, name, True)])
-    if rules is None:
-        return Combination("any", [])
     is_array, value_type = rules.field.is_array, rules.field.value_type
     test = partial(Test, rules.position, missing=False)
     if name == "exists":

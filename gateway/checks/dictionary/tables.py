@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from gateway.checks.conditions import in_parentheses
 from gateway.checks.dictionary.findings import Tally, field_finding, field_kind, unknown_field_kind
 from gateway.checks.dictionary.keys import key_column
 from gateway.checks.dictionary.model import Schema
@@ -14,6 +15,7 @@ from gateway.checks.dictionary.row_sql import Column, RowQuery, decode_verdict, 
 from gateway.checks.dictionary.values import literal
 from gateway.core.names import parse_name
 from gateway.core.text import sql_name
+from transpiler import CHECKING
 
 if TYPE_CHECKING:
     from gateway import Gateway
@@ -24,6 +26,7 @@ class TableChecker:
         self.table = table
         self.schema = schema.name
         self.base = places.add(table, numbered=False)
+        self.filter: str | None = None
         self._on = on
         self._checker = checker
         self._rules = checker.rules
@@ -46,7 +49,10 @@ class TableChecker:
 
     @property
     def source(self) -> str:
-        return sql_name(*parse_name(self.table))
+        """What follows FROM, to the end of its SELECT."""
+        return sql_name(*parse_name(self.table)) + (
+            "" if self.filter is None else f" WHERE {in_parentheses(self.filter)}"
+        )
 
     def check(self, tally: Tally) -> int:
         """Adds the findings of the rules within records to the tally, and returns the number of records."""
@@ -72,7 +78,7 @@ class TableChecker:
             names = ", ".join(verdicts)
             sql = f"SELECT count(*), {names} FROM ({self._select(query, verdicts)}) GROUP BY {names}"
         records, failed = 0, False
-        for count, *row in self._on.query(sql, policy="research").rows():
+        for count, *row in self._on.query(sql, policy=CHECKING).rows():
             records += count
             for field, verdict in zip(query.verdicts, map(decode_verdict, row), strict=True):
                 if verdict:
@@ -91,7 +97,7 @@ class TableChecker:
         if tally.limit is not None:
             alike = f"PARTITION BY {', '.join(verdicts)}" if verdicts else ""
             sql += f" QUALIFY row_number() OVER ({alike} ORDER BY record) <= {tally.limit} ORDER BY record"
-        for record, *row in self._on.query(sql, policy="research").rows():
+        for record, *row in self._on.query(sql, policy=CHECKING).rows():
             # Unknown columns are never read: BigQuery would bill for them.
             found = [self._checker.unknown_field(name, None) for name in unknown]
             for field, verdict, cell in zip(query.verdicts, row, row[len(verdicts) :], strict=False):

@@ -20,6 +20,7 @@ from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.rules import SchemaRules
 from gateway.checks.dictionary.values import key_text, key_writer
 from gateway.core.errors import BadInputError
+from transpiler import CHECKING
 
 MEMORY_LIMIT = "160MB"
 """DuckDB's share of the memory. Past it, grouping and sorting spill to disk."""
@@ -91,7 +92,7 @@ class Validation:
             }
 
             def rows(sql: str) -> Iterator[tuple[Any, ...]]:
-                return stack.enter_context(self.engine.query(sql, tables=tables, policy="research")).rows()
+                return stack.enter_context(self.engine.query(sql, tables=tables, policy=CHECKING)).rows()
 
             yield KeyRelations(names, rows, self.places)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from gateway.checks.documents import Place, first_repeat
+from gateway.checks.documents import Place
 from gateway.checks.graph.documents import BrokenRuleError, Section, parse, read_bytes
 from gateway.checks.graph.ontology import (
     ElementT,
@@ -19,6 +19,7 @@ from gateway.checks.graph.ontology import (
     load_ontology,
     properties_of,
 )
+from gateway.checks.repeats import first_repeat
 
 _Name = Annotated[str, Field(min_length=1)]
 EndpointColumn = _Name | Annotated[dict[_Name, _Name], Field(min_length=1, max_length=1)]

@@ -9,7 +9,7 @@ from typing import Any
 
 import gateway
 from gateway.checks.graph.binding import Binding, EntityBinding, RelationshipBinding
-from gateway.checks.graph.bound_tables import BIGQUERY_TYPES, METADATA_TYPES, Column, look_up
+from gateway.checks.graph.bound_tables import BIGQUERY_TYPES, METADATA_TYPES, Column, look_up, require_elements
 from gateway.checks.graph.ontology import Ontology
 from gateway.checks.graph.spec import Endpoint, ResolvedElement, ResolvedEntity, ResolvedGraph, resolve
 from gateway.checks.inputs import Target, connected
@@ -117,7 +117,8 @@ def _validate(
     ontology: Ontology, binding: Binding, fetch: Callable[[str], _Columns], strict: bool
 ) -> BindingValidationReport:
     failures, warnings = [], []
-    for entry in _entries(resolve(ontology, binding), binding, fetch):
+    require_elements(spec := resolve(ontology, binding))
+    for entry in _entries(spec, binding, fetch):
         if entry.code is FailureCode.KEY_COLUMN_NULLABLE and not strict:
             warnings.append(BindingValidationWarning(**asdict(entry)))
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 import gateway
+from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.spec import ResolvedElement, ResolvedEntity, ResolvedGraph
 from gateway.core.names import folded
 
@@ -72,19 +73,24 @@ def expected_columns(spec: ResolvedGraph, element: ResolvedElement) -> dict[str,
     return columns
 
 
+def require_elements(spec: ResolvedGraph) -> None:
+    if not spec.elements:
+        raise GraphInputError("There is nothing to check: the binding has no entities or relationships.")
+
+
 def look_up(connection: gateway.Gateway, source: str) -> LiveTable:
     """Local data has no project and often no dataset, so there a shorter name will do."""
     parts = source.rsplit(".", 2)
     names = [source] if connection.engine == "bigquery" else [".".join(parts[start:]) for start in range(len(parts))]
     for name in names[:-1]:
         try:
-            return _live_table(name, connection.describe(name))
+            return live_table(name, connection.describe(name))
         except gateway.TableNotFoundError:
             continue
-    return _live_table(names[-1], connection.describe(names[-1]))
+    return live_table(names[-1], connection.describe(names[-1]))
 
 
-def _live_table(name: str, info: gateway.TableInfo) -> LiveTable:
+def live_table(name: str, info: gateway.TableInfo) -> LiveTable:
     columns = {}
     for field in info.schema:
         declared = info.column_types.get(field.name) or _bigquery_type(field.type)

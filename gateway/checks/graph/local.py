@@ -15,6 +15,7 @@ import pyarrow as pa
 
 import gateway
 from gateway.io.batches import working_ahead
+from transpiler import CHECKING
 
 _MAX_ROWS_SORTED_IN_MEMORY = 100_000
 _REPETITIVE_COLUMNS = ["graph", "entity_name", "relationship_name", "slot", "element", "name", "kind", "type_name"]
@@ -74,6 +75,6 @@ def sorted_batches(result: gateway.Result, keys: Sequence[str]) -> Iterator[pa.R
         with (
             spooled(every, {"unsorted": result.schema}) as files,
             local.writer.stage(files["unsorted"]) as unsorted,
-            closing(local.query(sql, tables={"unsorted": unsorted}, policy="research")) as ordered,
+            closing(local.query(sql, tables={"unsorted": unsorted}, policy=CHECKING)) as ordered,
         ):
             yield from ordered

@@ -11,21 +11,31 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 import gateway
-from gateway.checks.documents import first_repeat
-from gateway.checks.graph.bound_tables import ARROW_TYPES, BIGQUERY_TYPES, LiveTable, expected_columns, look_up
+from gateway.checks.graph.bound_tables import (
+    ARROW_TYPES,
+    BIGQUERY_TYPES,
+    LiveTable,
+    expected_columns,
+    live_table,
+    look_up,
+)
 from gateway.checks.graph.errors import GraphInputError, InvalidGraphError
 from gateway.checks.graph.local import local_connection
 from gateway.checks.graph.report import ValidationReport
 from gateway.checks.graph.spec import ResolvedElement, ResolvedGraph
+from gateway.checks.graph.table_checks import check_rows
 from gateway.checks.graph.table_rows import table_rows
 from gateway.checks.graph.validation import GraphSource, StagedGraph, iter_failures, stage_graph
 from gateway.checks.inputs import Target, connected
+from gateway.checks.repeats import first_repeat
 from gateway.core.names import folded
 from gateway.core.text import sql_text
+from transpiler import CHECKING
 
 MAX_REPORTED_FAILURES = 10_000
 _WIDE_DECIMAL = pa.decimal128(38, 18)
 """For a BIGNUMERIC that is wider than DuckDB's decimals."""
+_DECLARED_RULES = ("cardinality_violation", "duplicate_alternate_key")
 _ELEMENT_NAMES = "SELECT entity_name FROM nodes UNION SELECT relationship_name FROM edges"
 
 
@@ -57,7 +67,7 @@ def materialize(
             if failures := tuple(itertools.islice(found, MAX_REPORTED_FAILURES)):
                 raise InvalidGraphError(ValidationReport(failures))
         present = {name for (name,) in staged.query(_ELEMENT_NAMES).rows()}
-        merges, counts = [], {}
+        merges, counts, incoming = [], {}, {}
         for element in spec.elements:
             table = _Table(spec, element, place, per_session)
             if table.exists and element.name not in present:
@@ -67,6 +77,10 @@ def materialize(
             merges.append(gateway.Merge(table.name, rows, table.key, keep_on_null=True, repeats=table.is_keyless))
             if table.row_count:
                 counts[element.name] = table.row_count
+                incoming[element.source] = live_table(rows.name, rows.info)
+        for broken in check_rows(spec, place, incoming, per_session, 1, _DECLARED_RULES).failures:
+            key = ", ".join(f"{name}={value!r}" for name, value in zip(broken.columns, broken.examples[0], strict=True))
+            raise GraphInputError(f"Nothing was written: in {broken.element}, at {key}, {broken.detail}.")
         place.writer.merge(merges)
     return MaterializationResult(counts)
 
@@ -115,7 +129,7 @@ class _Table:
         )
         local, section = local_connection(), self._element.section
         with local.writer.stage(self._with_keys(batches, aliases), schema=schema) as rows:
-            for batch in local.query(sql, tables={"typed": rows}, policy="research"):
+            for batch in local.query(sql, tables={"typed": rows}, policy=CHECKING):
                 if clashing := batch.filter(batch["clash"].is_valid()).slice(0, 1).to_pylist():
                     raise GraphInputError(
                         "Nothing was written: {0}[{earliest}] and {0}[{latest}] share a key, and the {0} with that "

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from gateway.checks.graph.extra_keys import check_element_keys, check_graph_key
 
 DiagnosticCode = Literal[
     "structured_fully_handled",
@@ -24,14 +27,23 @@ class ExtractedProperty(_Model):
     value: Any
 
 
-class ExtractedNode(_Model):
+class _Element(_Model):
+    @model_validator(mode="before")
+    @classmethod
+    def _has_nothing_unread(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not given.keys() <= cls.__pydantic_fields__.keys():
+            check_element_keys(given, cls.__pydantic_fields__)
+        return given
+
+
+class ExtractedNode(_Element):
     node_id: str
     entity_name: str
     labels: list[str] = Field(default_factory=list)
     properties: list[ExtractedProperty] = Field(default_factory=list)
 
 
-class ExtractedEdge(_Model):
+class ExtractedEdge(_Element):
     edge_id: str
     relationship_name: str
     from_node_id: str
@@ -52,3 +64,10 @@ class ExtractedGraph(_Model):
     nodes: list[ExtractedNode] = Field(default_factory=list)
     edges: list[ExtractedEdge] = Field(default_factory=list)
     diagnostics: list[ExtractionDiagnostic] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_nothing_unread(cls, given: Any) -> Any:
+        for key in given.keys() - cls.__pydantic_fields__.keys() if isinstance(given, Mapping) else ():
+            check_graph_key(key, given[key])
+        return given

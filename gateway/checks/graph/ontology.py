@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from pydantic import ConfigDict, Field
 
-from gateway.checks.documents import Place, first_repeat
+from gateway.checks.documents import Place
 from gateway.checks.graph.documents import BrokenRuleError, Section, parse, read_bytes
+from gateway.checks.repeats import first_repeat
 
 
 class PropertyType(StrEnum):

@@ -53,9 +53,21 @@ def _text(column: pa.Array, name: str, first_row: int | None = None) -> pa.Array
 
 
 def _properties(batch: pa.RecordBatch, section: str, first_row: int) -> _Properties:
+    """Those in `properties`, then those that have columns of their own."""
+    others = [name for name in batch.schema.names if name not in (*TEXT_FIELDS[section], "labels", "properties")]
+    loose = _from_columns({name: batch.column(name) for name in others}, len(batch))
     if "properties" not in batch.schema.names:
-        names = [name for name in batch.schema.names if name not in (*TEXT_FIELDS[section], "labels")]
-        return _from_columns({name: batch.column(name) for name in names}, len(batch))
+        return loose
+    listed = _from_list(batch, first_row)
+    if not loose[2]:
+        return listed
+    sides = [(counts, zip(names.to_pylist(), values, strict=True)) for counts, names, values in (listed, loose)]
+    pairs = [next(side) for row in range(len(batch)) for counts, side in sides for _ in range(counts[row])]
+    counts = list(map(sum, zip(listed[0], loose[0], strict=True)))
+    return counts, pa.array([name for name, _ in pairs], pa.string()), [value for _, value in pairs]
+
+
+def _from_list(batch: pa.RecordBatch, first_row: int) -> _Properties:
     column = batch.column("properties")
     type_ = column.type
     if pa.types.is_struct(type_):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import gateway
 from gateway.checks.graph.binding_validation import BindingValidationReport, BindingValidationWarning
-from gateway.checks.graph.bound_tables import LiveTable, look_up
+from gateway.checks.graph.bound_tables import LiveTable, look_up, require_elements
 from gateway.checks.graph.errors import GraphInputError
 from gateway.checks.graph.ontology import Cardinality
 from gateway.checks.graph.spec import Endpoint, ResolvedElement, ResolvedGraph, ResolvedRelationship
@@ -16,6 +16,7 @@ from gateway.checks.inputs import Target, connected
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
 from gateway.render.report import FailureReport, Part, Table
+from transpiler import CHECKING
 
 
 @dataclass(frozen=True)
@@ -76,22 +77,31 @@ class _Rule:
 
 def validate_tables(spec: ResolvedGraph, *, on: Target, per_session: bool = False, examples: int = 5) -> TableReport:
     """Keys, orphan edges and cardinality. With `per_session`, keys and cardinality hold within each session."""
+    require_elements(spec)
     with connected(on) as place:
-        return _validate(spec, place, per_session, examples)
+        tables = {source: look_up(place, source) for source in dict.fromkeys(each.source for each in spec.elements)}
+        return check_rows(spec, place, tables, per_session, examples)
 
 
-def _validate(spec: ResolvedGraph, on: gateway.Gateway, per_session: bool, examples: int) -> TableReport:
-    tables = {source: look_up(on, source) for source in dict.fromkeys(element.source for element in spec.elements)}
+def check_rows(
+    spec: ResolvedGraph,
+    on: gateway.Gateway,
+    tables: dict[str, LiveTable],
+    per_session: bool,
+    examples: int,
+    codes: Container[str] | None = None,
+) -> TableReport:
+    """The elements whose source is among `tables`, by the rules with these `codes` or else by all."""
     rules = _Rules(spec, tables, ["session_id"] if per_session else [])
     failures = []
-    planned = [(element, rule) for element in spec.elements for rule in rules.of(element)]
+    planned = [(each, rule) for each in spec.elements if each.source in tables for rule in rules.of(each, codes)]
     for element, rule in planned:
         keys = _aliases(rule.columns)
         sql = (
             f"SELECT count(*) OVER () AS offenders, CAST(sum(copies) OVER () AS BIGINT) AS total, {keys} "
             f"FROM ({rule.offenders}) ORDER BY {keys} LIMIT {max(1, examples):d}"
         )
-        if rows := list(on.query(sql, policy="research").rows()):
+        if rows := list(on.query(sql, policy=CHECKING).rows()):
             count, total = rows[0][:2]
             values = tuple(row[2:] for row in rows[:examples])
             columns = tuple(rule.columns)
@@ -115,7 +125,11 @@ class _Rules:
     tables: dict[str, LiveTable]
     session: list[str]
 
-    def of(self, element: ResolvedElement) -> Iterator[_Rule]:
+    def of(self, element: ResolvedElement, codes: Container[str] | None) -> Iterator[_Rule]:
+        rules = self._all(element, with_orphans=codes is None or "orphan_edge" in codes)
+        return (rule for rule in rules if codes is None or rule.code in codes)
+
+    def _all(self, element: ResolvedElement, with_orphans: bool) -> Iterator[_Rule]:
         required = list(element.key_columns)
         if isinstance(element, ResolvedRelationship):
             required = list(dict.fromkeys([*element.from_columns, *element.to_columns, *required]))
@@ -128,7 +142,9 @@ class _Rules:
             yield self._unique(element, "duplicate_alternate_key", key, "rows share an alternate key")
         if isinstance(element, ResolvedRelationship):
             yield from (
-                self._orphans(element, endpoint) for endpoint in self.spec.endpoints(element) if endpoint.holders
+                self._orphans(element, endpoint)
+                for endpoint in self.spec.endpoints(element)
+                if endpoint.holders and with_orphans
             )
             if element.cardinality in (Cardinality.MANY_TO_ONE, Cardinality.ONE_TO_ONE):
                 yield self._to_one(

@@ -56,12 +56,11 @@ def _property_columns(element: ResolvedElement) -> dict[str, list[str]]:
 
 
 def _relation(element: ResolvedElement) -> str:
-    """The element's nodes or edges, with the last value given for each property column."""
-    values = "".join(
-        f", arg_max(text, CASE WHEN name IN ({', '.join(map(sql_text, names))}) AND kind <> 'null' THEN slot END)"
-        f" AS value{number}"
-        for number, names in enumerate(_property_columns(element).values())
-    )
+    """The element's nodes or edges, with the greatest and the least text given for each property column."""
+    values = ""
+    for number, names in enumerate(_property_columns(element).values()):
+        text = f"CASE WHEN name IN ({', '.join(map(sql_text, names))}) AND kind <> 'null' THEN text END"
+        values += f", max({text}) AS value{number}, min({text}) AS least{number}"
     name = sql_text(element.name)
     if isinstance(element, ResolvedEntity):
         rows, owner = f"SELECT * FROM nodes WHERE entity_name = {name}", "NOT of_edge"
@@ -72,7 +71,7 @@ def _relation(element: ResolvedElement) -> str:
 
 
 def _sources(spec: ResolvedGraph, element: ResolvedElement, session_id: str | None) -> dict[str, list[str]]:
-    """SQL for each column's text. A column that is bound more than once has several."""
+    """SQL for each column's text. Several must agree: a column may be bound, or a property given, more than once."""
     sources = {column: [f"value{number}"] for number, column in enumerate(_property_columns(element))}
     sessions = [*sources.get("session_id", ())]
     if isinstance(element, ResolvedEntity):
@@ -90,6 +89,8 @@ def _sources(spec: ResolvedGraph, element: ResolvedElement, session_id: str | No
     sessions += (f"nullif(regexp_extract({each}, '^([^:]*):[^:]*:', 1), '')" for each in ids)
     if "session_id" not in sources or sources["session_id"] == sessions[:1]:
         sources["session_id"] = [f"coalesce({', '.join(sessions)})"]
+    for number, column in enumerate(_property_columns(element)):
+        sources[column].append(f"nullif(least{number}, value{number})")
     return sources
 
 
@@ -98,6 +99,7 @@ class _UnwritableError(Exception):
 
 
 def _column(sources: list[pa.Array], length: int, value_type: str, type_: pa.DataType) -> pa.Array:
+    sources = [source for source in sources if source.null_count < length]
     if len(sources) == 1 and type_ == pa.string():
         return sources[0]
     parse = _parser(value_type, type_)

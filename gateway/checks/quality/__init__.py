@@ -3,6 +3,7 @@
 from gateway.checks.quality.errors import SuiteError
 from gateway.checks.quality.plan import DQPlan, QueryGroup
 from gateway.checks.quality.plan_cache import PlanCache, PlanFolder
+from gateway.checks.quality.profile import Profile, profile_table
 from gateway.checks.quality.report import CheckResult, Group, Report
 from gateway.checks.quality.runner import check_quality
 from gateway.checks.quality.suite import Check, Suite, load_suite
@@ -15,6 +16,7 @@ __all__ = [
     "Group",
     "PlanCache",
     "PlanFolder",
+    "Profile",
     "QueryGroup",
     "Report",
     "Suite",
@@ -22,4 +24,5 @@ __all__ = [
     "Threshold",
     "check_quality",
     "load_suite",
+    "profile_table",
 ]

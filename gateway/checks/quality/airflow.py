@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,7 +25,16 @@ class LLMDataQualityOperator(BaseOperator):  # type: ignore[misc]
     `db_conn_id` names the connection that holds the target; `llm_conn_id` one that holds the model.
     """
 
-    template_fields = ("db_conn_id", "llm_conn_id", "suite", "prompts", "table_names", "prompt_version", "filter")
+    template_fields = (
+        "db_conn_id",
+        "llm_conn_id",
+        "suite",
+        "prompts",
+        "table_names",
+        "prompt_version",
+        "filter",
+        "as_of",
+    )
 
     def __init__(
         self,
@@ -36,6 +46,7 @@ class LLMDataQualityOperator(BaseOperator):  # type: ignore[misc]
         prompt_version: str | None = None,
         validators: Mapping[str, Validator] | None = None,
         filter: str | None = None,
+        as_of: str | None = None,
         llm_conn_id: str | None = None,
         dry_run: bool = False,
         **options: Any,
@@ -50,6 +61,7 @@ class LLMDataQualityOperator(BaseOperator):  # type: ignore[misc]
         self.prompt_version = prompt_version
         self.validators = validators
         self.filter = filter
+        self.as_of = as_of
         self.llm_conn_id = llm_conn_id
         self.plan_only = dry_run  # BaseOperator has a method named dry_run
 
@@ -60,6 +72,7 @@ class LLMDataQualityOperator(BaseOperator):  # type: ignore[misc]
                 self._suite(),
                 validators=self.validators,
                 filter=self.filter,
+                as_of=self.as_of,
                 model=self._model(),
                 plans=VariableCache(),
                 dry_run=self.plan_only,
@@ -101,47 +114,60 @@ class VariableCache:
     def location(self, key: str) -> str:
         return f"Airflow Variable {key}"
 
+    def stored_keys(self) -> list[str]:
+        return sorted(Variable.keys(prefix="dq_plan_"))
+
 
 def connect_with(connection: Connection) -> Gateway:
     """The target is the extra `target`, or the host. The extra `duckbq` holds further options of `connect`."""
-    extra = connection.extra_dejson
-    target = extra.get("target") or connection.host
+    # Airflow's hooks still read the long names that its forms once wrote, and prefer the short ones.
+    given = sorted(connection.extra_dejson.items(), key=lambda item: not item[0].startswith("extra__"))
+    extra = {re.sub(r"^extra__\w+?__", "", name): value for name, value in given if value}
+    target = extra.pop("target", None) or connection.host
     if not target:
         raise BadInputError(f'The connection {connection.conn_id} needs a host or the extra {{"target": "TARGET"}}.')
-    options = dict(extra.get("duckbq", {}))
+    options, key = dict(extra.pop("duckbq", {})), {}
+    login = {"access_key": connection.login, "secret_key": connection.password}
+    if is_s3 := target.startswith("s3://"):
+        key = {option: extra.pop(name) for name, option in _S3_OPTIONS.items() if name in extra}
+        key |= {option: value for option, value in login.items() if value}
+    elif any(login.values()):
+        extra["login"] = True
+    if target.startswith("bigquery://"):
+        if isinstance(extra.get("labels"), str):
+            extra["labels"] = json.loads(extra["labels"])
+        options = {option: extra.pop(name) for name, option in _BIGQUERY_OPTIONS.items() if name in extra} | options
+        key = {name: extra.pop(name) for name in ("keyfile_dict", "key_path") if name in extra}
     # Unused credentials would make the task run as the worker, with the worker's rights.
-    unused = [name for name in ("impersonation_chain", "key_secret_name", "credential_config_file") if extra.get(name)]
-    has_key_file = extra.get("keyfile_dict") or extra.get("key_path")
-    if target.startswith("s3://") and (connection.login or extra.keys() & _S3_OPTIONS):
-        options["filesystem"] = _s3(connection)
-    elif target.startswith("bigquery://") and has_key_file:
-        options["client"] = _bigquery_client(extra)
-    elif has_key_file:
-        unused.append("key file")
-    if unused:
+    if unused := [name for name in extra if name not in _WITHOUT_EFFECT]:
         raise BadInputError(f"The {unused[0]} of the connection {connection.conn_id} cannot be used for this target.")
+    if key and is_s3:
+        from pyarrow.fs import S3FileSystem
+
+        options["filesystem"] = S3FileSystem(**key)
+    elif key:
+        options["client"] = _bigquery_client(key, options.get("billing_project"))
     return connect(target, **options)
 
 
 _S3_OPTIONS = {
     "region_name": "region",
     "endpoint_url": "endpoint_override",
+    "aws_access_key_id": "access_key",
+    "aws_secret_access_key": "secret_key",
     "aws_session_token": "session_token",
     "role_arn": "role_arn",
 }
+_BIGQUERY_OPTIONS = {"project": "billing_project", "location": "location", "labels": "labels"}
+_WITHOUT_EFFECT = ("num_retries", "scope", "use_legacy_sql", "priority")
+"""Airflow's forms fill these in. None changes who runs the query, or who pays."""
 
 
-def _s3(connection: Connection) -> Any:
-    from pyarrow.fs import S3FileSystem
-
-    options = {option: connection.extra_dejson.get(name) for name, option in _S3_OPTIONS.items()}
-    return S3FileSystem(access_key=connection.login or None, secret_key=connection.password or None, **options)
-
-
-def _bigquery_client(extra: Mapping[str, Any]) -> Any:
+def _bigquery_client(extra: Mapping[str, Any], project: str | None) -> Any:
     with needs_extra("bigquery"):
         from google.cloud.bigquery import Client
 
+    options = {"project": project} if project else {}
     if not (key := extra.get("keyfile_dict")):
-        return Client.from_service_account_json(extra["key_path"])
-    return Client.from_service_account_info(json.loads(key) if isinstance(key, str) else key)
+        return Client.from_service_account_json(extra["key_path"], **options)
+    return Client.from_service_account_info(json.loads(key) if isinstance(key, str) else key, **options)

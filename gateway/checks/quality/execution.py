@@ -24,9 +24,10 @@ from gateway.checks.quality.judging import Tally
 from gateway.checks.quality.metrics import Metric
 from gateway.checks.quality.plan import QueryGroup, rows_sql
 from gateway.checks.quality.report import CheckResult
-from gateway.checks.quality.tables import POLICY, describe_refusal
+from gateway.checks.quality.tables import describe_refusal
 from gateway.core.text import format_bytes
 from gateway.render.display import cell_value, shown_rows
+from transpiler import CHECKING
 
 _log = logging.getLogger("duckbq")
 
@@ -66,7 +67,7 @@ class Execution:
         _log.debug("running %s", sql)
         cap, bills = self._bytes_left, self._gateway.engine == "bigquery"
         try:
-            with self._gateway.query(sql, policy=POLICY, max_bytes=cap) as result:
+            with self._gateway.query(sql, policy=CHECKING, max_bytes=cap) as result:
                 # Under a row policy BigQuery hides the bill, which may then be all that the job was allowed.
                 billed = result.statistics.bytes_billed
                 self._bytes_left -= min(cap * bills if billed is None else billed, cap)
@@ -88,14 +89,14 @@ def _read_whole(cells: Iterator[pa.Scalar], group: QueryGroup, tallies: list[Tal
     for tally in tallies:
         outputs = dict(zip(tally.metric.outputs, cells, strict=False))
         is_covered = "covered" not in outputs or outputs["covered"].as_py() > 0
-        tally.add(None, [_metric_value(outputs["value"])], _place(outputs.get("at")), int(is_covered))
+        tally.add(None, [metric_value(outputs["value"])], _place(outputs.get("at")), int(is_covered))
     return int(next(cells).as_py())
 
 
 def _read_groups(cells: Iterator[pa.Scalar], group: QueryGroup, tallies: list[Tally]) -> int:
     is_listed, *values = map(cell_value, itertools.islice(cells, 1 + len(group.keys)))
     for tally in tallies:
-        count, least, greatest = map(_metric_value, itertools.islice(cells, 3))
+        count, least, greatest = map(metric_value, itertools.islice(cells, 3))
         place = _place(next(cells) if tally.metric.at else None)
         if count and is_listed:
             pairs = sorted(zip(tally.metric.keys, values, strict=True), key=lambda pair: pair[0].position)
@@ -111,7 +112,7 @@ def _place(cell: pa.Scalar | None) -> dict[str, Any] | None:
     return {name: cell_value(value) for name, value in cell.items() if value.is_valid}
 
 
-def _metric_value(cell: pa.Scalar) -> Any:
+def metric_value(cell: pa.Scalar) -> Any:
     # DuckDB's sums of integers arrive as decimals.
     is_whole = cell.is_valid and pa.types.is_decimal(cell.type) and not cell.type.scale
     try:

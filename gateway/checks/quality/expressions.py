@@ -1,4 +1,4 @@
-"""Puts users' and models' text into a query, so that it cannot change the query around it."""
+"""Expressions, types and values as the SQL of checks writes them."""
 
 from __future__ import annotations
 
@@ -8,36 +8,20 @@ from decimal import Decimal, InvalidOperation
 import duckdb
 import pyarrow as pa
 
+from gateway.checks.conditions import UNREADABLE, in_parentheses
 from gateway.checks.quality.errors import CheckError
-from gateway.core.text import shorten, sql_text
+from gateway.core.text import sql_text
 
 _OVER = re.compile(rb"over\b", re.IGNORECASE)
-_UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _BOOLEANS = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
 
 
 def enclosed(expression: str) -> str:
-    """The expression in parentheses that it cannot close early, comment out or swallow in a string."""
-    if not _UNREADABLE.search(expression):
-        # A trailing comment ends only with its line.
-        for text in (f"({expression})", f"({expression}\n)"):
-            if _is_one_group(text):
-                return text
-    raise CheckError(f"Not one SQL expression: {shorten(expression, 200)}")
-
-
-def _is_one_group(text: str) -> bool:
-    data, depth = text.encode(), 0
-    for offset, kind in duckdb.tokenize(text):
-        if kind == duckdb.token_type.operator:
-            depth += (data[offset] == ord("(")) - (data[offset] == ord(")"))
-        if depth == 0:
-            return offset == len(data) - 1
-    return False
+    return in_parentheses(expression, CheckError)
 
 
 def has_window(expression: str) -> bool:
-    expression = _UNREADABLE.sub("?", expression)  # the transpiler refuses these by name
+    expression = UNREADABLE.sub("?", expression)  # the transpiler refuses these by name
     data = expression.encode()
     return any(_OVER.match(data, offset) for offset, _ in duckdb.tokenize(expression))
 

@@ -13,10 +13,11 @@ from gateway import GatewayError, TranspilationError, connect
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import enclosed, has_window, literal, to_decimal, type_name
 from gateway.checks.quality.suite import Check, Range, Reference, table_key
-from gateway.checks.quality.tables import POLICY, CheckedTable
+from gateway.checks.quality.tables import CheckedTable
 from gateway.checks.quality.thresholds import NO_ROW, Threshold, Unit
 from gateway.core.names import folded, mentions
 from gateway.core.text import sql_name, sql_text
+from transpiler import CHECKING
 
 _ALL_ROWS = re.compile(r"\(*count\((\*|1|)\)\)*", re.IGNORECASE)
 _CLOCK_SKEW = {"DATE": "14 HOUR", "TIMESTAMP": "5 MINUTE", "TIMESTAMPTZ": "5 MINUTE"}
@@ -117,7 +118,7 @@ def of_the_data(metric: Metric) -> Metric:
         if metric.table.tables.gateway.table_names(f"SELECT {metric.sql}"):
             return metric
         sql = " UNION ALL ".join(f"SELECT {metric.sql}, count(*) FROM range({size})" for size in (0, 1, 2, 1000))
-        with connect({}, engine="embedded", policy=POLICY, timeout=10) as local:
+        with connect({}, engine="embedded", policy=CHECKING, timeout=10) as local:
             local.transpile(sql)  # what is refused never runs
             values = {str(value) for value, *_ in local.query(sql).rows()}
     except (GatewayError, TranspilationError):  # binding the real query says what is wrong

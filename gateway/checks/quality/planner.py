@@ -91,10 +91,10 @@ class Planner:
 
     def _earlier_pieces(self, cache: PlanCache) -> tuple[dict[str, PlannedCheck], list[str]]:
         """What was planned, and perhaps reviewed, for the prompts that have not changed; and the plans that hold it."""
-        keys = getattr(cache, "stored_keys", list)()
+        keys: Sequence[str] = getattr(cache, "stored_keys", list)()
         plans = {key: _parsed(cache.get(key) or "", cache.location(key)) for key in keys}
         shared = {key: self.question.shared_prompts(plan.question) for key, plan in plans.items()}
-        kept, sources = {}, set()
+        kept, sources = {}, set[str]()
         for name, check in self._checks.items():
             held = {
                 key: piece

@@ -82,12 +82,12 @@ class CheckResult(report.Report):
     def junit_cases(self) -> Iterator[JUnitCase]:
         message, rows = (
             self.summary.removeprefix(f"{self.name}: "),
-            [str(_plain(row)) for row in (*self.groups, *self.sample)],
+            [str(plain(row)) for row in (*self.groups, *self.sample)],
         )
         yield JUnitCase(self.name, self.status, message, self.table or "", rows)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"ok": self.ok, **_plain(vars(self))}
+        return {"ok": self.ok, **plain(vars(self))}
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,7 +122,7 @@ class Report(report.Report):
     @property
     def metrics(self) -> dict[str, Any]:
         """Each check's value, in JSON's types."""
-        return {check.name: _plain(check.value) for check in self.checks}
+        return {check.name: plain(check.value) for check in self.checks}
 
     def __getitem__(self, name: str) -> CheckResult:
         return {check.name: check for check in self.checks}[name]
@@ -185,13 +185,13 @@ def _with_unit(value: Any, unit: Unit | None) -> str:
     )
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Group):
-        return _plain(vars(value))
+        return plain(vars(value))
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, Decimal):

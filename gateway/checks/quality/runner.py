@@ -23,10 +23,11 @@ from gateway.checks.quality.report import CheckResult, Report
 from gateway.checks.quality.schema_check import schema_differences
 from gateway.checks.quality.series import series_metric
 from gateway.checks.quality.suite import SERIES, Check, Suite, Validator, load_suite
-from gateway.checks.quality.tables import POLICY, Tables
+from gateway.checks.quality.tables import Tables
 from gateway.checks.quality.thresholds import require_crossable, require_unit
 from gateway.model import Model
 from gateway.render.progress import progress
+from transpiler import CHECKING
 
 MAX_SAMPLES = 1000
 PLAN_FOLDER = "dq_plans"
@@ -64,7 +65,7 @@ def check_quality(
         files = None if failures is None else FailureFiles(failures, run.checks)
         plan = run.plan(cache, model, dry_run)
         if dry_run:
-            explanations = tuple(gateway.explain(group.sql, policy=POLICY) for group in plan.groups)
+            explanations = tuple(gateway.explain(group.sql, policy=CHECKING) for group in plan.groups)
             return Report(tuple(each for each in run.results() if not each.ok), plan, {}, explanations)
         run.measure(plan, samples, files)
         return Report(run.results(), plan, run.execution.rows)
@@ -166,6 +167,7 @@ class _Run:
 
 
 def _has_faulty_rows(result: CheckResult | None) -> bool:
-    return result is not None and any(
-        each.value and each.status in ("warn", "fail") for each in (result, *result.groups)
-    )
+    if result is None:
+        return False
+    verdicts = [(result.status, result.value), *((group.status, group.value) for group in result.groups)]
+    return any(value and status in ("warn", "fail") for status, value in verdicts)

@@ -17,8 +17,7 @@ from gateway.checks.quality.rewriting import with_clock
 from gateway.checks.quality.suite import Suite, table_key
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.text import sql_name, sql_text
-
-POLICY = "research"
+from transpiler import CHECKING
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +95,7 @@ class Tables(dict[str, CheckedTable]):
     def bind(self, sql: str) -> pa.Schema:
         """The result's schema if the transpiler accepts the query, else a `CheckError`. Runs nothing."""
         try:
-            query = self.gateway.transpile(sql, policy=POLICY, encode=True)
+            query = self.gateway.transpile(sql, policy=CHECKING, encode=True)
         except TranspilationError as error:
             raise CheckError(describe_refusal(error)) from error
         if self.clock and query.reads_clock:

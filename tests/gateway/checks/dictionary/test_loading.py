@@ -72,11 +72,48 @@ def test_what_the_format_forbids_is_named(document, message):
         load_dictionary(document)
 
 
-def test_unknown_keys_are_ignored_where_the_format_ignores_them():
-    condition = {"fields": ["x"], "match": {"exists": True, "other": 1}, "arrayFieldCase": "all"}
-    rule = {"if": {"conditions": [condition], "other": 1}, "then": {"range": {"min": 1, "other": 1}}}
-    validator = SchemaValidator(schema("t", field("x", "integer", rule), other=1))
-    assert [each.rule for each in validator.submit({"x": "0"})] == ["range"]
+def test_notes_may_stand_where_the_format_ignores_unknown_keys():
+    condition = {"fields": ["x"], "match": {"exists": True, "comment": 1}, "arrayFieldCase": "all"}
+    rule = {"if": {"conditions": [condition], "meta": {}}, "then": {"range": {"min": 1, "description": "lots"}}}
+    validator = SchemaValidator(schema("t", field("x", "integer", rule), description="keys"))
+    assert [(each.rule, each.message) for each in validator.submit({"x": "0"})] == [
+        ("range", "must be at least 1, given x")
+    ]
+
+
+def _if(**condition):
+    return {
+        "if": {"conditions": [{"fields": ["kind"], "match": {"exists": True}, **condition}]},
+        "then": {"required": True},
+    }
+
+
+@pytest.mark.parametrize(
+    ("rule", "keys", "cause"),
+    [
+        (None, {"uniquekey": ["x"]}, "`uniquekey`.*Did you mean uniqueKey"),
+        (None, {"primaryKey": ["x"]}, "`primaryKey`"),
+        (None, {"foreignKey": [{"schema": "u", "mappings": []}]}, "mappings"),
+        ({"range": {"min": 1, "maximum": 9}}, {}, "field x: .*`maximum`.*Did you mean max"),
+        (_if(match={"equals": "a"}), {}, "`equals`"),
+        (_if(Case="any"), {}, "`Case`"),
+        (_if(fields=["knid"]), {}, "unknown field knid. Did you mean kind"),
+        (_if(match={"value": 1}), {}, "compares string fields with 1"),
+        (_if(fields=["x"], match={"codeList": ["1", "2"]}), {}, "compares integer fields with '1'"),
+        (_if(fields=["tags"], arrayFieldCase="all"), {}, "arrayFieldCase is not supported"),
+        ({"if": _if()["if"]}, {}, "needs a then or an else"),
+    ],
+)
+def test_no_rule_is_switched_off_by_a_slip(rule, keys, cause):
+    fields = field("x", "integer", rule), field("kind"), field("tags", isArray=True)
+    with pytest.raises(DictionaryError, match=cause):
+        load_dictionary(dictionary(schema("t", *fields, **keys)))
+
+
+def test_a_repeated_key_is_refused(tmp_path):
+    (path := tmp_path / "d.json").write_text('{"schemas": [{"name": "t", "fields": [], "fields": []}]}')
+    with pytest.raises(DictionaryError, match=r"d\.json: the key 'fields' is repeated beside the name 't'"):
+        load_dictionary(path)
 
 
 def test_references_are_spliced_without_changing_the_callers_document():

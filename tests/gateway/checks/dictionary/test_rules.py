@@ -88,7 +88,7 @@ def test_a_wrong_type_is_the_only_error_and_other_failures_come_together(find):
     ("other", "match", "holding", "not_holding"),
     [
         (field("y"), {"value": " Limit"}, ["LIMIT"], ["", "limits"]),
-        (field("y"), {"value": 1}, [], ["1"]),
+        (field("y", "integer"), {"value": 1}, ["1.0"], ["2"]),
         (field("y"), {"codeList": ["a"]}, ["a"], ["A"]),
         (field("y", "string", {"codeList": ["a", "A"]}), {"codeList": ["a"]}, ["A"], [""]),
         (field("y", "integer"), {"exists": True}, ["0", "oops"], [""]),

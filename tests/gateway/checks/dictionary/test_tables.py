@@ -57,3 +57,29 @@ def test_bigquery_refuses_lookahead_by_name_before_any_query(bigquery_proxy):
     assert not bigquery_proxy.bodies("jobs.query")
     with gateway.connect({"t": rows}) as tables:
         assert check_data(document, on=tables).counts == {"INVALID_BY_RESTRICTION": 1}
+
+
+def test_a_table_that_demands_a_partition_filter_takes_one(bigquery_server):
+    rows = pa.table({"day": pa.array([0, 1, 1, 1], pa.date32()), "x": ["bad", "a", "a", "c"]})
+    dataset = bigquery_server.create_dataset()
+    bigquery_server.load(f"{dataset}.t", rows, partition="day", require_filter=True)
+    document = dictionary(schema("t", field("day"), field("x", "string", {"regex": "^[ab]$"}, unique=True)))
+    with bigquery_server.connect(dataset) as tables:
+        with pytest.raises((gateway.GatewayError, gateway.TranspilationError), match="day"):
+            check_data(document, on=tables)
+        report = check_data(document, on=tables, filter={"t": "day = DATE '1970-01-02' -- one day"})
+    assert (report.records, report.counts) == ({"t": 3}, {"INVALID_BY_UNIQUE": 2, "INVALID_BY_RESTRICTION": 1})
+
+
+@pytest.mark.parametrize(
+    ("data", "filter", "cause"),
+    [
+        (["trade"], {"trades": "true"}, "cannot apply to trades"),
+        (["trade"], "id > 99", "no row of trade meets"),
+        (["trade"], "true) OR (true", "Not one SQL expression"),
+        ({"trade": TRADES}, "id > 1", "cannot apply to the files"),
+    ],
+)
+def test_a_filter_is_never_ignored(data, filter, cause):
+    with pytest.raises(gateway.BadInputError, match=cause):
+        check_data(TRADING, data, on={"trade": TRADES}, filter=filter)

@@ -48,7 +48,9 @@ def lines(elements):
 def test_a_document_reads_alike_wherever_it_is_cut(tmp_path, monkeypatch, chunk, style):
     monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", chunk)
     path = tmp_path / "graph.json"
-    path.write_text(json.dumps({"version": 1234.5e10, **GRAPH, "diagnostics": [], "log": [_DECOY]}, **style), "utf-8")
+    path.write_text(
+        json.dumps({"version": 1234.5e10, **GRAPH, "diagnostics": [], "log": [{"node_id": "x"}]}, **style), "utf-8"
+    )
     assert_reads_as(path, json.loads(path.read_bytes()))
 
 
@@ -130,7 +132,7 @@ _NODE = '{"node_id": "a", "entity_name": "T"}'
         ("g.json", f"[{_NODE}]", "line 1, column 1: expected '{', not '['"),
         ("g.json", _NODE, "the keys are ['entity_name', 'node_id']"),
         ("g.json", f"{_NODE}\n{_NODE}", "line 2, column 1: text follows the graph. For JSON Lines"),
-        ("g.json", f'{{"name": "g", "Nodes": [{_NODE}]}}', "the keys are ['Nodes', 'name']"),
+        ("g.json", f'{{"name": "g", "Nodes": [{_NODE}]}}', "`Nodes` looks like nodes"),
         ("g.json", '{"name": "g", "nodes": [], "Edges": []}', "the keys are ['Edges', 'name', 'nodes']"),
         ("g.json", '{"name": "g", "nodes": [], "nodes": []}', "the key 'nodes' is repeated"),
         ("g.json", '{"name": "g", "nodes": null}', "column 24: expected '['"),

@@ -125,3 +125,11 @@ def test_a_key_file_becomes_the_bigquery_client(monkeypatch):
     for extra in ({"target": "gs://b", "keyfile_dict": key}, {"target": "bigquery://p/d", "impersonation_chain": "x"}):
         with pytest.raises(BadInputError, match="cannot be used"):
             connect(**extra)
+
+    prefix = "extra__google_cloud_platform__"
+    long_names = {f"{prefix}keyfile_dict": key, f"{prefix}project": "payer", f"{prefix}key_path": "", "num_retries": 5}
+    options = connect(target="bigquery://p/d", location="EU", **long_names)
+    assert (options["client"].project, options["billing_project"], options["location"]) == ("payer", "payer", "EU")
+    for name in (f"{prefix}impersonation_chain", "idp_issuer_url", "quota_project_id", "is_anonymous", "keypath"):
+        with pytest.raises(BadInputError, match=f"{name.removeprefix(prefix)} of the connection c cannot be used"):
+            connect(target="bigquery://p/d", **{name: "x"})

@@ -62,6 +62,9 @@ REFUSED = {
     "missing": {"checks": []},
     "twice": {"checks": GOOD["checks"] * 2},
     "extra": {"checks": [*GOOD["checks"], piece("other", metric="count(*)")]},
+    "constant": answer(metric="0"),
+    "no row": answer(rows_where="1 = 0"),
+    "itself as a parent": answer(references={"column": "venue", "table": "trades"}),
     "wrong shape": {"sql": "SELECT 1"},
     "two kinds": answer(metric="count(*)", rows_where="true"),
 }
@@ -108,7 +111,8 @@ def test_a_refused_answer_never_runs_and_goes_back_for_repair(gw, queries, bad):
     Path("private.csv").write_text("hidden\nhunter2\n")
     with ModelServer(bad, GOOD) as server:
         report = check_quality(gw, {**SUITE, "filter": "symbol <> 'ZZZ'"}, model=server.model())
-    assert (report.metrics, queries) == ({"busts": 2}, [report.plan.groups[0].sql])
+    on_tables = [sql for sql in queries if "FROM range(" not in sql]  # a constant is tried on made-up rows
+    assert (report.metrics, on_tables) == ({"busts": 2}, [report.plan.groups[0].sql])
     first, second = server.prompts
     assert "Count negative sizes" in first
     assert '"size": "BIGINT"' in first
@@ -203,3 +207,23 @@ def test_a_bad_stored_plan_never_runs_and_is_left_as_it_is(gw, plan_file, querie
     report = check_quality(gw, SUITE)
     assert (report["busts"].status, queries, plan_file.read_text()) == ("error", [], text)
     assert f"{plan_file} is refused" in report["busts"].message
+
+
+def test_a_reviewed_plan_outlives_changes_to_the_other_prompts(gw, plan_file):
+    def run(*replies, **prompts):
+        with ModelServer(*replies) as server:
+            report = check_quality(gw, {**SUITE, "prompts": SUITE["prompts"] | prompts}, model=server.model())
+        assert len(server.requests) == len(replies) and "negative sizes" not in "".join(server.prompts)
+        return report
+
+    second = Path(run(answer(name="big", rows_where="size > 5"), big="Over 5").plan.location)
+    second.write_text(second.read_text().replace("size < 0", "size <= 0"))
+    drifted = {"checks": [piece("big", rows_where="size > 9"), piece(rows_where="size < -5")]}
+    assert run(drifted, big="Over 9").metrics == {"busts": 3, "big": 1}
+    assert run(answer(name="all", metric="count(*)"), all="Rows").metrics == {"busts": 3, "all": 10}
+
+
+def test_plans_that_disagree_are_not_chosen_between(gw, plan_file):
+    plan_file.with_name("dq_plan_copy.yaml").write_text(plan_file.read_text().replace("size < 0", "size <= 0"))
+    report = check_quality(gw, {**SUITE, "prompts": SUITE["prompts"] | {"rows": "Rows"}})
+    assert "differ on busts" in report["busts"].message

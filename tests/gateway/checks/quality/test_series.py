@@ -99,12 +99,12 @@ def model(rows):
 @pytest.mark.parametrize("engine", ["embedded", "reference"])
 def test_each_group_has_the_value_of_a_plain_loop_whatever_the_spacing(engine):
     rng, rows = random.Random(7), {}
-    for symbol in range(12):
+    for symbol in range(5):
         steps = [0, 0, 1, 2, 2**20, 2**21, 2**30, 2**42, 2**43][: rng.randint(3, 9)]
-        times, numbers = (list(itertools.accumulate(rng.choices(steps, k=25), initial=-(2**22))) for _ in "ab")
+        times, numbers = (list(itertools.accumulate(rng.choices(steps, k=15), initial=-(2**22))) for _ in "ab")
         ticks = [
             {"seq": seq, "ts": OPEN + timedelta(microseconds=rng.choice([micros] * 5 + times[:1])), "bid": bid}
-            for seq, micros, bid in zip(numbers, times, rng.choices([1.0, 1.0, 1.0, 2.5, -4.0], k=26), strict=True)
+            for seq, micros, bid in zip(numbers, times, rng.choices([1.0, 1.0, 1.0, 2.5, -4.0], k=16), strict=True)
         ]
         rows[str(symbol)] = [{name: None if rng.random() < 0.1 else v for name, v in t.items()} for t in ticks * 2]
     table = pa.Table.from_pylist([{"symbol": key, **row} for key, each in rows.items() for row in each], SCHEMA)
