@@ -1,6 +1,7 @@
 """DuckDB SQL and table schemas in, GoogleSQL out. No network, no files."""
 
 from transpiler.api import Transpiler
+from transpiler.deadline import time_limit
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.hybrid.split import Part, Sending, Split, row_order_needed
 from transpiler.policy import CHECKING, HYBRID, RESEARCH, STRICT, Policy
@@ -27,4 +28,5 @@ __all__ = [
     "TranspilationError",
     "Transpiler",
     "row_order_needed",
+    "time_limit",
 ]

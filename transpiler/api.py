@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -15,9 +15,10 @@ import duckdb
 from substrait.plan_pb2 import Plan
 
 from transpiler import limits, passes
-from transpiler.binding.binder import Parsed, parse
+from transpiler.binding.binder import Parsed, declare, parse
 from transpiler.binding.connection import Parameters, SealedConnection
 from transpiler.binding.definitions import Definitions
+from transpiler.binding.parameters import from_text
 from transpiler.binding.statement import Span
 from transpiler.catalog import Catalog, Tables, catalog_of
 from transpiler.errors import InvalidQueryError, RowOrderError, TranspilationError
@@ -28,6 +29,7 @@ from transpiler.policy import FOR_PARTS, Policy, as_policy
 from transpiler.query import Query
 
 _CACHED_QUERIES = 256
+_CACHED_PARAMETER_CHARACTERS = 100_000
 _STACK_FRAMES = 30 * limits.NESTING
 _UNDER_HYBRID = "use policy='hybrid', which runs on this machine what BigQuery cannot"
 _IN_PARTS = "use query() or explain(), which split it, as no single statement can answer it"
@@ -135,6 +137,19 @@ class Transpiler:
         with self._lock:
             return _refusing(sql, {}, lambda: list(self._parsed(sql).statement.tables))
 
+    def parameters_from_text(
+        self, sql: str, texts: Mapping[str, str], *, tables: Tables | None = None
+    ) -> dict[str, Any]:
+        """Values as typed on a command line: JSON, or else text. A number that the query compares with text is text."""
+
+        def read() -> dict[str, Any]:
+            parsed = self._parsed(sql)
+            declare(parsed, {**self._catalog, **catalog_of(tables or {})}, self._connection)
+            return from_text(parsed.text, parsed.statement.parameters, texts, self._connection)
+
+        with self._lock:
+            return _refusing(sql, {}, read)
+
     def emit(self, plan: Plan) -> str:
         """Checks a query's `plan` against the policy, and emits its GoogleSQL again."""
         return _refusing("", {}, lambda: to_googlesql(passes.run(passes.OPTIMIZE, checked(plan, self.policy))).sql)
@@ -164,7 +179,7 @@ def _hinting(compilation: Compilation, parsed: Parsed, parameters: Parameters | 
 
 
 def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) -> _T:
-    """Lets nothing but a TranspilationError out, with its place in the query."""
+    """Lets nothing out but a TranspilationError, with its place in the query, and the end of a `time_limit`."""
     try:
         try:
             return work()
@@ -175,6 +190,8 @@ def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) 
             return work()
     except TranspilationError as refusal:
         error = refusal
+    except TimeoutError:
+        raise
     except RecursionError:
         error = limits.too_large(f"{limits.NESTING} levels of nesting")
     except Exception as fault:
@@ -194,7 +211,11 @@ def _identity(parameters: Parameters | None) -> str | None:
     if not parameters:
         return ""
     text = repr(parameters)
-    return None if "..." in text or " at 0x" in text or "array(" in text else text
+    return (
+        None
+        if len(text) > _CACHED_PARAMETER_CHARACTERS or "..." in text or " at 0x" in text or "array(" in text
+        else text
+    )
 
 
 def _checked_zone(time_zone: str) -> str:

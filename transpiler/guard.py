@@ -13,6 +13,8 @@ from transpiler.errors import InvalidQueryError, TranspilationError
 _QUERY_STARTS = {b"SELECT", b"FROM", b"VALUES", b"TABLE", b"PIVOT", b"UNPIVOT", b"PIVOT_WIDER", b"PIVOT_LONGER"}
 _WRITES = {b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"TRUNCATE"}
 _WORD = re.compile(rb"\w+|.", re.S)
+_WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")
+"""DuckDB's parser takes these for spaces, the byte order mark too, and its lexer does not."""
 _PLAIN_SELECT = re.compile(r"\s*select\b", re.I)
 _SUSPECT = re.compile(r";|\bwith\b", re.I)
 
@@ -57,7 +59,8 @@ def read_only_statement(sql: str) -> str:
 
 def tokens(encoded: bytes) -> Iterator[tuple[int, bytes]]:
     """The byte offset and first word of each token, by DuckDB's own lexer. Of quoted text only the quote shows."""
-    for offset, kind in duckdb.tokenize(encoded.decode()):
+    text = _WIDE_SPACE.sub(lambda space: " " * len(space[0].encode()), encoded.decode())
+    for offset, kind in duckdb.tokenize(text):
         if kind != duckdb.token_type.comment and (word := _WORD.match(encoded, offset)):
             yield offset, word[0].upper()
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from msgspec import Struct, field
 from substrait.plan_pb2 import Plan
 
-from transpiler import passes
+from transpiler import limits, passes
 from transpiler.binding.binder import Parsed, bind, declare
 from transpiler.binding.connection import Parameters, SealedConnection
 from transpiler.binding.statement import Span
@@ -89,6 +89,8 @@ def checked(plan: Plan, policy: Policy) -> Root:
     """The policy and all that follows see nothing but the Substrait plan."""
     root, notes = read_plan(plan)
     policy.check(notes.constructs, notes.functions)
+    if root.shared and root.steps() > limits.STEPS:
+        raise limits.too_large(f"{limits.STEPS:,} steps, since BigQuery runs a CTE again for each reference")
     return root
 
 

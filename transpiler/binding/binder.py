@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from transpiler.binding import nodes
 from transpiler.binding.connection import Parameters, SealedConnection
+from transpiler.binding.constant_sizes import check_constant_sizes
 from transpiler.binding.definitions import Definition, Definitions
+from transpiler.binding.growth import stays_small
 from transpiler.binding.parameters import inline
 from transpiler.binding.statement import Span, Statement, survey
 from transpiler.catalog import Catalog, full_name
@@ -51,7 +53,8 @@ class Bound(Struct, frozen=True):
 
 def parse(sql: str, connection: SealedConnection, definitions: Definitions) -> Parsed:
     text = read_only_statement(sql)
-    statement = survey(connection.parse(text), definitions.macros)
+    then_plan = stays_small(text) and not (definitions.macros or definitions.views)
+    statement = survey(connection.parse(text, then_plan=then_plan), definitions.measuring(connection))
     needed = definitions.absorb(statement, connection)
     for name, span in statement.functions.items():
         if name in definitions.macros or (name in FUNCTIONS and FUNCTIONS[name].macro):
@@ -73,8 +76,15 @@ def declare(parsed: Parsed, catalog: Catalog, connection: SealedConnection) -> N
 
 def bind(parsed: Parsed, parameters: Parameters | None, connection: SealedConnection) -> Bound:
     text, places = inline(parsed.text, parsed.statement.parameters, parameters, connection)
+    if parsed.statement.sizes_constants:
+        check_constant_sizes(text, connection)
     described = _described(parsed.text, text, parameters, connection) if places or parameters else None
-    top = connection.plan(text)
+    try:
+        top = connection.plan(text)
+    except TranspilationError as error:
+        if error.construct == "UnknownPlanNode":  # a function that is refused by name explains it better
+            parsed.called_by_name(draws=True)
+        raise
     return Bound(top, described or _names(top, parsed.text, connection), places)
 
 

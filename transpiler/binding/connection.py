@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
 
 import duckdb
 import msgspec
@@ -13,6 +13,8 @@ import pyarrow as pa
 
 from transpiler import limits
 from transpiler.binding import nodes
+from transpiler.binding.growth import check_simple_cases
+from transpiler.deadline import check_time
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.ir.duckdb_sql import text_literal
 from transpiler.tables import Table
@@ -26,15 +28,15 @@ _SEALED: dict[str, Any] = {
     "disable_database_invalidation": True,  # a fault on one query must not fail all that follow
     "threads": 1,
     "pivot_filter_threshold": 1_000_000,  # plans every PIVOT as filtered aggregates
-    "memory_limit": "1GB",
+    "memory_limit": f"{limits.DUCKDB_MEGABYTES}MB",
+    "temp_directory": "",
 }
 # As a subquery, the plan's top names every result column.
 _PREFIX = "FROM ("
 PLAN_OFFSET = len(_PREFIX)
 _PARSE = "json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
 _PLAN = "json_serialize_plan(?, optimize := false)"
-_PLANNED_UNSEEN = 300
-"""A longer query is measured before it is planned: nested macros and reused aliases can double it at every level."""
+_T = TypeVar("_T")
 _FAILED = '{"error":true'
 
 
@@ -49,34 +51,57 @@ class SealedConnection:
 
     def __init__(self, time_zone: str) -> None:
         self._connection = duckdb.connect(config=_SEALED)
-        self.execute(f"SET TimeZone = {text_literal(time_zone)}")
-        self.execute("PRAGMA disable_optimizer; SET enable_external_access = false; SET lock_configuration = true")
+        self._constant_bytes = self._constant_values = 0
+        """What has been evaluated for the latest plan."""
+        self._connection.execute(f"SET TimeZone = {text_literal(time_zone)}")
+        self._connection.execute(f"SET max_execution_time = {limits.DUCKDB_SECONDS * 1000}")
+        self._connection.execute(
+            "PRAGMA disable_optimizer; SET enable_external_access = false; SET lock_configuration = true"
+        )
+        self._planned: tuple[str, str] | None = None
         self._schemas: dict[tuple[str, ...], tuple[pa.Schema, tuple[Type, ...]]] = {}
         self._parse, self._plan, self._parse_and_plan = self._connection.extract_statements(
             f"SELECT {_PARSE}; SELECT {_PLAN}; SELECT {_PARSE}, {_PLAN}"
         )
 
     def execute(self, sql: str | duckdb.Statement, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
-        self._planned: tuple[str, str] | None = None  # any statement may change what a name means
-        try:
-            return self._connection.execute(sql, parameters).fetchall()
-        except duckdb.Error as error:
-            raise invalid(str(error)) from None
+        self._planned = None  # any statement may change what a name means
+        return self._visit(lambda: self._connection.execute(sql, parameters).fetchall())
 
     def evaluate(self, expression: str, parameters: Parameters | None = None) -> pa.Array:
+        table = self._visit(lambda: self._connection.sql(f"SELECT {expression}", params=parameters).to_arrow_table())
+        values = table.column(0).chunk(0)
+        self._constant_bytes += values.nbytes
+        self._constant_values += _leaves(values)
+        if self._constant_bytes > limits.CONSTANT_BYTES or self._constant_values > limits.CONSTANT_VALUES:
+            raise too_many_constants()
+        return values
+
+    def _visit(self, work: Callable[[], _T]) -> _T:
+        check_time()
         try:
-            return self._connection.sql(f"SELECT {expression}", params=parameters).to_arrow_table().column(0).chunk(0)
+            return work()
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
+        except duckdb.InterruptException:
+            check_time()
+            raise limits.too_large(f"{limits.DUCKDB_SECONDS} seconds of work in one constant") from None
+        except duckdb.OutOfMemoryException:
+            raise _too_much_memory() from None
         except duckdb.Error as error:
             raise invalid(str(error)) from None
 
     @contextmanager
     def one_instant(self) -> Iterator[None]:
         """Within a transaction the clock stands still, for the binder and for each constant that is evaluated."""
-        self.execute("BEGIN")
         try:
+            self.execute("BEGIN")
             yield
         finally:
-            self.execute("ROLLBACK")
+            with suppress(duckdb.TransactionException):  # Ctrl-C came before it began
+                self._connection.rollback()
 
     def forget(self, key: tuple[str, ...]) -> None:
         if self._schemas.pop(key, None) is not None:
@@ -101,9 +126,10 @@ class SealedConnection:
         self.execute(f"CREATE OR REPLACE TABLE {target} ({', '.join(columns)})")
         self._schemas[key] = schema, table.types
 
-    def parse(self, sql: str) -> dict[str, Any]:
-        """The syntax tree. A short query is planned in the same visit, since each visit has a fixed cost."""
-        if len(sql) <= _PLANNED_UNSEEN and sql.count("(") <= _PLANNED_UNSEEN // 20:
+    def parse(self, sql: str, *, then_plan: bool = False) -> dict[str, Any]:
+        """The syntax tree. A query that need not be measured first is planned at once: each visit has a fixed cost."""
+        check_simple_cases(sql)
+        if then_plan:
             text, plan = self.execute(self._parse_and_plan, [sql, _wrapped(sql)])[0]
             self._planned = sql, plan
         else:
@@ -116,13 +142,17 @@ class SealedConnection:
         (statement,) = msgspec.json.decode(text)["statements"]
         return statement["node"]  # type: ignore[no-any-return]
 
-    def plan(self, sql: str) -> nodes.Projection:
+    def plan_text(self, sql: str) -> str:
         planned, self._planned = self._planned, None
         text = planned[1] if planned and planned[0] == sql else self.execute(self._plan, [_wrapped(sql)])[0][0]
         if text.startswith(_FAILED):
             raise _failure(text, PLAN_OFFSET)
+        return cast(str, text)
+
+    def plan(self, sql: str) -> nodes.Projection:
+        self._constant_bytes = self._constant_values = 0
         try:
-            return nodes.decode(text)
+            return nodes.decode(self.plan_text(sql))
         except msgspec.DecodeError as error:
             reason = f"DuckDB's plan holds something that is not translated: {str(error).split(' - at ')[0]}."
             raise TranspilationError("UnknownPlanNode", reason) from None
@@ -130,6 +160,20 @@ class SealedConnection:
     def describe(self, sql: str, parameters: Parameters | None) -> list[tuple[str, str]]:
         """The result's names and types."""
         return [row[:2] for row in self.execute(f"DESCRIBE {sql}", parameters)]
+
+
+def _leaves(values: pa.Array) -> int:
+    if pa.types.is_struct(values.type):
+        return sum(map(_leaves, values.flatten()))
+    return max(len(values), _leaves(values.values)) if pa.types.is_list(values.type) else len(values)
+
+
+def too_many_constants() -> TranspilationError:
+    return limits.too_large(f"{limits.CONSTANT_VALUES:,} values or {limits.CONSTANT_BYTES // 10**6} MB of constants")
+
+
+def _too_much_memory() -> TranspilationError:
+    return limits.too_large(f"{limits.DUCKDB_MEGABYTES} MB of constants and expressions for DuckDB to hold")
 
 
 def _wrapped(sql: str) -> str:
@@ -144,6 +188,8 @@ def _failure(text: str, offset: int) -> TranspilationError:
         span = start, start + int(place[2])
     if error["error_message"].startswith("Max expression depth"):
         return limits.too_large(f"{limits.NESTING} levels of nesting")
+    if error["error_type"].lower() == "out of memory":
+        return _too_much_memory()
     if error["error_type"].lower() in ("serialization", "not implemented", "internal"):
         return TranspilationError("UnknownPlanNode", f"DuckDB cannot export this plan: {error['error_message']}.")
     return invalid(error["error_message"], span)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from msgspec import Struct
 
 from transpiler.binding.connection import SealedConnection
-from transpiler.binding.statement import Statement, survey
+from transpiler.binding.growth import Growth
+from transpiler.binding.statement import Defined, Statement, survey
 from transpiler.errors import TranspilationError
 from transpiler.guard import tokens
 
@@ -45,12 +47,29 @@ class Definitions:
     def __init__(self, statements: Iterable[str]) -> None:
         self.views: dict[str, Definition] = {}
         self.macros: dict[str, Definition] = {}
+        self._growths: dict[Definition, Growth] = {}
         for statement in statements:
             if not (head := _HEAD.match(statement)):
                 raise ValueError(f"A definition is CREATE VIEW or CREATE MACRO, not {statement[:60]!r}")
             kind, name = head[1].upper(), head[2]
             key = (name[1:-1].replace('""', '"') if name.startswith('"') else name).lower()
             (self.views if kind == "VIEW" else self.macros)[key] = Definition(kind, name, statement[head.end() :])
+
+    def measuring(self, connection: SealedConnection) -> Defined:
+        return partial(self._growth, connection)
+
+    def _growth(self, connection: SealedConnection, kind: str, name: str) -> Growth | None:
+        definition = (self.views if kind == "view" else self.macros).get(name)
+        if definition and definition not in self._growths:
+            self._growths[definition] = Growth()  # for one that names itself
+            try:
+                bodies, doubled = (self._surveyed(definition, connection, size) for size in (1, 2))
+            finally:
+                del self._growths[definition]
+            size, larger = (max((body.size for body in each), default=1) for each in (bodies, doubled))
+            columns = max((body.columns for body in bodies), default=1)
+            self._growths[definition] = Growth(size, max(larger - size, 1), columns)
+        return self._growths[definition] if definition else None
 
     def absorb(self, statement: Statement, connection: SealedConnection) -> list[Definition]:
         """Adds to `statement` what its views and macros hold. Returns them, each after those that it needs."""
@@ -75,9 +94,14 @@ class Definitions:
         statement.tables = {name: span for name, span in statement.tables.items() if not self._view(name)}
         return needed
 
-    def _surveyed(self, definition: Definition, connection: SealedConnection) -> list[Statement]:
+    def _surveyed(
+        self, definition: Definition, connection: SealedConnection, argument_size: int = 1
+    ) -> list[Statement]:
         try:
-            bodies = [survey(connection.parse(body), self.macros) for body in definition.bodies()]
+            bodies = [
+                survey(connection.parse(body), self.measuring(connection), argument_size)
+                for body in definition.bodies()
+            ]
         except TranspilationError as error:
             _place_in(definition, error)
             raise

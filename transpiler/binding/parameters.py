@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from transpiler import limits
 from transpiler.binding import nodes
-from transpiler.binding.connection import PLAN_OFFSET, Parameters, SealedConnection, invalid
+from transpiler.binding.connection import PLAN_OFFSET, Parameters, SealedConnection, invalid, too_many_constants
 from transpiler.binding.statement import Span
 from transpiler.binding.values import from_arrow
-from transpiler.ir.duckdb_sql import literal, text_literal
+from transpiler.errors import TranspilationError
+from transpiler.ir.duckdb_sql import SPELLED_OUT_ITEMS, literal, text_literal
+
+_AS_TEXT = "SELECT typeof(v), v::VARCHAR, try(cast_to_type(v::VARCHAR, v)) = v FROM (SELECT $1 AS v)"
 
 
 def inline(
@@ -22,6 +28,7 @@ def inline(
     given = values if isinstance(values, Mapping) else dict(enumerate(values or (), 1))
     by_name = {str(name).lower(): value for name, value in given.items()}
     literals: dict[str, bytes] = {}
+    spellings: dict[str, str] = {}
     encoded, result, done = sql.encode(), bytearray(), 0
     places: list[tuple[range, str]] = []
     for name, (start, end) in sorted(set(uses), key=lambda use: use[1]):
@@ -32,13 +39,49 @@ def inline(
                 literals[key] = f" {_literal(by_name[key], connection)} ".encode()
             except UnicodeEncodeError:
                 raise invalid(f"The parameter ${name} is not valid Unicode", (start, end)) from None
+            is_plain = re.fullmatch(r"[A-Za-z]\w*", name, re.A)
+            spellings[key] = name if is_plain else f"p{name if name.isdigit() else len(places)}"
         result += encoded[done:start]
         at = PLAN_OFFSET + len(result)
-        plain = name if re.fullmatch(r"[A-Za-z]\w*", name, re.A) else f"p{name if name.isdigit() else len(places)}"
-        places.append((range(at, at + len(literals[key])), plain))
+        places.append((range(at, at + len(literals[key])), spellings[key]))
         result += literals[key]
         done = end
     return (result + encoded[done:]).decode(), places
+
+
+def from_text(
+    sql: str, uses: list[tuple[str, Span]], texts: Mapping[str, str], connection: SealedConnection
+) -> dict[str, Any]:
+    """Compared with a number, DuckDB would cast a text column: 7203 would then match '07203', and fail on 'ES'."""
+
+    def casts_of_text(name: str, value: Any) -> float:
+        alone = {**{other: None for other, _ in uses}, name: value}
+        try:
+            return _casts_of_text(json.loads(connection.plan_text(inline(sql, uses, alone, connection)[0])))
+        except TranspilationError:
+            return math.inf
+
+    values = {}
+    for name, text in texts.items():
+        try:
+            value, as_text = json.loads(text), json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        except ValueError:
+            value = as_text = text
+        as_text = text if isinstance(value, bool) else as_text
+        is_text = value != as_text and casts_of_text(name, as_text) < casts_of_text(name, value)
+        values[name] = as_text if is_text else value
+    return values
+
+
+def _casts_of_text(node: Any) -> int:
+    """Of columns and of what is computed from them: a constant is meant to adapt."""
+    if isinstance(node, list):
+        return sum(map(_casts_of_text, node))
+    if not isinstance(node, dict):
+        return 0
+    operand = node["children"][0] if node.get("qname", {}).get("path", [""])[-1] == "__cast" else {}
+    is_column = operand.get("return_type", {}).get("id") == "VARCHAR"  # a constant has its type inside its value
+    return is_column + _casts_of_text(list(node.values()))
 
 
 def _literal(value: Any, connection: SealedConnection) -> str:
@@ -47,6 +90,12 @@ def _literal(value: Any, connection: SealedConnection) -> str:
         return text_literal(value)
     if type(value) is int and abs(value) < 2**63:
         return str(value) if value >= 0 else f"({value})"
+    if isinstance(value, list | tuple) and len(value) > limits.CONSTANT_VALUES:
+        raise too_many_constants()
+    if isinstance(value, list | tuple) and len(value) > SPELLED_OUT_ITEMS:
+        spelled, text, is_exact = connection.execute(_AS_TEXT, [value])[0]
+        if is_exact:  # one node of the plan, however long the list
+            return f"CAST({text_literal(text)} AS {spelled})"
     spelled = connection.execute("SELECT typeof($1)", [value])[0][0]
     probe = connection.plan(f"SELECT CAST(NULL AS {spelled})").expressions[0]
     assert isinstance(probe, nodes.Ref)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct, field
 
 from transpiler import limits
+from transpiler.binding.growth import BUILT_IN_MACROS, SIZED_BY_ARGUMENTS, Growth, too_many_expressions
 from transpiler.errors import TranspilationError
-from transpiler.functions import FUNCTIONS
 
 Span = tuple[int, int]
 """Byte offsets into the query."""
@@ -40,10 +40,10 @@ _TABLE_FUNCTIONS = {"range", "generate_series", "unnest"}
 _LOCAL_TABLE_FUNCTIONS = {"json_each", "json_tree", "repeat", "repeat_row", "summary", "test_all_types"}
 _LOCAL_TABLE_FUNCTIONS |= {"pg_timezone_names", "icu_calendar_names", "duckdb_keywords", "pragma_version"}
 """The others read files, change settings or describe a database, which here is not the user's."""
-_MACROS = {"nullif", *(name for name, function in FUNCTIONS.items() if function.macro)}
+_CHARACTERS_IN_A_NODE = 200
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 # Fields that hold no expressions, queries or tables.
-_LEAVES = {"qualified_name", "literal", "column_names", "group_sets", "cte_map", "select_list"}
+_LEAVES = {"qualified_name", "literal", "column_names", "group_sets", "cte_map", "select_list", "from_table"}
 
 
 class Statement(Struct):
@@ -53,14 +53,25 @@ class Statement(Struct):
     parameters: list[tuple[str, Span]] = field(default_factory=list)
     names_clock: bool = False
     names_rowid: bool = False
+    sizes_constants: bool = False
+    """Whether it calls a function such as `repeat` on constants."""
+    size: int = 0
+    """About how many nodes binding makes of it."""
+    columns: int = 0
+    """About how many it returns, where all of a table's count as one."""
     untranslatable: TranspilationError | None = None
     """The first thing in it that only DuckDB can run."""
 
 
-def survey(node: dict[str, Any], macros: Container[str]) -> Statement:
-    """Reads a parsed query, as `json_serialize_sql` gives it."""
-    reader = _Reader(macros)
-    reader.visit(node, frozenset(), 0)
+Defined = Callable[[str, str], Growth | None]
+"""What the user's "macro" or "view" of this name becomes, if there is one."""
+
+
+def survey(node: dict[str, Any], defined: Defined, argument_size: int = 1) -> Statement:
+    """Reads a parsed query, as `json_serialize_sql` gives it. In a macro's body, any name can be an argument."""
+    reader = _Reader(defined, argument_size)
+    reader.statement.size = reader.visit(node, {}, 0)
+    reader.statement.columns = reader.columns
     return reader.statement
 
 
@@ -70,37 +81,53 @@ def _span(node: dict[str, Any]) -> Span | None:
 
 
 class _Reader:
-    def __init__(self, macros: Container[str]) -> None:
-        self._macros = macros
+    def __init__(self, defined: Defined, argument_size: int) -> None:
+        self._defined = defined
+        self._argument_size = argument_size
         self.statement = Statement()
         self._alias_sizes: dict[str, int] = {}
+        self._column_names = 0
+        self._row_source: object = None
+        self.columns = 0
+        """Of the tables and queries that have been visited in this FROM clause."""
 
-    def visit(self, node: dict[str, Any], ctes: frozenset[str], depth: int) -> int:
-        """Returns about how many nodes binding makes of this one: some operands are copied, level upon level."""
+    def visit(self, node: dict[str, Any], ctes: Mapping[str, int], depth: int) -> int:
+        """Returns about how many nodes binding makes of this one. `ctes` has the number of each one's columns."""
         kind = node.get("class") or node.get("type")
         if kind == "CONSTANT":
-            return 1
+            return 1 + len(node.get("literal", {}).get("text", "")) // _CHARACTERS_IN_A_NODE
         if kind == "COLUMN_REF":
-            name = node["column_names"][-1].lower()
+            self._column_names += 1
+            names = node["column_names"]
+            name, first = names[-1].lower(), names[0].lower()
             self.statement.names_clock |= name in _CLOCK_WORDS
             self.statement.names_rowid |= name == "rowid"
-            return self._alias_sizes.get(name, 1) if len(node["column_names"]) == 1 else 1
+            return self._alias_sizes.get(name if first == "alias" else first, self._argument_size)
         if isinstance(kind, str) and kind != "ORDER_MODIFIER":
             depth += 1
             if depth > limits.NESTING:
                 raise limits.too_large(f"{limits.NESTING} levels of nesting")
             self._note(kind, node, ctes)
-        size = 1
-        if "cte_map" in node:
-            return self._query(node, ctes, depth)
-        size += self._children(node, ctes, depth)
-        if kind in ("BETWEEN", "LAMBDA") or (name := node.get("function_name")) in _MACROS or name in self._macros:
+        if kind == "TABLE_FUNCTION":
+            self._row_source = node["function"]
+        earlier_names = self._column_names
+        size = self._query(node, ctes, depth) if "cte_map" in node else 1 + self._children(node, ctes, depth)
+        if kind in ("BETWEEN", "LAMBDA"):
             size *= 2
+        elif kind == "BASE_TABLE":
+            name = node["table_name"].lower()
+            source = Growth(columns=ctes[name]) if name in ctes else self._defined("view", name) or Growth()
+            size, self.columns = size + source.own, self.columns + source.columns
+        elif name := node.get("function_name", "").lower():
+            is_constant = self._column_names == earlier_names and node is not self._row_source
+            self.statement.sizes_constants |= is_constant and name in SIZED_BY_ARGUMENTS
+            if macro := self._defined("macro", name) or BUILT_IN_MACROS.get(name):
+                size = macro.own + macro.copies * size
         if size > limits.EXPRESSIONS:
-            raise limits.too_large(f"{limits.EXPRESSIONS:,} expressions once DuckDB has expanded it")
+            raise too_many_expressions()
         return size
 
-    def _children(self, node: dict[str, Any], ctes: frozenset[str], depth: int) -> int:
+    def _children(self, node: dict[str, Any], ctes: Mapping[str, int], depth: int) -> int:
         size = 0
         for key, child in node.items():
             if type(child) is dict:
@@ -113,23 +140,32 @@ class _Reader:
                             size += self.visit(each, ctes, depth)
         return size
 
-    def _query(self, node: dict[str, Any], ctes: frozenset[str], depth: int) -> int:
-        outer_aliases, self._alias_sizes = self._alias_sizes, {}
+    def _query(self, node: dict[str, Any], ctes: Mapping[str, int], depth: int) -> int:
+        outer_aliases, outer_columns, size = self._alias_sizes, self.columns, 1
         for entry in node["cte_map"].get("map", ()):
             self.statement.constructs.setdefault("CTE", None)
-            self.visit(entry["value"], ctes, depth)
-            ctes |= {entry["key"].lower()}
+            self.columns = 0
+            size += self.visit(entry["value"], ctes, depth)
+            ctes = {**ctes, entry["key"].lower(): self.columns}
         if "cte_name" in node:
-            ctes |= {node["cte_name"].lower()}
+            ctes = {**ctes, node["cte_name"].lower(): 1}
+        self.columns = 0
+        size += self.visit(node["from_table"], ctes, depth) if "from_table" in node else 0
+        given, returned, self._alias_sizes = max(self.columns, 1), 0, dict(outer_aliases)
         for item in node.get("select_list", ()):
-            size = self.visit(item, ctes, depth)
+            own = self.visit(item, ctes, depth)
+            size, returned = size + own, returned + (given if item["class"] == "STAR" else 1)
             if "alias" in item:
-                self._alias_sizes[item["alias"].lower()] = size
-        self._children(node, ctes, depth)
-        self._alias_sizes = outer_aliases
-        return 1
+                self._alias_sizes[item["alias"].lower()] = own
+        if returned > limits.COLUMNS:
+            raise limits.too_large(f"{limits.COLUMNS:,} columns in one SELECT")
+        self.columns = 0
+        size += self._children(node, ctes, depth)
+        # A set operation's sides, which were just visited, each have all of its columns.
+        self._alias_sizes, self.columns = outer_aliases, outer_columns + (returned or max(self.columns // 2, 1))
+        return size
 
-    def _note(self, kind: str, node: dict[str, Any], ctes: frozenset[str]) -> None:
+    def _note(self, kind: str, node: dict[str, Any], ctes: Mapping[str, int]) -> None:
         statement = self.statement
         if "function_name" in node:
             if span := _span(node):  # the parser's own calls have no place, and do show in the plan
@@ -146,7 +182,9 @@ class _Reader:
             )
         elif kind == "DISTINCT_MODIFIER" and "distinct_on_targets" in node:
             statement.constructs.setdefault("DistinctOn", _span(node["distinct_on_targets"][0]))
-        if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) in self._macros:
+        if kind == "TABLE_FUNCTION" and self._defined(
+            "macro", name := node["function"].get("function_name", "").lower()
+        ):
             statement.functions.setdefault(name, _span(node))
         else:
             _refuse_if_banned(kind, node)

@@ -13,6 +13,7 @@ from transpiler.types import ANY, EXACT, FLOATS, Type, storage
 
 _WIDE = Context(prec=80)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_AS_PYTHON_READS_THEM = pa.types.is_integer, pa.types.is_floating, pa.types.is_string
 _UNITS = {"TIMESTAMP": "us", "TIMESTAMP_S": "s", "TIMESTAMP_MS": "ms", "TIMESTAMP_NS": "ns", "TIMESTAMPTZ_NS": "ns"}
 
 
@@ -50,6 +51,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type_: Type) -> list[Any]:
         fields = [from_arrow(array.field(index), child) for index, child in enumerate(type_.children)]
         return [row if item.is_valid else None for item, row in zip(array, zip(*fields, strict=True), strict=True)]
     storage(type_)  # refuses the types that BigQuery cannot hold
+    if any(test(array.type) for test in _AS_PYTHON_READS_THEM):
+        return list(array.to_pylist())
     return [_scalar(item, type_) if item.is_valid else None for item in array]
 
 

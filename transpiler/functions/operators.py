@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import cast
+
+from msgspec.structs import replace
 
 from transpiler.emit.ordering import identity_text
 from transpiler.emit.sql import Elements, Sql, and_, array, call, case, fn, if_, or_, sql
-from transpiler.emit.values import Unsupported, Value, constant
+from transpiler.emit.values import Unsupported, Value, constant, of_constant
+from transpiler.ir.expressions import Constant
 from transpiler.registry import resolved, scalar, total
 from transpiler.types import ANY, BOOLEAN, FLOATS, LISTS, NESTED, SCALARS, VARCHAR, Type
 
@@ -135,7 +139,11 @@ def _in(x: Value, *options: Value) -> Sql:
 def _in_constant_list(items: Value, x: Value) -> Sql:
     """`x IN $list`. Unlike IN (...), a NULL in the list leaves a miss false."""
     present = [item for item in items.known if item is not None]
-    whole = items if len(present) == len(items.known) else constant(items.type, tuple(present))
+    whole = (
+        items
+        if len(present) == len(items.known)
+        else of_constant(replace(cast(Constant, items.literal), value=tuple(present)))
+    )
     found = x.test(" IN ", fn.UNNEST(whole)) if present else if_(x.is_null(), None, False)
     if not items.known:
         return sql(False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -28,6 +29,12 @@ from transpiler.types import DECIMALS, FLOATS, INTEGERS, NAIVE_TIMESTAMPS, TEMPO
 
 _INFIX = {*MIRRORED, NOT_DISTINCT, "IS DISTINCT FROM", "and", "or"}
 _SUFFIX = {"is_null": "IS NULL", "is_not_null": "IS NOT NULL"}
+SPELLED_OUT_ITEMS = 20
+_FROM_NUMBER = {
+    "DATE": "DATE '1970-01-01' + item::INTEGER",
+    "TIMESTAMP": "make_timestamp(item)",
+    "TIMESTAMPTZ": "make_timestamptz(item)",
+}
 _JOINS = {"inner": "JOIN", "left": "LEFT JOIN", "right": "RIGHT JOIN", "full": "FULL JOIN"}
 
 
@@ -44,8 +51,27 @@ def literal(type_: Type, value: Any) -> str:
         fields = list(map(literal, type_.children, value))
         return _struct(type_, fields)
     if type_.id == "LIST" and value:
+        if len(value) > SPELLED_OUT_ITEMS and (compact := _long_list(type_, value)):
+            return compact
         return f"[{', '.join(literal(type_.element, item) for item in value)}]"
     return f"CAST({'NULL' if value is None else _untyped(type_, value)} AS {_spelled(type_)})"
+
+
+def _long_list(type_: Type, items: Sequence[Any]) -> str | None:
+    """As one text: DuckDB's parser takes about 10 kB for each item that is written out."""
+    element = type_.element
+    if element.id == "VARCHAR":
+        texts = ("NULL" if item is None else "'" + re.sub(r"['\\]", r"\\\g<0>", item) + "'" for item in items)
+    elif element.id in DECIMALS:
+        texts = ("NULL" if item is None else _untyped(element, item) for item in items)
+    elif element.id in INTEGERS | FLOATS | _FROM_NUMBER.keys():
+        texts = ("NULL" if item is None else str(item) for item in items)
+    else:
+        return None
+    text = text_literal(f"[{', '.join(texts)}]")
+    if element.id in _FROM_NUMBER:
+        text = f"list_transform(CAST({text} AS BIGINT[]), lambda item: {_FROM_NUMBER[element.id]})"
+    return f"CAST({text} AS {type_})"
 
 
 def _spelled(type_: Type) -> str:

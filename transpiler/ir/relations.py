@@ -146,6 +146,17 @@ class Root(Struct, eq=False, dict=True):
         """Each before those that it reads."""
         return shared_relations(self.relation)
 
+    def steps(self) -> int:
+        """How many relations there are, if a shared one counts again for each reference."""
+        known: dict[Shared, int] = {}
+
+        def count(tree: Relation) -> int:
+            return sum(known.get(node.shared, 1) if isinstance(node, Reference) else 1 for node in descend(tree))
+
+        for shared in reversed(self.shared):
+            known[shared] = sum(count(tree.relation) for tree in shared.trees)
+        return count(self.relation)
+
     @cached_property
     def nodes(self) -> list[Relation]:
         """Every relation, those of the shared ones included."""

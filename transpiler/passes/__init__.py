@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from transpiler.deadline import check_time
 from transpiler.ir.relations import Root
 from transpiler.passes import (
     asof,
@@ -52,5 +53,6 @@ LOCALLY = [each for each in LEGALIZE if each not in (holistic.prepare_aggregates
 
 def run(passes: Iterable[Pass], root: Root) -> Root:
     for each in passes:
+        check_time()
         root = each(root)
     return root

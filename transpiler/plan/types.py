@@ -99,8 +99,9 @@ def write_literal(target: algebra.Expression.Literal, type_: Type, value: Any) -
     if value is None:
         target.null.CopyFrom(type_message(type_))
     elif type_.id == "LIST":
+        add, element = target.list.values.add, type_.element
         for item in value:
-            write_literal(target.list.values.add(), type_.element, item)
+            write_literal(add(), element, item)
         if not value:
             target.empty_list.CopyFrom(type_message(type_).list)
     elif type_.id == "STRUCT" or type_ in _CARRIERS:
