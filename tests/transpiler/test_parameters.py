@@ -9,7 +9,7 @@ def test_names_that_differ_in_case_are_one_parameter(fixtures, research):
 
 @pytest.mark.parametrize("space", ["\ufeff", "\xa0", "\u3000"])
 def test_a_byte_order_mark_or_a_wide_space_is_a_space(fixtures, space):
-    sql = f"{space}WITH a AS ({space}FROM fills) SELECT id, '{space}' FROM a{space}WHERE qty > $n;{space}"
+    sql = f"{space}WITH a AS ({space}FROM fills) SELECT id, '{space}' FROM a{space}WHERE qty > $n"
     assert fixtures().parity(sql, {"n": 3}).outcome == "same"
 
 

@@ -27,6 +27,7 @@ _SEALED: dict[str, Any] = {
     "python_enable_replacements": False,
     "disable_database_invalidation": True,  # a fault on one query must not fail all that follow
     "threads": 1,
+    "async_threads": 0,  # a forked child aborts when it frees them
     "pivot_filter_threshold": 1_000_000,  # plans every PIVOT as filtered aggregates
     "memory_limit": f"{limits.DUCKDB_MEGABYTES}MB",
     "temp_directory": "",

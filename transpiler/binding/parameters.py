@@ -55,7 +55,7 @@ def from_text(
     """Compared with a number, DuckDB would cast a text column: 7203 would then match '07203', and fail on 'ES'."""
 
     def casts_of_text(name: str, value: Any) -> float:
-        alone = {**{other: None for other, _ in uses}, name: value}
+        alone = {**{other.lower(): None for other, _ in uses}, name.lower(): value}
         try:
             return _casts_of_text(json.loads(connection.plan_text(inline(sql, uses, alone, connection)[0])))
         except TranspilationError:

@@ -11,6 +11,7 @@ from transpiler.deadline import check_time
 from transpiler.ir.relations import Root
 from transpiler.passes import (
     asof,
+    bounds,
     columns,
     correlations,
     filters,
@@ -27,6 +28,7 @@ Pass = Callable[[Root], Root]
 
 OPTIMIZE: list[Pass] = [
     filters.push_filters,
+    bounds.add_bounds,
     correlations.join_subqueries_directly,  # after filters and bounds, which do not cross all that it makes
     own_aggregates.window_own_aggregates,
     join_order.avoid_cross_products,

@@ -53,7 +53,9 @@ def is_analytic(measure: Measure) -> bool:
 
 def where(measure: Measure, conditions: Sequence[Expression]) -> Measure:
     kept = [*conditions, *([measure.filter] if measure.filter else ())]
-    return replace(measure, filter=all_of(kept)) if conditions else measure
+    # DuckDB evaluates the arguments before it applies the FILTER.
+    args = tuple(only_if(all_of(conditions), arg) if may_raise(arg) else arg for arg in measure.args)
+    return replace(measure, args=args, filter=all_of(kept)) if conditions else measure
 
 
 class Matches:
