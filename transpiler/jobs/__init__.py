@@ -8,6 +8,7 @@ from functools import cached_property
 from transpiler import passes
 from transpiler.ir import relations as rel
 from transpiler.ir.repeatability import to_compute_once
+from transpiler.ir.sharing import unshare
 from transpiler.ir.usage import Usage
 from transpiler.jobs import look_back, other_side, parts
 from transpiler.jobs.statements import Statements
@@ -16,6 +17,8 @@ from transpiler.query import Query, Splitting, Step, Steps
 
 LookUp = other_side.OtherSide | look_back.LookBack
 _MOST_LOOK_UPS = 16
+_MOST_COPIES = 16
+_MOST_NODES = 500
 
 
 class FirstJobs:
@@ -36,12 +39,25 @@ class FirstJobs:
     @cached_property
     def look_ups(self) -> dict[str, list[str]]:
         """The bounds that only a job can find: what it is for, and the tables that it bounds."""
-        return {each.purpose: each.tables for each in _look_ups(drop_unused_columns(self._root))}
+        return {each.purpose: each.tables for each in _look_ups(self._unshared)}
+
+    @cached_property
+    def _unshared(self) -> rel.Root:
+        """A scan that two references share would have to cover the bounds of both, and neither is known yet."""
+        root = drop_unused_columns(self._root)
+        for _ in range(_MOST_LOOK_UPS):
+            counts, once = rel.reference_counts(root.nodes), to_compute_once(root)
+            reused = [each for each in root.shared if 1 < counts[each] <= _MOST_COPIES and each not in once]
+            wide = [each for each in reused if any(map(parts.is_wide, parts.nodes_of(each.body.relation)))]
+            if not wide or parts.is_recursive(root.relation) or len(root.nodes) > _MOST_NODES:
+                break
+            root = unshare(root, wide[0])
+        return root
 
     def steps(self, how: Splitting) -> Steps[None]:
         """Each job in turn, the last included. Send a look-up's rows, or the path where a table was stored."""
         statements = Statements(self._whole, how)
-        root = (yield from _looked_up(self._root, statements)) if how.looks_up else self._root
+        root = (yield from _looked_up(self._unshared, statements)) if how.looks_up and self.look_ups else self._root
         yield Step("The answer", (yield from statements.query(root, self._whole.stored)), is_last=True)
 
 

@@ -84,6 +84,13 @@ def days_read(proxy, name):
         (ASOF.replace("USING (symbol, ts)", "ON t.symbol = q.symbol AND t.ts <= q.ts").format("2026-03-09"), 30),
         ("SELECT id, bid FROM (FROM trades WHERE id = 2) ASOF JOIN quotes USING (symbol, ts)", 8),
         ("SELECT id, bid FROM (FROM trades ORDER BY price LIMIT 2) ASOF JOIN quotes USING (symbol, ts) ORDER BY 1", 9),
+        (ASOF.replace("= '{}'", "IN ('2025-06-01', '2026-03-09', '2026-03-20')"), 22),
+        (
+            "WITH q AS (FROM quotes WHERE bid > 0) SELECT id, a.bid, b.bid FROM trades t ASOF JOIN q a "
+            "USING (symbol, ts) ASOF JOIN q b ON t.symbol = b.symbol AND t.ts + INTERVAL 1 HOUR >= b.ts "
+            "WHERE t.ts::DATE = '2026-03-09' ORDER BY id",
+            18,
+        ),
         ("SELECT count(*) FROM quotes WHERE ts >= (SELECT max(day) FROM events)", 24),
         ("SELECT count(*) FROM quotes WHERE ts::DATE = (SELECT max(day) FROM events WHERE kind = 'cpi')", 0),
         ("SELECT bid FROM quotes WHERE ts::DATE IN (SELECT day FROM events) ORDER BY 1", 2),
