@@ -18,7 +18,7 @@ from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, OverCapError, TableNotFoundError
 from gateway.core.names import folded
 from gateway.engines.base import Destination, Limits, Parameters, Request, Statistics
-from transpiler import TranspilationError
+from transpiler import CHECKING, TranspilationError
 
 _UNITS = ("hour", "day", "month", "year")
 _MOST_CLUSTERING_COLUMNS = 4
@@ -75,7 +75,7 @@ class Saving:
                 return request
             rows = pa.RecordBatchReader.from_batches(rows.schema, iter(rows))
         staged = rows if isinstance(rows, Staged) else temporary.enter_context(self._stage(rows))
-        return self._connection.preparer.prepare("FROM saved", None, {"saved": staged}, "research")
+        return self._connection.preparer.prepare("FROM saved", None, {"saved": staged}, CHECKING)
 
     def _write(self, request: Request) -> Statistics:
         cap, timeout = self._limits.max_bytes, self._limits.timeout

@@ -10,12 +10,14 @@ from typing import Any, TypedDict, Unpack
 import pyarrow as pa
 
 from gateway.connection.like import Likeness
+from gateway.connection.nanoseconds import Nanoseconds
 from gateway.connection.staged import Staged
 from gateway.connection.uploads import Uploads
 from gateway.core.errors import BadInputError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
+from gateway.engines.embedded import EmbeddedEngine
 from gateway.io.frames import ranked_categories, to_table
 from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler
 
@@ -51,6 +53,7 @@ class Preparer:
         self.uploads = Uploads(engine)
         self._engine = engine
         self._is_remote = engine.name == "bigquery"
+        self._nanoseconds = Nanoseconds(engine) if isinstance(engine, EmbeddedEngine) else None
         self._staged = staged
         self._transpiler = transpiler
         self._transpilers = {transpiler.time_zone: transpiler}
@@ -110,7 +113,11 @@ class Preparer:
         query = self.in_zone(time_zone).transpile(
             sql, parameters, tables=known, policy=policy, encode=encode, store=store
         )
-        return Request(query, parameters, tables)
+        request = Request(query, parameters, tables)
+        policy = policy or self._transpiler.policy
+        if self._nanoseconds and (policy.portable if isinstance(policy, Policy) else policy != "hybrid"):
+            self._nanoseconds.refuse(request)
+        return request
 
     def resolve(self, name: Name) -> Name:
         """The table that a name stands for. Local data that has the name itself stands in for a remote table."""

@@ -20,6 +20,7 @@ from gateway.core.text import sql_name
 from gateway.engines.base import Destination, Merge, Name, Parameters, Statistics
 from gateway.io.frames import to_rows
 from gateway.io.sources import File
+from transpiler import CHECKING
 
 
 @runtime_checkable
@@ -104,5 +105,5 @@ class Writer:
             return
         key = ", ".join(map(sql_name, merge.key))
         repeated = f"SELECT {key} FROM incoming GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
-        for values in self._connection.query(repeated, tables={"incoming": rows}, policy="research").to_pylist():
+        for values in self._connection.query(repeated, tables={"incoming": rows}, policy=CHECKING).to_pylist():
             raise BadInputError(f"Nothing was written: the rows for {merge.table} repeat the key {values}.")

@@ -112,6 +112,8 @@ def check(case):
     """With columns for arguments, and then with constants in their turn."""
     name, template, types, aggregates, zone = case
     columns = [f"x{place}" for place in range(len(types))]
+    if name.startswith("arg_") and len(types) == 3:  # DuckDB lists ties in the order of its heap
+        columns[1] = "id * 7 % 701"
     if name in _GROWING:
         columns = [
             f"({each} % 50)::{type_}" if type_ in ("INTEGER", "BIGINT") else each
