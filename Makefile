@@ -19,7 +19,7 @@ $(UV):
 	@touch $@
 
 .venv/.development: pyproject.toml | $(UV)
-	$(INSTALL) --editable '.[bigquery,reference,notebook,model]' --group dev
+	$(INSTALL) --editable '.[bigquery,reference,notebook,model,sqlalchemy]' --group dev
 	@touch $@
 
 setup: .venv/.development ## Install the project, its extras and the development tools
@@ -52,7 +52,7 @@ parity: .venv/.demo ## Sweep the parity fixtures, with evidence in logs/
 generate: setup ## Write the list of supported SQL and the Substrait extension from the function table
 	$(PYTHON) -m transpiler.manual docs/supported-sql.md transpiler/plan/extensions.yaml
 
-BENCHMARKS ?= transpile embedded streaming graph dictionary quality extractors
+BENCHMARKS ?= transpile embedded sessions streaming graph dictionary quality extractors
 bench: setup ## Time every feature beside its peer
 	$(INSTALL) --group bench
 	@for name in $(BENCHMARKS); do $(PYTHON) -m benchmarks.$$name || exit; done

@@ -150,6 +150,23 @@ class Gateway:
         self._connection.check_open()
         return self._comparer.compare(sql, parameters, tables, policy, Sample.of(rows, generated, seed), engine)
 
+    def parity_of_script(
+        self,
+        script: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        rows: int | None = None,
+        generated: bool = False,
+        seed: int = 0,
+    ) -> list[Verdict]:
+        """Compares each statement on DuckDB and in a session on the reference engine, over the samples of `parity`."""
+        from gateway.parity.samples import Sample
+        from gateway.sessions.text import numbered_statements
+
+        self._connection.check_open()
+        statements = [sql for _, sql in numbered_statements(script)]
+        return list(self._comparer.compare_script(statements, parameters or {}, Sample.of(rows, generated, seed)))
+
     def tables(self) -> list[str]:
         self._connection.check_open()
         return sorted({*self._connection.engine.list_tables(), *self.settings.names})

@@ -8,7 +8,9 @@ import types
 from pathlib import Path
 
 import pytest
+from sqlalchemy.dialects import registry
 
+registry.register("duckbq", "gateway.sqlalchemy_dialect", "Dialect")  # as installing the package does
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(

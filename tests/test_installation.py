@@ -19,6 +19,7 @@ IMPORTS = {
     "bigquery": "import gateway.engines.bigquery",
     "reference": "import gateway; assert gateway.connect({}).parity('SELECT 1').ok",
     "notebook": "import IPython; IPython.InteractiveShell().run_line_magic('load_ext', 'gateway')",
+    "sqlalchemy": "import sqlalchemy; sqlalchemy.create_engine('duckbq:///data').connect()",
     "model": "import gateway.model, pydantic_ai.models.openai",
     "airflow": "from gateway.checks.quality.airflow import LLMDataQualityOperator",
 }

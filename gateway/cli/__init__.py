@@ -9,10 +9,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from gateway.cli import check_data, check_graph, check_quality, demo, extractors, parity, profile, queries
+from gateway.cli import check_data, check_graph, check_quality, demo, extractors, parity, profile, queries, scripts
 from gateway.cli.common import note
 from gateway.cli.failures import report_failure
 
@@ -27,6 +28,9 @@ app.command("demo")(demo.command)
 app.command()(queries.transpile)
 app.command()(queries.explain)
 app.command()(queries.query)
+app.command()(scripts.run)
+app.command()(scripts.tables)
+app.command()(scripts.describe)
 app.command("parity")(parity.command)
 app.command("profile")(profile.command)
 check = typer.Typer(help="Validate a graph, a dataset or a table.", no_args_is_help=True)
@@ -35,6 +39,22 @@ check.command("graph")(check_graph.command)
 check.command("data")(check_data.command)
 check.command("quality")(check_quality.command)
 app.add_typer(extractors.app, name="extractors")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"duckbq {version('duckbq')} (DuckDB {version('duckdb')})")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None: ...
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

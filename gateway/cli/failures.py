@@ -19,6 +19,8 @@ def report_failure(error: Exception, *, as_json: bool) -> int:
         details = {name: getattr(error, name) for name in ("construct", "reason", "fallback", "hint", "span")}
     elif isinstance(error, GatewayError):
         message, code = str(error), error.exit_code
+    elif (duckdb := sys.modules.get("duckdb")) and isinstance(error, duckdb.Error):
+        message, code = str(error), 1
     elif isinstance(error, OSError):
         message, code = f"{error.filename}: {error.strerror}." if error.filename else str(error), 2
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,12 +11,15 @@ import typer
 from gateway.cli.common import Json, On, note
 from gateway.cli.queries import MaxBytes, Parameters, PolicyName, TimeZone, open_gateway, parse_parameters
 from gateway.cli.reports import Html, JUnit, Output
+from gateway.core.errors import BadInputError
 from gateway.core.names import parameter_names
 from gateway.render.progress import progress
 
 
 def command(
-    files: Annotated[list[Path], typer.Argument(help="Files or folders of queries, each under a '-- name' line.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Scripts, or files or folders of queries, each under a '-- name' line.")
+    ],
     on: On = None,
     policy: PolicyName = None,
     rows: Annotated[
@@ -33,24 +37,37 @@ def command(
     html: Html = False,
 ) -> None:
     """Compare DuckDB's answers with those of the emitted GoogleSQL."""
-    from gateway.parity.cases import read_cases
+    from gateway.parity.cases import Case, read_cases
     from gateway.parity.evidence import DEFAULT_LOG, write_evidence
     from gateway.parity.sweep import Sweep
+    from gateway.parity.verdicts import Verdict
+    from gateway.sessions.text import is_query
 
     output = Output(as_json, junit, html)
     log = log or DEFAULT_LOG
     cases = [case for file in files for case in read_cases(file)]
     values = parse_parameters(parameters) or {}
-    verdicts = []
+    results: list[tuple[Case, Verdict]] = []
     with (
         open_gateway(on, policy=policy, time_zone=time_zone, max_bytes=max_bytes) as gw,
         progress("Comparing", len(cases), "cases") as shown,
     ):
-        for case in cases:
-            used = {name: values[name] for name in parameter_names(case.sql) if name in values} if values else None
-            verdicts.append(gw.parity(case.sql, used or None, rows=rows, generated=generated, seed=seed, engine=engine))
-            shown.advance()
-    results = list(zip(cases, verdicts, strict=True))
+        for path, grouped in groupby(cases, lambda case: case.path):
+            in_file = list(grouped)
+            if not all(is_query(case.sql) for case in in_file):
+                if engine == "bigquery":
+                    raise BadInputError(f"{path} is a script, and those are compared on the reference engine.")
+                script = "\n;\n".join(case.sql for case in in_file)
+                verdicts = gw.parity_of_script(script, values, rows=rows, generated=generated, seed=seed)
+                results += zip(in_file, verdicts, strict=True)
+                shown.advance(len(in_file))
+                continue
+            for case in in_file:
+                used = {name: values[name] for name in parameter_names(case.sql) if name in values} or None
+                results.append(
+                    (case, gw.parity(case.sql, used, rows=rows, generated=generated, seed=seed, engine=engine))
+                )
+                shown.advance()
     write_evidence([(f"{case.path}:{case.line} {case.name}", verdict) for case, verdict in results], log)
     if not as_json:
         note(f"Evidence: {log}")

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Sql = Annotated[str, typer.Argument(metavar="SQL", help="A query, a .sql file, or - for standard input.")]
-PolicyName = Annotated[str | None, typer.Option("--policy", metavar="NAME", help="strict (the default) or research.")]
+PolicyName = Annotated[
+    str | None, typer.Option("--policy", metavar="NAME", help="strict (default), research or hybrid.")
+]
 TimeZone = Annotated[str | None, typer.Option("--time-zone", metavar="ZONE", help="UTC by default.")]
 MaxBytes = Annotated[str | None, typer.Option("--max-bytes", metavar="SIZE", help="The cap, such as 50GB.")]
 Parameters = Annotated[
@@ -40,13 +42,15 @@ def transpile(
     time_zone: TimeZone = None,
     as_json: Json = False,
 ) -> None:
-    """Print a query's GoogleSQL. The target supplies the tables' columns."""
+    """Print a query's GoogleSQL, ready to paste. The target supplies the tables' columns."""
+    from gateway.core.googlesql import with_literals
+
     with open_gateway(on, policy=policy, time_zone=time_zone) as gw:
         query = gw.transpile(read_sql(sql), parse_parameters(parameters))
     if as_json:
         print_json({"ok": True, "sql": query.sql, "columns": _columns(query.schema), "parameters": query.parameters})
     else:
-        say(query.sql)
+        say(with_literals(query.sql, query.parameters))
 
 
 def explain(

@@ -85,7 +85,7 @@ class LocalPart:
     def computed(self) -> Execution:
         """The answer, in memory."""
         table = self._waited(lambda: self._database.sql(self.sql, params=self.parameters).to_arrow_table())
-        return _Computed(table, self._statistics(table.num_rows))
+        return Computed(table, self._statistics(table.num_rows))
 
     def stored(self) -> Stored:
         """The answer, in a table of the database, which may spill."""
@@ -128,7 +128,7 @@ def _orders(width: int, widest: int) -> Iterator[str]:
             yield ", ".join(f"v{(first + step) % width} {direction}" for step in range(width))
 
 
-class _Computed(Execution):
+class Computed(Execution):
     def __init__(self, table: pa.Table, statistics: Statistics) -> None:
         self.schema, self.statistics = table.schema, statistics
         self._table = table

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime as dt
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -45,6 +46,23 @@ def check_one_select(sql: str) -> None:
         raise TranspilationError(
             "Statement", "native() runs one SELECT and nothing else.", "Run it with the BigQuery client."
         )
+
+
+def with_literals(sql: str, parameters: Iterable[Parameter]) -> str:
+    """The statement with each parameter's value in its place."""
+    literals = {f"@{each.name}": _literal(each.type, each.value) for each in parameters}
+    return re.sub(rf"{_LITERAL.pattern}|@\w+", lambda found: literals.get(found[0], found[0]), sql, flags=re.DOTALL)
+
+
+def _literal(type_: str, value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"ARRAY<{type_}>[{', '.join(_literal(type_, item) for item in value)}]"
+    if isinstance(value, bool | int) and type_ in ("BOOL", "INT64"):
+        return str(value).upper() if value >= 0 else f"({value})"
+    if isinstance(value, bytes):
+        return "b'" + "".join(f"\\x{byte:02x}" for byte in value) + "'"
+    text = json.dumps(format(value, "f") if isinstance(value, Decimal) else str(value), ensure_ascii=False)
+    return {"STRING": text, "FLOAT64": f"CAST({text} AS FLOAT64)"}.get(type_, f"{type_} {text}")
 
 
 def typed_parameters(values: Mapping[str, Any] | None) -> list[Parameter]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -18,7 +19,9 @@ def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
         "temp_directory": "",
     }
     connection = duckdb.connect(config=sealed | config)
-    connection.execute("SET GLOBAL python_enable_replacements = false; SET enable_progress_bar = false")
+    connection.execute("SET GLOBAL python_enable_replacements = false")
+    with suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets, where there is no bar anyway
+        connection.execute("SET enable_progress_bar = false")
     return spared(connection)
 
 

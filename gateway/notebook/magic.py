@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
 from html import escape
 from typing import Any
 
+import duckdb
 from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser
 from IPython.display import DisplayHandle, display
 
 from gateway.api import Gateway, connect
+from gateway.connection.result import Result
 from gateway.connection.staged import Staged
+from gateway.connection.tables import plain
 from gateway.core.errors import BadInputError, GatewayError, TableNotFoundError
 from gateway.core.names import parameter_names
 from gateway.core.text import for_terminal
 from gateway.render.display import html_refusal
 from gateway.render.progress import Progress, progress
+from gateway.sessions import Session
+from gateway.sessions.text import is_query, numbered_statements, words_of
 from transpiler import TranspilationError
 
-_ARGUMENTS = MagicArgumentParser("%%duckbq", description="Runs the cell's DuckDB SQL through a gateway.")
+_ARGUMENTS = MagicArgumentParser("%%duckbq", description="Runs the cell's DuckDB SQL in a session.")
 _ARGUMENTS.add_argument("name", nargs="?", help="A variable to keep the result in.")
-_ARGUMENTS.add_argument("--on", help="A variable that holds a connection, or a target.")
-_ARGUMENTS.add_argument("--policy", help="strict or research.")
+_ARGUMENTS.add_argument("--on", help="A variable that holds a session or a connection, or a target.")
+_ARGUMENTS.add_argument("--policy", help="strict, research or hybrid.")
 _ARGUMENTS.add_argument("--max-bytes", help="The cap for this query, such as 50GB.")
 _ARGUMENTS.add_argument("--explain", action="store_true", help="Show the GoogleSQL and the cost; run nothing.")
 
@@ -34,6 +38,8 @@ class QueryMagic:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         self._opened: dict[str | None, Gateway] = {}
+        self._sessions: dict[Gateway, Session] = {}
+        self._changed: set[Gateway | Session] = set()
 
     def __call__(self, line: str, cell: str) -> Any:
         options = _ARGUMENTS.parse_argstring(line)
@@ -42,30 +48,55 @@ class QueryMagic:
         try:
             with progress("Running", paint=_paint):
                 outcome = self._run(cell, options)
-        except (TranspilationError, GatewayError) as error:
+        except (TranspilationError, GatewayError, duckdb.Error) as error:
             _show_briefly(error)
             raise
         if options.name:
             self._namespace[options.name] = outcome
         return outcome
 
-    def _run(self, sql: str, options: Any) -> Any:
-        gateway = self._gateway(options.on and options.on.strip("'\""))
-        parameters = {}
+    def _run(self, cell: str, options: Any) -> Any:
+        """The rows of the last statement that has any."""
+        on = self._connection(options.on and options.on.strip("'\""))
+        statements = [(sql, self._parameters(sql)) for _, sql in numbered_statements(cell)]
+        limits = {"policy": options.policy, **({} if options.explain else {"max_bytes": options.max_bytes})}
+        outcome = None
+        for sql, parameters in statements:
+            if isinstance(on, Gateway) and on not in self._changed and self._needs_gateway(sql):
+                run = on.explain if options.explain else on.query
+                found: Any = run(sql, parameters, tables=self._frames(on, sql), **limits)
+            else:
+                found = self._in_session(on, sql, parameters, limits, explains=options.explain)
+            if isinstance(found, Result):
+                found.head()  # so that an error fails the cell
+            outcome = outcome if found is None else found
+        return outcome
+
+    def _in_session(self, on: Gateway | Session, sql: str, parameters: Any, limits: Any, *, explains: bool) -> Any:
+        if isinstance(on, Gateway) and on not in self._sessions:
+            self._sessions[on] = on.session()
+        session = self._sessions[on] if isinstance(on, Gateway) else on
+        self._changed |= set() if is_query(sql) or explains else {on}
+        before, session.variables = session.variables, self._namespace
+        try:
+            return (session.explain if explains else session.result)(sql, parameters, **limits)
+        finally:
+            session.variables = before
+
+    def _parameters(self, sql: str) -> dict[str, Any] | None:
         for name in parameter_names(sql):
             if name not in self._namespace:
                 raise BadInputError(f"${name} needs a variable called {name}.")
-            parameters[name] = self._namespace[name]
-        common: Mapping[str, Any] = {"tables": self._frames(gateway, sql), "policy": options.policy}
-        if options.explain:
-            return gateway.explain(sql, parameters or None, **common)
-        result = gateway.query(sql, parameters or None, max_bytes=options.max_bytes, **common)
-        result.head()  # so that an error fails the cell
-        return result
+        return {name: plain(self._namespace[name]) for name in parameter_names(sql)} or None
 
-    def _gateway(self, on: str | None) -> Gateway:
+    def _needs_gateway(self, sql: str) -> bool:
+        """DuckDB knows neither a staged table in a variable nor BigQuery's pseudo-columns."""
+        staged = {name.lower() for name, value in self._namespace.items() if isinstance(value, Staged)}
+        return not words_of(sql).isdisjoint({*staged, "_partitiontime", "_partitiondate", "_table_suffix"})
+
+    def _connection(self, on: str | None) -> Gateway | Session:
         names = [on] if on else [name for name in self._namespace if not name.startswith("_")]
-        found = {name: value for name in names if isinstance(value := self._namespace.get(name), Gateway)}
+        found = {name: value for name in names if isinstance(value := self._namespace.get(name), Gateway | Session)}
         if len(set(found.values())) > 1:
             raise BadInputError(f"There are several connections. Choose one: --on {' or --on '.join(found)}.")
         if not found and on not in self._opened:
@@ -92,7 +123,7 @@ def _show_briefly(error: Exception) -> None:
         text = for_terminal("\n".join([str(error), *getattr(error, "__notes__", ())]), multiline=True)
         display({"text/plain": text, "text/html": html_refusal(error)}, raw=True)
         line = f"{type(error).__name__}: {error.construct}"
-    vars(error)["_render_traceback_"] = lambda: [for_terminal(line)]
+    vars(error)["_render_traceback_"] = lambda: [for_terminal(line, multiline=isinstance(error, duckdb.Error))]
 
 
 def _paint(state: Progress, finished: threading.Event) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -45,6 +45,7 @@ _MOST_BYTES_FOR_A_SAMPLE = 100 * 2**20
 
 class Comparer:
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._engine = connection.engine
         self._preparer = connection.preparer
         self._writer = Writer(connection)
@@ -113,6 +114,17 @@ class Comparer:
         if outcome is Outcome.TIES and sent.query.reads_clock:
             outcome, detail = Outcome.UNJUDGED, "The query reads the clock, and DuckDB's answer changes between runs."
         return verdict(outcome, detail=detail)
+
+    def compare_script(
+        self, statements: Sequence[str], parameters: Mapping[str, Any], sample: Sample
+    ) -> Iterator[Verdict]:
+        from gateway.parity.scripts import compare_script
+
+        def sample_of(name: Name, info: TableInfo) -> pa.Table:
+            with self._lock:
+                return self._hold(name, info, sample, {}).rows
+
+        return compare_script(self._connection, statements, parameters, sample_of, str(sample))
 
     def close(self) -> None:
         vars(self).get("_reference", self._duckdb).close()

@@ -247,7 +247,7 @@ class Catalog:
         self.forget_entries()
         with self.shared.lock:
             conflicts = commit and any(committed.get(oid) is not at_begin.get(oid) for oid in changed)
-            if commit and not conflicts and self.is_usable():
+            if commit and not conflicts and (not changed or self.is_usable()):
                 self._local.submit("COMMIT")
                 committed.update({oid: remote[oid] for oid in changed if oid in remote})
                 for oid in set(changed) - remote.keys():

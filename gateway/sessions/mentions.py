@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gateway.sessions.text import words_of
+from gateway.sessions.text import Text, words_of
 
 # These reach a table whose name is computed, or every table.
 _REACH_ANY = frozenset(
@@ -13,6 +13,8 @@ _REACH_ANY = frozenset(
 )
 # A string can spell a name with escapes, or in pieces on several lines.
 _SPELLED_OUT = re.compile(r"\\[0-7xXuU]|'\s*\n\s*'")
+_BEFORE_EXPRESSIONS = {"SELECT", "AS", "SET", "WHERE", "AND", "OR", "BY", "HAVING", "WHEN", "THEN", "ELSE", *"+-*/=<>"}
+_BEFORE_TABLES = {"FROM", "JOIN", "USING", "ON", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "SUMMARIZE"}
 ANY = "query"
 
 
@@ -32,10 +34,24 @@ class Mentions:
         self.defined[key_of(name)] = self.defined.get(key_of(name), set()) | _words(body)
 
     def reached_by(self, sql: str) -> set[str]:
-        reached = new = _words(sql)
-        while named := new & self.defined.keys():
-            new = set().union(*(self.defined[word] for word in named)) - reached
-            reached = reached | new
+        words = _words(sql)
+        return words | self._defined_by(words)
+
+    def tables_reached_by(self, sql: str) -> set[str]:
+        """Without the words that stand where no table can, such as a column that has a table's name."""
+        text, words = Text(sql), {""}
+        in_first_list = text[0] in ("SELECT", "INSERT", "UPDATE", "CREATE")
+        for place in range(text.end):
+            if text[place - 1] not in _BEFORE_EXPRESSIONS and not (in_first_list and text[place - 1] in ("(", ",")):
+                words |= words_of(text.between(place, place + 1))
+            in_first_list &= text[place] not in _BEFORE_TABLES
+        return words | self._defined_by(_words(sql)) | (_words(sql) if _SPELLED_OUT.search(sql) else set())
+
+    def _defined_by(self, words: set[str]) -> set[str]:
+        reached: set[str] = set()
+        while named := words & self.defined.keys():
+            words = set().union(*(self.defined[word] for word in named)) - reached
+            reached |= words
         return reached
 
     def knows(self, name: str) -> bool:

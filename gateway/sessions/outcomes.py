@@ -17,7 +17,8 @@ class Outcome(NamedTuple):
     rowcount: int = -1
 
 
-SUCCESS = Outcome('SELECT true AS "Success" LIMIT 0', None, "nothing")
+SUCCESS = Outcome("DEALLOCATE duckbq_nothing")
+"""Does nothing, and says so as DuckDB does."""
 
 
 def counted(count: int) -> Outcome:

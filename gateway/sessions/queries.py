@@ -10,8 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 import duckdb
 import pyarrow as pa
 
+from gateway.connection.connection import Options
+from gateway.connection.explanation import Explanation
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
+from gateway.core.settings import checked
 from gateway.core.text import sql_name
 from gateway.engines.base import TableInfo
 from gateway.sessions.catalog import Catalog, Entry, Stored, Target
@@ -23,7 +26,7 @@ from gateway.sessions.shipping import Shipment, Shipping, columns_of, nodes_that
 from gateway.sessions.summaries import summary
 from gateway.sessions.syntax import Node, Path, become, ctes_of, kind_of, scoped, walk
 from gateway.sessions.text import words_of
-from transpiler import RESEARCH, InvalidQueryError, Policy, TranspilationError
+from transpiler import HYBRID, RESEARCH, STRICT, InvalidQueryError, Policy, TranspilationError
 
 _T = TypeVar("_T")
 _FREE_ROWS = 10_000
@@ -48,6 +51,8 @@ class Queries:
     def __init__(self, local: Local, catalog: Catalog) -> None:
         self.followed: Followed | None = None
         """Forgotten whenever a setting may have changed."""
+        self.options: Options = {}
+        """For the present statement, in place of the connection's own."""
         self._local = local
         self._catalog = catalog
         self._connection = catalog.shared.connection
@@ -99,10 +104,17 @@ class Queries:
             return self._ask(take, prepared)
         return take(self._local.arrow(*self.select(sql)), None)
 
-    def explain(self, sql: str, values: Values = None) -> str:
+    def result(self, sql: str, values: Values) -> Result | Select:
+        """The connection's own result, unless nothing is left for it to do."""
+        prepared = self._prepare(sql, values, is_ours=False) if self.reads_remote(sql, values) else Select(sql, values)
+        if isinstance(prepared, Select):
+            return self._named(prepared, self._local.columns(sql, values))
+        return self._ask(self._connection.query, prepared)
+
+    def explain(self, sql: str, values: Values = None) -> Explanation:
         prepared = self._prepare(sql, values, is_ours=False, runs=False)
         assert isinstance(prepared, _Prepared)
-        return str(self._ask(self._connection.explain, prepared))
+        return self._ask(self._connection.explain, prepared)
 
     def _prepare(self, sql: str, values: Values, is_ours: bool, *, runs: bool = True) -> _Prepared | Select:
         syntax = self._local.syntax
@@ -112,7 +124,7 @@ class Queries:
         expansion = Expansion(self._local, self._catalog, values)
         expansion.expand(query)
         self._check_alike(sql, values, query)
-        policy = self._connection.policy
+        policy = self._policy()
         if is_ours:
             policy = policy if policy.splits else RESEARCH
         policy.check(expansion.constructs)
@@ -121,14 +133,21 @@ class Queries:
                 self._summarize(node, syntax.within(ctes, node["query"]), query, values)
             elif kind_of(node) == "SELECT_NODE":
                 self._read_head(node)
-        if not any(remote_at(node, self._catalog) for node in nodes_that_run(query)):
+        if runs and not any(remote_at(node, self._catalog) for node in nodes_that_run(query)):
             return Select(syntax.sql(query), values_for(query, values))
         shipment = Shipping(self._local, self._catalog, query, values).ship()
         followed.spell_out(query, syntax)
         if (shipped := syntax.sql(query)) != written:
             sql, values, policy = shipped, values_for(query, values), _with_subqueries(policy)
-        options = {"policy": policy, "time_zone": followed.time_zone, "log": self._catalog.shared.jobs}
+        options = {**self.options, "policy": policy, "time_zone": followed.time_zone, "log": self._catalog.shared.jobs}
         return _Prepared(shipment, sql, values, {"tables": shipment.tables, **options})
+
+    def _policy(self) -> Policy:
+        policy = self.options.get("policy") or self._connection.policy
+        if isinstance(policy, Policy):
+            return policy
+        checked({"policy": policy})
+        return next(each for each in (STRICT, RESEARCH, HYBRID) if each.name == policy)
 
     def _check_alike(self, sql: str, values: Values, expanded: Node) -> None:
         """DuckDB must find the same tables and types in the expanded query."""
@@ -151,7 +170,7 @@ class Queries:
         has_star = any(kind_of(node) in ("star", "positional_reference", "PIVOT") for node in walk(outside))
         is_renamed = table.get("alias") or table.get("column_name_alias")
         wanted = None if has_star or is_renamed else words_of(syntax.sql(outside))
-        estimates = self._connection.policy.splits
+        estimates = self._policy().splits
         aggregates, layout = summary(self._local.columns(sql, values), wanted, estimates=estimates)
         row = self.select(f"SELECT {aggregates} FROM ({sql}) AS {UNNAMED}", values)
         rows = self._local.hold(self._local.submit(f"SELECT {layout} FROM ({row.sql})", row.values))

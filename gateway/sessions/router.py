@@ -13,7 +13,7 @@ from gateway.core.text import sql_name, sql_text
 from gateway.sessions.catalog import Catalog, Entry, Shared, Stored, Target
 from gateway.sessions.definitions import Definitions, query_in
 from gateway.sessions.errors import SessionRefusalError, as_duckdb_errors
-from gateway.sessions.expansion import TABLE_FIELDS
+from gateway.sessions.expansion import TABLE_FIELDS, UNNAMED
 from gateway.sessions.local import Local, Values, values_for
 from gateway.sessions.mentions import ANY, key_of
 from gateway.sessions.outcomes import SUCCESS, Outcome, kept, named
@@ -64,9 +64,14 @@ class Router:
 
     def may_be_remote(self, sql: str) -> bool:
         words = self._mentions.reached_by(sql)
-        if not words.isdisjoint(self._mentions.remote) or any(key_of(name) in words for name in self.local.relations):
-            return True
-        return bool(self._undeclared(sql, words))
+        return bool(self._undeclared(sql, words)) or (
+            self._names_remote(words) and self._names_remote(self._mentions.tables_reached_by(sql))
+        )
+
+    def _names_remote(self, words: set[str]) -> bool:
+        return not words.isdisjoint(self._mentions.remote) or any(
+            key_of(name) in words for name in self.local.relations
+        )
 
     def declare(self, sql: str) -> None:
         """Stand-ins are made as statements name their tables, since a dataset can have thousands."""
@@ -95,6 +100,16 @@ class Router:
         with self.guarded():
             self.declare(sql)
             return self._route(sql, values, streams)
+
+    def is_plain_query(self, sql: str, values: Values) -> bool:
+        """Whether `queries` can take this as it is. Raises DuckDB's error for it."""
+        self.declare(sql)
+        if (
+            first_word(sql) not in QUERY_STARTS
+            or self.local.connection.extract_statements(sql)[0].type.name != "SELECT"
+        ):
+            return False
+        return not self._bind(sql, values) and self._mentions.reached_by(sql).isdisjoint({*_SEE_ROWS, "duckdb_tables"})
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -144,7 +159,12 @@ class Router:
         if (word, text[1]) == ("SET", "VARIABLE"):
             start = text.name(2)[1] + 1
             start += text[start] == "="  # of :=
-            select = self.queries.select(f"SELECT {text.between(start)}", values)
+            is_subquery = text[start] == "(" and text.closing(start) == text.end - 1 and text[start + 1] in QUERY_STARTS
+            # Two rows are enough for DuckDB to say that there are too many.
+            query = (
+                f"FROM {text.between(start)} AS {UNNAMED} LIMIT 2" if is_subquery else f"SELECT {text.between(start)}"
+            )
+            select = self.queries.select(query, values)
             return Outcome(text.replaced(start, text.end, f"({select.sql})"), select.values)
         if kind == "CALL":
             return self._route(f"FROM {text.between(1)}", values, streams)
@@ -182,10 +202,10 @@ class Router:
     def _transaction(self, sql: str, commit: bool | None) -> Outcome:
         self.local.connection.extract_statements(sql)
         if commit is None or not self.catalog.in_transaction:
-            outcome = kept(self.local, self.local.submit(sql))
+            self.local.submit(sql)
             self.catalog.began()
-            return outcome
-        self.catalog.end(commit=commit)
+        else:
+            self.catalog.end(commit=commit)
         return SUCCESS
 
     def _attach(self, sql: str, values: Values) -> Outcome:
@@ -220,9 +240,9 @@ class Router:
             self.local.submit(*self._route(inner, values, False)[:2])
             report = "\n\n".join(f"{job!r}\n{job.sql}" for job in jobs[first:])
         elif is_query:
-            report = self.queries.explain(inner, values)
+            report = str(self.queries.explain(inner, values))
         elif place := query_in(Text(inner)):
-            report = self.queries.explain(Text(inner).between(*place), values)
+            report = str(self.queries.explain(Text(inner).between(*place), values))
         else:
             raise SessionRefusalError(
                 f"A session cannot EXPLAIN {first_word(inner)} on remote tables. Explain its query."

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import duckdb
 from duckdb import _relation, _seam
 
-from gateway.connection.connection import Connection
+from gateway.connection.connection import Connection, Options
+from gateway.connection.explanation import Explanation
+from gateway.connection.local_part import Computed
+from gateway.connection.result import Result
 from gateway.connection.writer import Writer
 from gateway.core import forks
 from gateway.core.text import sql_name, sql_text
+from gateway.engines.base import Statistics
 from gateway.sessions.catalog import Shared
 from gateway.sessions.errors import SessionRefusalError
 from gateway.sessions.local import Local, Values, callers_variables
-from gateway.sessions.outcomes import Outcome, counted, kept
+from gateway.sessions.outcomes import SUCCESS, Outcome, counted, kept
 from gateway.sessions.router import Router
 from gateway.sessions.text import statements_of, words_of
 
@@ -70,6 +74,49 @@ class Session:
     def jobs(self) -> list[Job]:
         """Every job so far, those of its cursors too."""
         return list(self._shared.jobs)
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._router.catalog.in_transaction
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Tools such as marimo ask `isinstance` whether they have a DuckDB connection."""
+        return duckdb.DuckDBPyConnection
+
+    def result(self, sql: str, parameters: Values = None, **options: Unpack[Options]) -> Result | None:
+        """Runs one statement. Its rows, if it has any, come as those of `Gateway.query` do, with their cost."""
+        connection, first = self._shared.connection, len(self._shared.jobs)
+        with self._applying(options):
+            if self._router.is_plain_query(sql, parameters):
+                found = self._router.queries.result(sql, parameters)
+                if isinstance(found, Result):
+                    return found
+                rows = self._local.arrow(*found)
+            else:
+                reported = self._submit(sql, parameters, "arrow")
+                if reported.return_type != "query_result":
+                    return None
+                rows = reported.arrow_table()
+        jobs = self._shared.jobs[first:]
+        bills = [job.bytes_billed for job in jobs]
+        billed = sum(filter(None, bills)) if connection.engine.is_billed and None not in bills else None
+        execution = Computed(rows, Statistics(connection.engine.name, bytes_billed=billed, total_rows=len(rows)))
+        zone = self._local.rows("SELECT current_setting('TimeZone')")[0][0]
+        return Result(execution, ";\n\n".join(job.sql for job in jobs), jobs, zone, connection.settings.price_per_tib)
+
+    def explain(self, sql: str, parameters: Values = None, **options: Unpack[Options]) -> Explanation:
+        """A query's GoogleSQL, what it reads and what it would cost. Runs nothing."""
+        with self._applying(options):
+            if not self._router.is_plain_query(sql, parameters):
+                raise SessionRefusalError("Only a SELECT can be explained, and a PIVOT once it lists its values.")
+            return self._router.queries.explain(sql, parameters)
+
+    def submit(self, script: str, parameters: Values = None) -> Any:
+        """As `execute`, but the result stands apart from the connection."""
+        earlier, last = self._run_all_but_last(script, parameters, discards=True)
+        result = self._submit(last, parameters or None)
+        return result if earlier is None or result.return_type == "query_result" else earlier
 
     @property
     def rowcount(self) -> int:
@@ -149,11 +196,26 @@ class Session:
             self._duckdb.register(view_name, python_object)
         return self
 
+    # DuckDB 2.0 dropped these four from its connection. Ibis and older notebooks still call them.
+
+    def fetch_arrow_table(self, rows_per_batch: int = _seam.DEFAULT_BATCH_SIZE) -> Any:
+        return self._duckdb._result_as_arrow(rows_per_batch, reader=False)
+
+    def fetch_record_batch(self, rows_per_batch: int = _seam.DEFAULT_BATCH_SIZE) -> Any:
+        return self._duckdb._result_as_arrow(rows_per_batch, reader=True)
+
+    arrow = fetch_record_batch
+
+    def pl(self) -> Any:
+        import polars
+
+        return polars.from_arrow(self.fetch_arrow_table())
+
     def begin(self) -> Self:
         return self.execute("BEGIN")
 
     def commit(self) -> Self:
-        return self.execute("COMMIT") if self._router.catalog.in_transaction else self
+        return self.execute("COMMIT") if self.in_transaction else self
 
     def rollback(self) -> Self:
         return self.execute("ROLLBACK")
@@ -181,8 +243,6 @@ class Session:
         return f"<Session: {self._shared.connection.engine.name} engine>"
 
     def __getattr__(self, name: str) -> Any:
-        if name in _relation.CONNECTION_METHODS:
-            return _relation.CONNECTION_METHODS[name].__get__(self)
         if name not in _PASSED_ON:
             raise AttributeError(f"'Session' object has no attribute {name!r}")
         found = getattr(self._duckdb, name)
@@ -191,7 +251,7 @@ class Session:
         return found
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *_PASSED_ON, *_relation.CONNECTION_METHODS})
+        return sorted({*super().__dir__(), *_PASSED_ON})
 
     # What DuckDB's relations call.
 
@@ -205,11 +265,13 @@ class Session:
                 self._shared.mentions.define(handle.name, text)
         return signature
 
-    def _submit(self, sql: str, values: Values = None, form: str = "rows", batch_size: int = 131072) -> Any:
+    def _submit(
+        self, sql: str, values: Values = None, form: str = "rows", batch_size: int = _seam.DEFAULT_BATCH_SIZE
+    ) -> Any:
         self._look_around()
         outcome = self._outcome(sql, values, streams=form == "stream")
         result = self._run(self._duckdb._submit, outcome, form, batch_size)
-        return _Reported(result, outcome.return_type) if outcome.return_type else result
+        return _Reported(result, outcome) if outcome.return_type else result
 
     def _prepare_script(self, sql: str, values: Values = None, *, with_statement: bool = True) -> Any:
         earlier, last = self._run_all_but_last(sql, values, discards=False)
@@ -241,6 +303,17 @@ class Session:
     def _table_kind(self, name: str | tuple[str, ...]) -> Any:
         self._router.declare(" ".join([name] if isinstance(name, str) else name))
         return self._duckdb._table_kind(name)
+
+    @contextmanager
+    def _applying(self, options: Options) -> Iterator[None]:
+        self._look_around()
+        self._discard()
+        self._router.queries.options = options
+        try:
+            with self._router.guarded():
+                yield
+        finally:
+            self._router.queries.options = {}
 
     def _look_around(self) -> None:
         self._local.see(callers_variables() if self.variables is None else self.variables, self)
@@ -290,7 +363,7 @@ class Session:
     def _open_result(self, outcome: Outcome) -> Self:
         if outcome.return_type:
             # Like the report of a change, the rows of a script's earlier statement leave the connection free.
-            outcome = outcome._replace(sql=f"{outcome.sql}; DEALLOCATE duckbq_nothing")
+            outcome = outcome._replace(sql=f"{outcome.sql}; {SUCCESS.sql}")
             self._rowcount = outcome.rowcount
         self._run(self._duckdb.execute, outcome)
         return self
@@ -312,6 +385,10 @@ class Session:
         return False
 
 
+for _name, _method in _relation.CONNECTION_METHODS.items():
+    setattr(Session, _name, _method)
+
+
 def _arrow_schema(connection: Any, *arguments: Any) -> Any:
     return _duckdbs_arrow_schema(connection._duckdb if isinstance(connection, Session) else connection, *arguments)
 
@@ -323,9 +400,10 @@ _duckdbs_arrow_schema, _seam.arrow_schema = _seam.arrow_schema, _arrow_schema  #
 class _Reported:
     """The result of a statement that was carried out remotely, which a query now gives."""
 
-    def __init__(self, rows: Any, return_type: str) -> None:
+    def __init__(self, rows: Any, outcome: Outcome) -> None:
         self.rows = rows
-        self.return_type = return_type
+        self.return_type = outcome.return_type
+        self.rowcount = outcome.rowcount
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.rows, name)

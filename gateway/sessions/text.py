@@ -119,6 +119,21 @@ class Text:
         return self[kind], *self.name(self.skip(kind + 1, "IF", "NOT", "EXISTS"))
 
 
+def is_query(sql: str) -> bool:
+    text = Text(sql)
+    return first_word(sql) in QUERY_STARTS and text.find("INSERT", "UPDATE", "DELETE", "MERGE") == text.end
+
+
+def numbered_statements(script: str) -> Iterator[tuple[int, str]]:
+    """Each from its first word on, with the number of that line."""
+    at, line = 0, 1
+    for sql in statements_of(script):
+        if (text := Text(sql)).end:
+            start = script.index(sql, at) + text.tokens[0].start
+            line, at = line + script.count("\n", at, start), start
+            yield line, text.between(0)
+
+
 def statements_of(script: str) -> list[str]:
     """Splits without parsing, since DuckDB runs the statements that stand before a syntax error."""
     if ";" not in script.rstrip().rstrip(";"):

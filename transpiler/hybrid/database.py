@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import duckdb
@@ -28,7 +28,9 @@ def open_database(setup: Iterable[str], **settings: str | int) -> duckdb.DuckDBP
     """A new DuckDB that can reach no file, network, extension or Python variable."""
     connection = duckdb.connect(config={**_SEALED, **settings})
     try:
-        connection.execute("SET enable_progress_bar = false; SET enable_external_access = false")
+        with suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets, where there is no bar anyway
+            connection.execute("SET enable_progress_bar = false")
+        connection.execute("SET enable_external_access = false")
         for statement in setup:
             connection.execute(statement)
     except BaseException:

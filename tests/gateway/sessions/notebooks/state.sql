@@ -53,7 +53,6 @@ WITH ids AS (SELECT trade_id FROM trades) FROM top('ids', k := 3);
 SELECT count(*) FROM query_table('tra' || 'des');
 
 -- variables
--- fetches: 100
 SET VARIABLE names = (SELECT list(DISTINCT symbol ORDER BY symbol) FROM trades WHERE symbol < 'E');
 SET VARIABLE since TO TIMESTAMPTZ '2026-01-01 00:00:00+00';
 SET VARIABLE width = INTERVAL 36 HOURS;
