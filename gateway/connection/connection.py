@@ -6,7 +6,6 @@ import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import duckdb
@@ -26,7 +25,7 @@ from gateway.core.googlesql import check_one_select, typed_parameters
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
-from transpiler import HYBRID, InvalidQueryError, Policy, Transpiler
+from transpiler import HYBRID, InvalidQueryError, Policy, Split, Transpiler
 
 _Done = TypeVar("_Done")
 
@@ -169,7 +168,16 @@ class Connection:
         self, sql: str, parameters: Parameters, options: Options, *, refresh: bool, store: bool = False
     ) -> Request:
         tables, policy, time_zone = options.get("tables"), options.get("policy"), options.get("time_zone")
-        return self.preparer.prepare(sql, parameters, tables, policy, refresh=refresh, time_zone=time_zone, store=store)
+        return self.preparer.prepare(
+            sql,
+            parameters,
+            tables,
+            policy,
+            refresh=refresh,
+            time_zone=time_zone,
+            store=store,
+            timeout=options.get("timeout"),
+        )
 
     def _splits(self, options: Options) -> bool:
         policy = options.get("policy") or self.policy
@@ -189,7 +197,11 @@ class Connection:
         """Plans once more if a table's columns may have changed."""
         tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
         transpiler = self.preparer.in_zone(options.get("time_zone"))
-        plan = partial(transpiler.split, sql, policy=options.get("policy"), store=store)
+
+        def plan(*given: Any, **how: Any) -> Split:
+            with self.preparer.timed(options.get("timeout")):
+                return transpiler.split(sql, *given, policy=options.get("policy"), store=store, **how)
+
         try:
             return work(Hybrid(plan, plain(parameters), tables, jobs, self.settings, options.get("local")))
         except (StaleSchemaError, InvalidQueryError):

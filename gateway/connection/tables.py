@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import KeysView, Mapping, Sequence, ValuesView
-from contextlib import suppress
+from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
@@ -13,13 +13,13 @@ from gateway.connection.like import Likeness
 from gateway.connection.nanoseconds import Nanoseconds
 from gateway.connection.staged import Staged
 from gateway.connection.uploads import Uploads
-from gateway.core.errors import BadInputError, TableNotFoundError
+from gateway.core.errors import BadInputError, QueryTimeoutError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.io.frames import ranked_categories, to_table
-from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler
+from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler, time_limit
 
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
@@ -37,6 +37,7 @@ class How(TypedDict, total=False):
     encode: bool
     store: bool
     time_zone: str | None
+    timeout: float | None
 
 
 class Preparer:
@@ -58,6 +59,7 @@ class Preparer:
         self._transpiler = transpiler
         self._transpilers = {transpiler.time_zone: transpiler}
         self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
+        self._timeout = settings.timeout
         self._tiebreaks = settings.tiebreak
         self._row_orders = settings.row_order
         self._partitions = {name: [column] for name, column in settings.partitions.items()}
@@ -105,19 +107,35 @@ class Preparer:
         encode: bool = True,
         store: bool = False,
         time_zone: str | None = None,
+        timeout: float | None = None,
     ) -> Request:
         parameters = plain(parameters)
         if not isinstance(policy, Policy):
             checked({"policy": policy})
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
-        query = self.in_zone(time_zone).transpile(
-            sql, parameters, tables=known, policy=policy, encode=encode, store=store
-        )
+        with self.timed(timeout):
+            query = self.in_zone(time_zone).transpile(
+                sql, parameters, tables=known, policy=policy, encode=encode, store=store
+            )
         request = Request(query, parameters, tables)
         policy = policy or self._transpiler.policy
         if self._nanoseconds and (policy.portable if isinstance(policy, Policy) else policy != "hybrid"):
             self._nanoseconds.refuse(request)
         return request
+
+    @contextmanager
+    def timed(self, timeout: float | None) -> Iterator[None]:
+        """Transpiling may take as long as running may."""
+        seconds = self._timeout if timeout is None else timeout
+        try:
+            with time_limit(seconds):
+                yield
+        except TimeoutError:
+            raise QueryTimeoutError(f"Transpiling took over {seconds:g} s and was stopped. Raise timeout=.") from None
+
+    def parameters_from_text(self, sql: str, texts: Mapping[str, str]) -> dict[str, Any]:
+        known: dict[Any, Table] = {name: info.table for name, info in self.tables_of(sql, None).items()}
+        return self._transpiler.parameters_from_text(sql, texts, tables=known)
 
     def resolve(self, name: Name) -> Name:
         """The table that a name stands for. Local data that has the name itself stands in for a remote table."""
@@ -216,6 +234,8 @@ def _order_key(name: Name, table: Table, key: str) -> OrderKey:
 
 def plain(value: Any) -> Any:
     """A copy in Python's types. Notebooks hold NumPy numbers and Series, and may change them before rows are read."""
+    if type(value) in (int, float, str):
+        return value
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range | KeysView | ValuesView):

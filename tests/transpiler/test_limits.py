@@ -11,7 +11,7 @@ import pytest
 
 import gateway
 import parity_fixtures
-from transpiler import Parameter, TranspilationError, Transpiler, time_limit
+from transpiler import Parameter, TranspilationError, Transpiler
 from transpiler.binding.growth import BUILT_IN_MACROS, Growth
 
 
@@ -167,8 +167,8 @@ def test_a_slow_constant_meets_its_limit_or_the_timeout():
     with gateway.connect({}, policy="research") as gw:
         with pytest.raises(TranspilationError, match=r"QueryTooLarge.* seconds"):
             gw.query(SLOW)
-        with pytest.raises(TimeoutError), time_limit(1):
-            gw.transpile(SLOW)
+        with pytest.raises(gateway.QueryTimeoutError):
+            gw.query(SLOW, timeout=1)
         assert gw.query("SELECT 1 + 1").to_arrow()[0].to_pylist() == [2]
 
 
