@@ -14,7 +14,7 @@ from transpiler.ir.expressions import Call, Column, Expression, WindowCall, colu
 from transpiler.ir.usage import Usage
 from transpiler.passes.bounds import logic, rules, text  # noqa: F401  (they declare the functions)
 from transpiler.passes.bounds.knowledge import ANY_ROWS, NO_ROWS, Knowledge, either, variables_of
-from transpiler.passes.bounds.relevance import FEW_ROWS, PICKS, guard_of_matches, picked, related_columns
+from transpiler.passes.bounds.relevance import FEW_ROWS, PICKS, guard_of_matches, listed_values, picked, related_columns
 from transpiler.passes.bounds.spans import (
     DAYS,
     FALSE,
@@ -126,8 +126,16 @@ class Flow:
                 keys = [(column, key) for column, key in node.groups.items() if column in self._related]
                 padding = NULL if node.sets else Spans()
                 claims = [(of(column), below.of(of(key)) | padding) for column, key in keys]
-                return ANY_ROWS.given([*claims, *self._picks(below, node.measures)])
+                return ANY_ROWS.given([*claims, *self._picks(below, node.measures), *self._extremes(node)])
         return below
+
+    def _extremes(self, node: rel.Aggregate) -> Iterator[tuple[Term, Spans]]:
+        """The least or the greatest of rows that are all written out."""
+        for column, measure in () if node.groups else node.measures.items():
+            if measure.name in ("min", "max") and not measure.filter and column in self._related:
+                cells = [self.terms.of(cell) for cell in listed_values(node.input, measure.args[0])]
+                if cells and not self.terms.of(column).vague:
+                    yield self.terms.of(column), ANY_ROWS.of(apply(rules.Extreme(measure.name == "max"), *cells))
 
     def _values(self, node: rel.Values) -> Knowledge:
         places = [at for at, column in enumerate(node.columns) if column in self._related]

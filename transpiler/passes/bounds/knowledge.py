@@ -62,9 +62,9 @@ class Knowledge:
     def _solution(self) -> Claims | None:
         known = dict(self._claims)
         try:
-            _settle(self._claims, known)
+            _settle(known)
             if _try_days(known):
-                _settle(self._claims, known)
+                _settle(known)
         except _Impossible:
             return None
         self._claims.update((term, values) for term, values in known.items() if term.source)
@@ -104,15 +104,13 @@ def _value(term: Term, known: Claims) -> Spans:
     return values & known[term] if term in known else values
 
 
-def _settle(claims: Claims, known: Claims) -> None:
-    order = list(claims.items())
-    for _ in range(_ROUNDS):
+def _settle(known: Claims) -> None:
+    for round_ in range(_ROUNDS):
         before = dict(known)
-        for term, values in order:
-            _narrow(term, values, known)
+        for term in reversed(before) if round_ % 2 else before:
+            _narrow(term, known[term], known)
         if known == before:
             return
-        order.reverse()
 
 
 def _narrow(term: Term, wanted: Spans, known: Claims) -> None:

@@ -17,7 +17,7 @@ ADD, SUBTRACT, NEGATE = rising(operator.add, 1, 1), rising(operator.sub, 1, -1),
 _FINITE: Part = (of_float(-1e100), of_float(1e100))
 """Where doubles follow the rules: no NaN, and no result that is infinite."""
 _ULPS = 4
-"""How far apart the engines' roundings to a double may be."""
+"""Steps from one double to the next, which cover the rounding of a product."""
 
 
 @lru_cache(maxsize=256)
@@ -52,10 +52,12 @@ def moved(x: Term, least: int, most: int | None = None) -> Term:
 
 @lru_cache(maxsize=64)
 def _to_double(over: int) -> rules.Monotone:
-    def exact(x: int) -> int:
-        return 0 if over == 1 and abs(x) < 2**53 else _ULPS
+    """The engines may round twice, as when they add a fraction to a whole number."""
 
-    return rules.Monotone(lambda x: of_float(x / over) - exact(x), lambda x: of_float(x / over) + exact(x))
+    def slack(x: int) -> float:
+        return 0 if x % over == 0 and abs(x) < (2**53 if over == 1 else 2**32 * over) else abs(x / over) * 2**-51 + 1e-8
+
+    return rules.Monotone(lambda x: of_float(x / over - slack(x)), lambda x: of_float(x / over + slack(x)))
 
 
 def to_double(x: Term, over: int = 1) -> Term:
@@ -64,8 +66,6 @@ def to_double(x: Term, over: int = 1) -> Term:
 
 @lru_cache(maxsize=64)
 def _from_double(times: int, type_: Type) -> rules.Rule:
-    """Doubles are not finer than 1 above 2**53, so there the product can be out by more than the rounding."""
-
     def low(x: int) -> int:
         return math.ceil(to_float(x - _ULPS) * times - 0.5)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Call, Column, Expression, Measure, columns_in, fingerprint, substitute
 from transpiler.ir.usage import Usage
+from transpiler.passes.bounds.spans import is_ordered
 
 FEW_ROWS = 256
 """Up to this many rows of VALUES, it is known which values stand together."""
@@ -38,6 +39,19 @@ def picked(measure: Measure) -> Sequence[Expression]:
     args = measure.args[::2] if measure.name in ("lag", "lead") else measure.args[:1]
     alike = all(measure.type == arg.type or measure.type.children == (arg.type,) for arg in args)
     return args if alike and measure.type.id != "STRUCT" else ()
+
+
+def listed_values(node: rel.Relation, value: Expression) -> list[Expression]:
+    """Its value on each row, if the rows are those of VALUES."""
+    match node:
+        case rel.Values() if isinstance(value, Column) and is_ordered(value.type):
+            place = node.columns.index(value)
+            return [row[place] for row in node.rows]
+        case rel.Extend() if isinstance(value, Column):
+            return listed_values(node.input, node.items.get(value, value))
+        case rel.Reference() if isinstance(value, Column) and not node.shared.step:
+            return listed_values(node.shared.body.relation, node.columns[value])
+    return []
 
 
 def related_columns(nodes: Iterable[rel.Relation], more: Iterable[Column]) -> set[Column]:

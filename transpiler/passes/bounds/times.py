@@ -98,10 +98,11 @@ def _cast(call: Call, terms: Terms, x: Term) -> Term | None:
 
 @describes("timezone")
 def _at_time_zone(call: Call, terms: Terms, *args: Term) -> Term | None:
-    if len(args) != 2 or not _are_moments(call, call.args[1]) or constant_in(call.args[0]) is None:
+    if len(args) != 2 or not _are_moments(call, call.args[1]):
         return None
-    convert = _to_clock if call.args[1].type.id in INSTANTS else _to_instant
-    return convert(_microseconds(call.args[1], terms), zone_named(constant_in(call.args[0])))
+    name, convert = constant_in(call.args[0]), _to_clock if call.args[1].type.id in INSTANTS else _to_instant
+    converted = convert(_microseconds(call.args[1], terms), zone_named(name))
+    return converted if name else apply(rules.OrNull(), converted)
 
 
 def _day_of_year(day: int) -> tuple[int, int]:
