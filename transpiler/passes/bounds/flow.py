@@ -10,15 +10,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from transpiler.ir import relations as rel
-from transpiler.ir.expressions import Call, Column, Expression, WindowCall, columns_in
+from transpiler.ir.expressions import Call, Column, Expression, Measure, WindowCall, columns_in
 from transpiler.ir.usage import Usage
 from transpiler.passes.bounds import logic, rules, text  # noqa: F401  (they declare the functions)
-from transpiler.passes.bounds.knowledge import ANY_ROWS, NO_ROWS, Knowledge, either, variables_of
+from transpiler.passes.bounds.knowledge import ANY_ROWS, NO_ROWS, Knowledge, either
 from transpiler.passes.bounds.relevance import FEW_ROWS, PICKS, guard_of_matches, listed_values, picked, related_columns
 from transpiler.passes.bounds.spans import (
     DAYS,
     FALSE,
     MICROSECONDS,
+    MOST_PARTS,
     NULL,
     TRUE,
     Spans,
@@ -29,7 +30,7 @@ from transpiler.passes.bounds.spans import (
 )
 from transpiler.passes.bounds.terms import Term, Terms, apply
 from transpiler.passes.bounds.times import MOMENTS
-from transpiler.types import DATE
+from transpiler.types import DATE, VARCHAR
 
 _SKIP_NULLS = {"sum", "avg", "min", "max", "count"}
 Assumed = Mapping[rel.Relation, tuple[Expression, Spans]]
@@ -40,6 +41,11 @@ def stored(column: Column) -> Spans:
     if column.type.id not in MOMENTS:
         return anything(column.type)
     return between(*(DAYS if column.type == DATE else MICROSECONDS)).nullable()
+
+
+def _is_outer_rows(node: rel.Relation) -> bool:
+    """Whether it reads the rows of a correlated subquery's outer query, which DuckDB shares with the subquery."""
+    return isinstance(node, rel.Reference) and node.shared.name.startswith("__duckdb_delim")
 
 
 class Flow:
@@ -63,7 +69,7 @@ class Flow:
 
     def at(self, node: rel.Relation) -> Knowledge:
         """What is known of those of its rows that matter."""
-        return either(self._wanted.get(node, ()))
+        return either(self._wanted.get(node, [ANY_ROWS]))
 
     def _matters(self, node: Expression) -> bool:
         return not self._related.isdisjoint(columns_in([node]))
@@ -143,15 +149,15 @@ class Flow:
         rows = [tuple(ANY_ROWS.of(self.terms.of(row[at])) for at in places) for row in node.rows]
         if not rows:
             return NO_ROWS
-        # Texts are only of use one by one.
-        claims = {
-            column: union(cells, len(cells)) for column, cells in zip(columns, zip(*rows, strict=True), strict=True)
-        }
+        claims = {}
+        for at, column, cells in zip(places, columns, zip(*rows, strict=True), strict=True):
+            # Texts are of use only one by one.
+            claims[column] = union(cells, len(cells) if node.columns[at].type == VARCHAR else MOST_PARTS)
         if len(columns) > 1 and 1 < len(rows) <= FEW_ROWS:
             claims[apply(rules.OneOfRows(tuple(rows)), *columns)] = TRUE
         return Knowledge(claims)
 
-    def _picks(self, rows: Knowledge, measures: Mapping[Column, rel.Measure]) -> Iterator[tuple[Term, Spans]]:
+    def _picks(self, rows: Knowledge, measures: Mapping[Column, Measure]) -> Iterator[tuple[Term, Spans]]:
         for column, measure in measures.items():
             if column in self._related and measure.name in PICKS and (args := picked(measure)):
                 yield self.terms.of(column), union(rows.of(self.terms.of(arg)) for arg in args).nullable()
@@ -160,7 +166,9 @@ class Flow:
         """The pairs of rows that meet the conditions, case by case."""
         pairs = (known & self.facts(node.left) & self.facts(node.right)).where(self._tests(node.conditions), truth)
         bands = [test for test in self._tests(node.conditions) if not isinstance(test.rule, rules.Equal | rules.Same)]
-        variables = dict.fromkeys(each for test in bands for each in test.walk() if each in variables_of(test))
+        variables = list(dict.fromkeys(each for test in bands for each in test.walk() if each.source))
+        if node.asof is not None:  # all rivals for a left row must be in one case
+            variables = [each for each in variables if each.source in rel.outputs(node.left)]
         return pairs.cases(variables) if variables else [pairs]
 
     def _alone(self, node: rel.Join, side: rel.Relation, known: Knowledge) -> Knowledge:
@@ -189,7 +197,7 @@ class Flow:
             case rel.Fetch():
                 self._want(node.input, ANY_ROWS)
             case rel.Aggregate():
-                if original in self._domains and isinstance(node.input, rel.Reference):
+                if original in self._domains and _is_outer_rows(node.input):
                     self._wanted[node.input] = [self.facts(node.input)]  # the outer rows' own reference decides
                 else:
                     self._want(node.input, self._grouped(node, wanted))

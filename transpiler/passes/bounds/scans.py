@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from transpiler.ir import relations as rel
-from transpiler.ir.expressions import MIRRORED, Call, Column, Constant, Expression, all_of, conjuncts, predicate, walk
+from transpiler.ir.expressions import Call, Column, Constant, Expression, all_of, conjuncts, predicate
 from transpiler.ir.rebuild import map_inputs, rebuild_trees
 from transpiler.passes.bounds.flow import Flow, stored
 from transpiler.passes.bounds.knowledge import Knowledge
@@ -15,7 +15,7 @@ from transpiler.types import DATE, EXACT, INT64S, INTEGER_RANGES
 
 _FAR = 100 * 365
 """Days. An end this near to the year 1 or 9999 only reflects the ends of another column, and is left out."""
-_BARE = {*MIRRORED, "in", "and", "or", "is_null"} - {"!="}
+_PRUNING = {"=", "<", "<=", ">", ">=", "in", "is_null"}
 _LIKELY: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(EXACT, (1, 2200, 2**61)),
     **dict.fromkeys(MOMENTS, (0, _FAR * DAY)),
@@ -59,34 +59,33 @@ def with_bounds(root: rel.Root) -> rel.Root:
         column = partition_column(read)
         if column is None or (values := needed(flow, read, column)).parts == whole(column).parts:
             return node
-        written = [flow.terms.of(each) for each in conditions if _is_bare(each, column)]
-        term = flow.terms.of(column)
-        already = Knowledge({term: whole(column)}).where(written).of(term)
-        added = [each for each in _conditions(column, values) if not _follows(flow, each, column, already)]
-        ends = whole(column)
-        ranges = tuple(
-            (None if low == ends.low else low, None if high == ends.high else high) for low, high in values.parts
-        )
-        return rel.filtered(
-            replace(read, ranges=ranges), [*conditions, *(added if written else _conditions(column, values))]
-        )
+        added = _conditions(column, values)
+        if written := [each for each in conditions if _is_bare(each, column)]:
+            already = _kept(flow, written, column)
+            added = [each for each in added if not already <= _kept(flow, [each], column)]
+        return rel.filtered(replace(read, ranges=_ranges(column, values)), [*conditions, *added])
 
     return rebuild_trees(root, lambda tree, _: rel.Branch(visit(tree.relation), tree.columns))
 
 
 def _is_bare(condition: Expression, column: Column) -> bool:
     """Whether BigQuery is sure to prune on it. Its documents do not say that of parameters."""
-    return all(
-        node is column
-        or (isinstance(node, Constant) and not node.parameter)
-        or (isinstance(node, Call) and node.name in _BARE and node.args.count(column) <= 1)
-        for node in walk(condition)
-    )
+    if not isinstance(condition, Call):
+        return False
+    if condition.name in ("and", "or"):
+        return all(_is_bare(each, column) for each in condition.args)
+    variables = [arg for arg in condition.args if not isinstance(arg, Constant) or arg.parameter]
+    return condition.name in _PRUNING and variables == [column]
 
 
-def _follows(flow: Flow, condition: Expression, column: Column, already: Spans) -> bool:
+def _kept(flow: Flow, conditions: list[Expression], column: Column) -> Spans:
     term = flow.terms.of(column)
-    return already <= Knowledge({term: whole(column)}).where([flow.terms.of(condition)]).of(term)
+    return Knowledge({term: whole(column)}).where(map(flow.terms.of, conditions)).of(term)
+
+
+def _ranges(column: Column, values: Spans) -> tuple[tuple[int | None, int | None], ...]:
+    ends = whole(column)
+    return tuple((None if low == ends.low else low, None if high == ends.high else high) for low, high in values.parts)
 
 
 def _conditions(column: Column, values: Spans) -> list[Expression]:

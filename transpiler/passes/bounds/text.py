@@ -71,7 +71,7 @@ def _formatted(node: Expression) -> tuple[Expression, str] | None:
 def _strftime(call: Call, terms: Terms, *args: Term) -> Term | None:
     if call.args[0].type == VARCHAR:  # this way round the zone is ignored
         rule = _formatting(constant_in(call.args[0]) or "")
-        return rule and apply(rule, clock_of(call.args[1], Terms("UTC")))
+        return apply(rule, clock_of(call.args[1], Terms("UTC"))) if rule else None
     found = _formatted(call)
     rule = found and _formatting(found[1])
     return apply(rule, clock_of(call.args[0], terms)) if rule else None
@@ -98,10 +98,10 @@ def _cast(call: Call, terms: Terms, x: Term) -> Term | None:
     (node,) = call.args
     if node.type.id in MOMENTS and call.type == VARCHAR:
         rule = _formatting(_ISO[10] if node.type == DATE else _ISO[19] + "%f")
-        return rule and apply(rule, clock_of(node, terms))
+        return apply(rule, clock_of(node, terms)) if rule else None
     if call.type.id in INTEGERS and (found := _formatted(node)):
         rule = _as_digits(found[1])
-        return rule and apply(rule, clock_of(found[0], terms))
+        return apply(rule, clock_of(found[0], terms)) if rule else None
     if node.type == VARCHAR and call.type.id in MOMENTS:
         return from_clock(apply(_Parsed(None), x), call.type, terms)
     return None

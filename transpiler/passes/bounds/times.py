@@ -22,7 +22,18 @@ from transpiler.passes.bounds.calendar import (
 from transpiler.passes.bounds.numbers import ADD, SUBTRACT, floored, from_double, moved, scaled, to_double
 from transpiler.passes.bounds.spans import DAY
 from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes, rising
-from transpiler.types import DATE, DOUBLE, INSTANTS, INTEGERS, INTERVAL, NAIVE_TIMESTAMPS, TIME, VARCHAR, Type
+from transpiler.types import (
+    DATE,
+    DOUBLE,
+    INSTANTS,
+    INTEGERS,
+    INTERVAL,
+    NAIVE_TIMESTAMPS,
+    TIME,
+    TIMESTAMP,
+    VARCHAR,
+    Type,
+)
 
 MOMENTS = NAIVE_TIMESTAMPS | INSTANTS | {"DATE"}
 _SECOND = 10**6
@@ -163,8 +174,8 @@ def _truncated(call: Call, terms: Terms, name: Term, x: Term) -> Term | None:
 def _time_bucket(call: Call, terms: Terms, *args: Term) -> Term | None:
     """Buckets follow UTC unless a zone is given."""
     width, node, *rest = call.args
-    extra, given = (rest[0].type, constant_in(rest[0])) if rest else (node.type, None)
-    if not _are_moments(call, node) or constant_in(width) is None or (rest and given is None):
+    extra, given = (rest[0].type, constant_in(rest[0])) if rest else (TIMESTAMP, _MONDAY)
+    if not _are_moments(call, node) or constant_in(width) is None or given is None:
         return None
     months, days, micros = constant_in(width)
     size, x = days * DAY + micros, _microseconds(node, terms)
@@ -174,7 +185,7 @@ def _time_bucket(call: Call, terms: Terms, *args: Term) -> Term | None:
     if zone != UTC and micros:
         return moved(x, -size, 0)
     offset = given[1] * DAY + given[2] if extra == INTERVAL else 0
-    origin = given * (DAY if extra == DATE else 1) if rest and extra.id in MOMENTS else _MONDAY
+    origin = given * (DAY if extra == DATE else 1) if extra.id in MOMENTS else _MONDAY
     clock = moved(_to_clock(x, zone), -offset)
     start = _month_bucket(clock, months, month_number(origin // DAY)) if months else _bucket(clock, size, origin)
     return floored(_to_instant(moved(start, offset), zone), DAY if call.type == DATE else 1)
@@ -238,7 +249,7 @@ def _interval_times(call: Call, terms: Terms, *args: Term) -> Term | None:
         return None
     interval, factor = call.args if call.args[0].type == INTERVAL else call.args[::-1]
     if factor.type.id in INTEGERS and (times := constant_in(factor)):
-        return _as_interval(scaled(terms.of(interval), times))
+        return scaled(terms.of(interval), times, vague=True)
     months, days, micros = constant_in(interval) or (0, 0, 0)
     if factor.type.id not in INTEGERS or (months and (days or micros)) or (months or days * DAY + micros) <= 0:
         return None
