@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from gateway.connection.connection import Connection, Options
+from gateway.connection.jobs import Job
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, OverCapError, TableNotFoundError
@@ -91,6 +92,8 @@ class Saving:
             if error.setting == "max_bytes" and self._billed:
                 raise OverCapError(error.size and error.size + self._billed, cap) from None
             raise
+        if (log := self._options.get("log")) is not None:
+            log.append(Job(request.query.sql, "The saved table", statistics.job_id, statistics.bytes_billed))
         if self._billed is None or statistics.bytes_billed is None:
             return replace(statistics, bytes_billed=None)
         return replace(statistics, bytes_billed=self._billed + statistics.bytes_billed)

@@ -21,7 +21,7 @@ _LIFETIME = timedelta(hours=24)
 _REUSED_SECONDS = 18 * 3600  # a job may run for six hours
 _KEPT_IN_MEMORY = 8
 _HASHED_ROWS = 2**16
-_POSITION = "duckbq_position"
+_POSITION = f"duckbq_position_{os.urandom(4).hex()}"  # no column of a frame has this name
 
 
 def temporary_name() -> str:

@@ -152,8 +152,12 @@ class BigQueryEngine(Engine):
         assert query.stored
         self._check_tables(request)
         # Runs of the same text share a result table, which the next may replace. The comment is ours alone.
+        sql = f"{query.sql}\n-- {uuid.uuid4()}"
+        # A query that reads no table could run anywhere, and tables of two locations cannot be joined.
+        is_placed = any(info.handle for path, info in request.paths.items() if path in {s.path for s in query.scans})
+        location = None if is_placed else self._catalog.location()
         with _naming_expired_tables(request):
-            job, table = self._select(f"{query.sql}\n-- {uuid.uuid4()}", query.parameters, limits, "store", False)
+            job, table = self._select(sql, query.parameters, limits, "store", False, location)
         with self._after(job, table):
             fields = (job.first_page or {}).get("schema", {}).get("fields")
             if not (fields and job.destination):
@@ -214,12 +218,18 @@ class BigQueryEngine(Engine):
         self._owned.close()
 
     def _select(
-        self, sql: str, parameters: Sequence[Parameter], limits: Limits, purpose: str, is_ordered: bool
+        self,
+        sql: str,
+        parameters: Sequence[Parameter],
+        limits: Limits,
+        purpose: str,
+        is_ordered: bool,
+        location: str | None = None,
     ) -> tuple[Job, Address | None]:
         """Also returns the table that was made for a result too large for BigQuery's own. That failure is free."""
         clock = Clock(limits.timeout)
         try:
-            return self._jobs.select(sql, parameters, limits, purpose), None
+            return self._jobs.select(sql, parameters, limits, purpose, location=location), None
         except ServiceError as error:
             if error.reason != "responseTooLarge":
                 raise

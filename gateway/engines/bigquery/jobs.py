@@ -53,7 +53,13 @@ class Jobs:
         return self._labels | {"duckbq": purpose}
 
     def select(
-        self, sql: str, parameters: Sequence[Parameter], limits: Limits, purpose: str, into: Resource | None = None
+        self,
+        sql: str,
+        parameters: Sequence[Parameter],
+        limits: Limits,
+        purpose: str,
+        into: Resource | None = None,
+        location: str | None = None,
     ) -> Job:
         """Runs a SELECT. If it is quick and small, that takes one request. `into` is a table to overwrite."""
         clock = Clock(limits.timeout)
@@ -64,7 +70,11 @@ class Jobs:
             query["writeDisposition"] = "WRITE_TRUNCATE"
             start = self._named(partial(self._insert, configuration | {"query": query}), clock)
         else:
-            start = partial(self._start_quickly, query | configuration | {"maxResults": rows}, clock)
+            start = partial(
+                self._start_quickly,
+                query | configuration | present(maxResults=rows, location=self.location or location),
+                clock,
+            )
         poll, delays = partial(Job.poll_query, rows=rows), backoff()
         for _ in range(_ATTEMPTS - 1):
             try:
@@ -169,7 +179,7 @@ class Jobs:
     def _start_quickly(self, request: Resource, clock: Clock, abandoned: threading.Event) -> Job:
         """`jobs.query` saves two requests, but names the job itself, and may run one again that is sent again."""
         mark, began = str(uuid.uuid4()), time.time()
-        request = request | present(requestId=mark, location=self.location)
+        request = request | {"requestId": mark}
         request |= {"formatOptions": {"useInt64Timestamp": True}, "labels": request["labels"] | {_REQUEST_LABEL: mark}}
         doubt: tuple[ServiceError, float] | None = None
 

@@ -183,7 +183,7 @@ class TestOnBigQuery:
         with remote.session() as con:
             con.sql(f"CREATE TEMP TABLE totals AS {TOTALS}")
             con.writer.save(con.table("totals"), "kept")
-            assert not any(job.rows_fetched for job in con.jobs)
+            assert [job.rows_fetched for job in con.jobs] == [0, 0]
         assert [job.labels["duckbq"] for job in bigquery_proxy.jobs] == ["store", "save"]
 
     def test_the_cap_and_the_budget_hold(self, remote, bigquery_proxy, dataset):

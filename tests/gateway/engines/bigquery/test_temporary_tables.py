@@ -44,6 +44,12 @@ def test_a_stored_table_is_a_snapshot_that_expires_and_says_so(gw, proxy, monkey
         gw.query("FROM kept", tables={"kept": stored})
 
 
+def test_a_stored_table_lies_beside_the_data_though_it_read_none(connect, proxy):
+    gw = connect(proxy.create_dataset({"t": {"k": [1, 2]}}, "europe-west2"))
+    stored = gw._connection.store("SELECT 2 AS k")
+    assert gw.query("FROM t JOIN kept USING (k)", tables={"kept": stored}).to_pylist() == [{"k": 2}]
+
+
 class TestLargeFrames:
     SUM = "SELECT sum(n) AS total FROM t JOIN frame ON n = k"
 
