@@ -41,6 +41,7 @@ test-wheel: setup ## Install the project in clean environments, with old and new
 
 fuzz: setup ## Compare both engines on 20,000 generated queries
 	$(PYTHON) -m tests.fuzzing 20000
+	$(PYTHON) -m tests.fuzzing.bounds
 
 sweep: setup ## Compare both engines on every function and cast, over awkward values
 	$(PYTHON) -m tests.fuzzing.functions
@@ -52,7 +53,7 @@ parity: .venv/.demo ## Sweep the parity fixtures, with evidence in logs/
 generate: setup ## Write the list of supported SQL and the Substrait extension from the function table
 	$(PYTHON) -m transpiler.manual docs/supported-sql.md transpiler/plan/extensions.yaml
 
-BENCHMARKS ?= transpile embedded sessions streaming graph dictionary quality extractors
+BENCHMARKS ?= transpile days embedded sessions streaming graph dictionary quality extractors
 bench: setup ## Time every feature beside its peer
 	$(INSTALL) --group bench
 	@for name in $(BENCHMARKS); do $(PYTHON) -m benchmarks.$$name || exit; done

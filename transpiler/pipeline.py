@@ -17,11 +17,12 @@ from transpiler.catalog import Catalog, refuse_unsupported_columns
 from transpiler.emit.result import Emitted, emit_query
 from transpiler.ir.duckdb_sql import Printer
 from transpiler.ir.hazards import DRAW
-from transpiler.ir.relations import Root
+from transpiler.ir.relations import Read, Root
 from transpiler.jobs import FirstJobs
 from transpiler.jobs.storing import storable
 from transpiler.lowering.expressions import ExpressionLowering
 from transpiler.lowering.relations import RelationLowering
+from transpiler.passes.bounds import add_bounds
 from transpiler.plan.read import read_plan
 from transpiler.plan.write import Notes, write_plan
 from transpiler.policy import Policy
@@ -59,7 +60,8 @@ class Compilation(Struct):
         notes = Notes(self.time_zone, self.encode, list(statement.constructs), [*called, *expressions.folded])
         plan = write_plan(lowered, notes)
 
-        root = passes.run(passes.OPTIMIZE, checked(plan, self.policy))
+        plain = checked(plan, self.policy)
+        root = passes.run(passes.OPTIMIZE, plain)
         emitted = to_googlesql(root)
 
         refuse_unsupported_columns(emitted.scans, lowering.tables_read)
@@ -71,7 +73,9 @@ class Compilation(Struct):
             sql=emitted.sql,
             schema=arrow_schema(root.names, [column.type for column in root.columns], self.time_zone),
             plan=plan,
-            duckdb_sql=_with_tiebreaks(root, lowering, parsed) if follows_declarations else parsed.text,
+            duckdb_sql=_with_tiebreaks(_unbounded(plain, root), lowering, parsed)
+            if follows_declarations
+            else parsed.text,
             parameters=emitted.parameters,
             scans=emitted.scans,
             ordered=bool(root.order),
@@ -97,6 +101,13 @@ def checked(plan: Plan, policy: Policy) -> Root:
 def to_googlesql(root: Root) -> Emitted:
     """The rest of the way, for any plan: optimized or not, a whole query or a part of one."""
     return emit_query(passes.run(passes.LEGALIZE, root))
+
+
+def _unbounded(plain: Root, optimized: Root) -> Root:
+    """Bounds hold for the values that BigQuery has. A local table may have nanoseconds and infinite dates."""
+    if not any(isinstance(node, Read) and node.ranges is not None for node in optimized.nodes):
+        return optimized
+    return passes.run((each for each in passes.OPTIMIZE if each is not add_bounds), plain)
 
 
 def _with_tiebreaks(root: Root, lowering: RelationLowering, parsed: Parsed) -> str:
