@@ -47,13 +47,3 @@ def test_on_bigquery_the_metadata_decides(bigquery_server, bigquery_proxy):
     with bigquery_server.connect(dataset, policy="research", partitions={"trades": "symbol"}) as gw:
         assert gw.query(SQL).to_arrow().to_pylist() == [{"symbol": "b"}]
     assert [len(read.partitions) for read in bigquery_proxy.jobs[-1].reads] == [1]
-
-
-def test_the_embedded_engine_keeps_values_that_bigquery_lacks():
-    ticks = pa.table({"ts": pa.array([500], pa.timestamp("ns")), "id": [1]})
-    sql = """WITH p AS (SELECT TIMESTAMP_NS '1970-01-01' AS start)
-        SELECT row_number() OVER (ORDER BY ts) AS n FROM ticks, p WHERE ts > start"""
-    with gateway.connect(
-        {"ticks": ticks}, policy="research", partitions={"ticks": "ts"}, tiebreak={"ticks": "id"}
-    ) as gw:
-        assert gw.query(sql).to_arrow().to_pylist() == [{"n": 1}]

@@ -253,3 +253,12 @@ def test_many_days_make_a_short_bound():
     assert len(scan.ranges) <= 100
     noons = (dt.datetime.combine(day, dt.time(17), dt.UTC) for day in days)
     assert all(any(low <= noon <= high for low, high in scan.ranges) for noon in noons)
+
+
+def test_the_sql_for_a_local_duckdb_has_no_bound():
+    """A local table may hold infinite dates, of which the analysis knows nothing."""
+    sql = "SELECT row_number() OVER (ORDER BY t) FROM bars WHERE year(t) = 2025"
+    tables = (Table(TABLES["bars"].schema, tiebreak=("v",), partition=each) for each in ("t", None))
+    bounded, plain = (Transpiler({"bars": table}, "research").transpile(sql) for table in tables)
+    assert bounded.sql != plain.sql
+    assert bounded.duckdb_sql == plain.duckdb_sql != sql

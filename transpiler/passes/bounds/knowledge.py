@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping
 from functools import cached_property, lru_cache
 
-from transpiler.limits import check_time
+from transpiler.deadline import check_time
 from transpiler.passes.bounds import rules
 from transpiler.passes.bounds.spans import NULL, TRUE, Part, Spans, between, spans, union
 from transpiler.passes.bounds.terms import Term
