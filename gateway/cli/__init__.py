@@ -13,7 +13,18 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import check_data, check_graph, check_quality, demo, extractors, parity, profile, queries, scripts
+from gateway.cli import (
+    check_data,
+    check_graph,
+    check_quality,
+    demo,
+    diff,
+    extractors,
+    parity,
+    profile,
+    queries,
+    scripts,
+)
 from gateway.cli.common import note
 from gateway.cli.failures import report_failure
 
@@ -32,6 +43,7 @@ app.command()(scripts.run)
 app.command()(scripts.tables)
 app.command()(scripts.describe)
 app.command("parity")(parity.command)
+app.command("diff")(diff.command)
 app.command("profile")(profile.command)
 check = typer.Typer(help="Validate a graph, a dataset or a table.", no_args_is_help=True)
 app.add_typer(check, name="check")

@@ -166,6 +166,8 @@ class Preparer:
     def _local(self, name: Name, data: Any) -> TableInfo:
         if isinstance(data, Staged):
             return data.info
+        if isinstance(data, TableInfo):
+            return self._engine.adopt(data)
         rows = to_table(data)
         for column, reason in ranked_categories(data).items():
             raise BadInputError(f"{'.'.join(name)}.{column}: {reason}")

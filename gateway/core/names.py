@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import re
+from collections.abc import Iterable
 
 from gateway.core.errors import BadInputError
 
@@ -24,6 +26,12 @@ def parse_name(name: str | tuple[str, ...]) -> tuple[str, ...]:
 def folded(name: str | tuple[str, ...]) -> str:
     """What two spellings of one name share, as DuckDB ignores case."""
     return (name if isinstance(name, str) else ".".join(name)).lower()
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    by_folded = {folded(each): each for each in names}
+    close = difflib.get_close_matches(folded(name), by_folded, 1)
+    return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
 
 def parameter_names(sql: str) -> list[str]:

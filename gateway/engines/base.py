@@ -146,6 +146,10 @@ class Engine(ABC):
     @abstractmethod
     def list_tables(self) -> list[str]: ...
 
+    def adopt(self, table: TableInfo) -> TableInfo:
+        """A table that another connection described, if this engine can read it where it lies."""
+        raise UnsupportedError(f"The {self.name} engine cannot read that table. Stage its rows.")
+
     def head(self, table: TableInfo, rows: int) -> pa.Table | None:
         """The table's first rows in `table.schema`'s types, if they can be had without a query."""
         return None

@@ -19,13 +19,13 @@ from gateway import (
     TranspilationError,
     UnsupportedError,
 )
+from gateway.checks.allowance import Allowance
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.judging import Tally
 from gateway.checks.quality.metrics import Metric
 from gateway.checks.quality.plan import QueryGroup, rows_sql
 from gateway.checks.quality.report import CheckResult
 from gateway.checks.quality.tables import describe_refusal
-from gateway.core.text import format_bytes
 from gateway.render.display import cell_value, shown_rows
 from transpiler import CHECKING
 
@@ -38,7 +38,7 @@ class Execution:
         self.errors: dict[str, str] = {}
         self.rows: dict[str, int] = {}
         self._gateway, self._new_tally = gateway, new_tally
-        self._bytes_left = gateway.settings.max_bytes
+        self._allowance = Allowance(gateway.settings.max_bytes)
 
     def measure(self, group: QueryGroup) -> None:
         tallies = [self._new_tally(metric) for metric in group.metrics]
@@ -65,23 +65,12 @@ class Execution:
     @contextmanager
     def query(self, sql: str) -> Iterator[Result]:
         _log.debug("running %s", sql)
-        cap, bills = self._bytes_left, self._gateway.engine == "bigquery"
         try:
-            with self._gateway.query(sql, policy=CHECKING, max_bytes=cap) as result:
-                # Under a row policy BigQuery hides the bill, which may then be all that the job was allowed.
-                billed = result.statistics.bytes_billed
-                self._bytes_left -= min(cap * bills if billed is None else billed, cap)
+            with self._allowance.query(self._gateway, sql, policy=CHECKING) as result:
                 yield result
         except TranspilationError as error:
             raise CheckError(describe_refusal(error)) from error
-        except OverCapError as error:
-            spent = self._gateway.settings.max_bytes - self._bytes_left
-            earlier = f"This run has used {format_bytes(spent)} of its cap. " if spent else ""
-            raise CheckError(f"{earlier}{error}") from error
-        except QueryTimeoutError as error:
-            self._bytes_left -= cap * bills  # a cancelled job may be billed in full
-            raise CheckError(str(error)) from error
-        except (QueryFailedError, UnsupportedError) as error:
+        except (OverCapError, QueryFailedError, QueryTimeoutError, UnsupportedError) as error:
             raise CheckError(str(error)) from error
 
 

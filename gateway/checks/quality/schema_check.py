@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import type_name
-from gateway.checks.quality.tables import CheckedTable, nearest
-from gateway.core.names import folded
+from gateway.checks.quality.tables import CheckedTable
+from gateway.core.names import folded, nearest
 from gateway.core.text import sql_text
 from gateway.io.database import converter
 

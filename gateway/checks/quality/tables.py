@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -15,7 +14,7 @@ from gateway.checks.quality.errors import CheckError, SuiteError
 from gateway.checks.quality.expressions import enclosed
 from gateway.checks.quality.rewriting import with_clock
 from gateway.checks.quality.suite import Suite, table_key
-from gateway.core.names import folded, mentions, parse_name
+from gateway.core.names import folded, mentions, nearest, parse_name
 from gateway.core.text import sql_name, sql_text
 from transpiler import CHECKING
 
@@ -112,12 +111,6 @@ class Tables(dict[str, CheckedTable]):
                 raise TableNotFoundError(f"There is no table or view {name}.{advice}") from error
             raise
         return table.schema, table.unsupported
-
-
-def nearest(name: str, names: Iterable[str]) -> str:
-    by_folded = {folded(each): each for each in names}
-    close = difflib.get_close_matches(folded(name), by_folded, 1)
-    return f" Did you mean {by_folded[close[0]]}?" if close else ""
 
 
 def describe_refusal(error: TranspilationError) -> str:

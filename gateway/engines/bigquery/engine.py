@@ -96,6 +96,10 @@ class BigQueryEngine(Engine):
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
         return self._catalog.describe(name, refresh)
 
+    def adopt(self, table: TableInfo) -> TableInfo:
+        path = tuple(str(table.table.path).rsplit(".", 2))
+        return self.describe(path) if table.column_types else super().adopt(table)
+
     @explained_errors()
     def list_tables(self) -> list[str]:
         return self._catalog.list_tables()

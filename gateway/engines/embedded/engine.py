@@ -100,6 +100,11 @@ class EmbeddedEngine(Engine):
                 known = self._described[name] = replace(known, handle=source)
             return known
 
+    def adopt(self, table: TableInfo) -> TableInfo:
+        if not isinstance(table.handle, Source) or isinstance(table.handle.data, str):
+            return super().adopt(table)
+        return replace(table, table=replace(table.table, path=None))  # its own may be that of one of ours
+
     def list_tables(self) -> list[str]:
         with self._lock:
             if self._files:

@@ -37,6 +37,9 @@ class ReferenceEngine(Engine):
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
         return self._local.describe(name, refresh=refresh)
 
+    def adopt(self, table: TableInfo) -> TableInfo:
+        return self._local.adopt(table)
+
     def list_tables(self) -> list[str]:
         return self._local.list_tables()
 
