@@ -52,7 +52,9 @@ def local_copies(rows: int, folder: Path) -> list[object]:
     database = folder / f"copies{rows}.duckdb"
     with duckdb.connect(database) as con:
         con.execute(f"CREATE TABLE copy_0 AS FROM '{left}'; CREATE TABLE copy_1 AS FROM '{right}'")
-    found, seconds = run_process([peer_python("reladiff", "reladiff==0.6.0", "duckdb", "pytz"), "-c", RELADIFF, database]).output.split()
+    found, seconds = run_process(
+        [peer_python("reladiff", "reladiff==0.6.0", "duckdb", "pytz"), "-c", RELADIFF, database]
+    ).output.split()
     assert found == "20"  # each changed row, from both sides
     return [
         *(f"{rows:,}", duration(best["ours"]), duration(best["by hand"]), ratio(best["ours"], best["by hand"])),
@@ -65,17 +67,28 @@ def across_engines(rows: int) -> list[object]:
     with local_bigquery() as server:
         dataset = server.create_dataset()
         server.load(f"{dataset}.trades", trades(rows, True).to_arrow_table(), bulk=True)
-        with server.connect(dataset) as remote, gateway.connect({"trades": trades(rows, False).to_arrow_table()}) as local:
+        with (
+            server.connect(dataset) as remote,
+            gateway.connect({"trades": trades(rows, False).to_arrow_table()}) as local,
+        ):
             (found,) = diff_tables(local, remote, key="id").tables
         assert found.columns == {"price": 10}
-        return [f"{rows:,}", found.changed, len(server.jobs), f"{found.rows_fetched:,}", f"{found.rows_fetched / rows:.2%}"]
+        return [
+            f"{rows:,}",
+            found.changed,
+            len(server.jobs),
+            f"{found.rows_fetched:,}",
+            f"{found.rows_fetched / rows:.2%}",
+        ]
 
 
 def main() -> None:
     quick = is_quick(__doc__)
     with tempfile.TemporaryDirectory() as folder:
         rows = [local_copies(size, Path(folder)) for size in (10_000, 100_000 if quick else 10_000_000)]
-    print_markdown("Two local copies", ["Rows", "duckbq", "By hand", "duckbq / by hand", "reladiff", "duckbq / reladiff"], rows)
+    print_markdown(
+        "Two local copies", ["Rows", "duckbq", "By hand", "duckbq / by hand", "reladiff", "duckbq / reladiff"], rows
+    )
     headers = ["Rows", "Differing", "Jobs", "Rows fetched from both sides", "Share"]
     print_markdown("Across engines", headers, [across_engines(100_000 if quick else 1_000_000)])
 

@@ -89,6 +89,18 @@ def best_runs(
     return {name: min((each[name] for each in runs), key=lambda run: run.seconds) for name in rivals}
 
 
+def peer_python(name: str, *packages: str) -> Path:
+    """That of an environment of the peer's own."""
+    environment = ROOT / ".venvs" / name
+    python, installed = environment / "bin/python", environment / ".installed"
+    if not installed.exists():
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, environment], check=True)
+        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", python, *packages], check=True)
+        installed.touch()
+    return python
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 

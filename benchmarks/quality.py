@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +19,7 @@ from benchmarks.harness import (
     best_seconds,
     duration,
     is_quick,
+    peer_python,
     print_markdown,
     ratio,
     run_process,
@@ -27,7 +27,6 @@ from benchmarks.harness import (
 from gateway.checks.quality import check_quality
 
 SUITE = ROOT / "benchmarks/quality.yaml"
-PEER_ENVIRONMENT = ROOT / ".venvs/great-expectations"
 PEER_PACKAGES = ("great-expectations==1.24.1", "pyarrow")
 
 # Each kind of defect is in a few rows, so that the rivals' counts can be compared.
@@ -65,16 +64,6 @@ FROM '{path}'
 """
 
 
-def peer_python() -> Path:
-    python, installed = PEER_ENVIRONMENT / "bin/python", PEER_ENVIRONMENT / ".installed"
-    if not installed.exists():
-        uv = [sys.executable, "-m", "uv", "--quiet"]
-        subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, PEER_ENVIRONMENT], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", python, *PEER_PACKAGES], check=True)
-        installed.touch()
-    return python
-
-
 def ours(path: Path) -> list[Any]:
     with gateway.connect(path) as connection:
         return list(check_quality(connection, SUITE).metrics.values())
@@ -98,7 +87,9 @@ def scans(path: Path) -> tuple[int, int]:
 def measure(rows: int, path: Path) -> list[tuple[str, ...]]:
     duckdb.sql(TRADES.format(rows=rows)).write_parquet(str(path))
     script = ROOT / "benchmarks/quality_great_expectations.py"
-    peer_run = run_process([peer_python(), "-P", script, path], env={"GX_ANALYTICS_ENABLED": "false"})
+    peer_run = run_process(
+        [peer_python("great-expectations", *PEER_PACKAGES), "-P", script, path], env={"GX_ANALYTICS_ENABLED": "false"}
+    )
     peer = json.loads(peer_run.output)
     for values in zip(ours(path), by_hand(path), peer["values"], strict=True):
         if not all(math.isclose(value, values[0], rel_tol=1e-9) for value in values):

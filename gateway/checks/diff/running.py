@@ -128,7 +128,7 @@ class _Run:
         (found.left_rows, left_repeats), (found.right_rows, right_repeats) = map(comparison.count, sides)
         has_repeats = left_repeats or right_repeats
         with ExitStack() as scratch:
-            if together := self._beside_the_left(tables, comparison):
+            if together := self._beside_the_left(tables, comparison) or self._copied(*sides, scratch):
                 wanted: Sequence[Side] | None = sides[0], together
                 sides = [sides[0], together]
             else:
@@ -160,19 +160,24 @@ class _Run:
             return None
         return side
 
+    def _copied(self, left: Side, right: Side, scratch: ExitStack) -> Side | None:
+        """Between two local databases, a copy is quicker than checksums."""
+        if left.gateway.engine == right.gateway.engine == "embedded":
+            return self._fetched(right, left.gateway, "duckbq_right", scratch)
+        return None
+
+    def _fetched(self, side: Side, to: Gateway, name: str, scratch: ExitStack) -> Side:
+        with self.queries.start(side.select, side) as result:
+            table = scratch.enter_context(to.writer.stage(self._capped(result, side), schema=result.schema))
+        return Side(to, f"FROM {name}", {name: table})
+
     def _on_one_engine(self, sides: Sequence[Side], scratch: ExitStack) -> tuple[Side, Side]:
         """Fetches their rows to a local DuckDB, unless they are on one connection already."""
         left, right = sides
         if left.gateway is right.gateway:
             return left, right
         here = scratch.enter_context(gateway.connect({}, engine="embedded", time_zone=left.gateway.settings.time_zone))
-
-        def fetched(side: Side, name: str) -> Side:
-            with self.queries.start(side.select, side) as result:
-                table = here.writer.stage(self._capped(result, side), schema=result.schema)
-            return Side(here, f"FROM {name}", {name: table})
-
-        return fetched(left, "duckbq_left"), fetched(right, "duckbq_right")
+        return self._fetched(left, here, "duckbq_left", scratch), self._fetched(right, here, "duckbq_right", scratch)
 
     def _capped(self, result: gateway.Result, side: Side) -> Iterator[pa.RecordBatch]:
         size, most = 0, side.gateway.settings.max_download
