@@ -30,7 +30,9 @@ def select_csv(file: File, given: dict[str, Any], cursor: duckdb.DuckDBPyConnect
     layouts = _layouts(file, given.get("delim"))
     file, (first, layout) = replace(file, path=list(layouts), format="csv"), next(iter(layouts.items()))
     is_small = sum(path.stat().st_size for path in layouts) <= SMALL_BYTES
-    options = {"delim": layout.separator, "skip": layout.titles, "comment": ""} | irregularities(layouts)
+    options: dict[str, Any] = {"delim": layout.separator, "skip": layout.titles, "comment": ""} | irregularities(
+        layouts
+    )
     has_empty_rows = options.pop("has_empty_rows", False)
     options["nullstr"] = [*_listed(given.pop("nullstr", "")), *options.get("nullstr", [])]
     chosen = given.pop("types", {})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -109,23 +110,30 @@ def _select_json(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
         check_one_table({path: replace(alone, path=path).types(cursor) for path in kinds.values()})
     whole = file.with_options(sample_size=-1)  # a key or a fraction that first shows after the sample would be lost
     try:
-        types = whole.types(cursor)
+        types = whole.with_options(hive_partitioning=False, filename=False).types(cursor)
     except duckdb.InvalidInputException as error:
         for path in [path for path in paths if f'Malformed JSON in file "{path}"' in str(error)]:
             _name_malformed_line(path)
         raise
-    file = file if file.types(cursor) == types else whole
+    # Given the columns, DuckDB samples no more, but then it neither renames keys nor tries other spellings of a date.
+    is_plain = "json" not in types and not any(
+        re.search(r"_\d+$|^C\d+$", name) or re.search(r"[( ](DATE|TIMESTAMP)|(DATE|TIMESTAMP)\[", type_)
+        for name, type_ in types.items()
+    )
     refused = {}
     for name in [name for name, type_ in types.items() if type_ in ("DATE", "TIMESTAMP")]:
-        texts = file.with_options(columns={name: "VARCHAR"})
-        cells = cursor.sql(f"SELECT {sql_name(name)} FROM {texts.reader} WHERE {sql_name(name)} NOTNULL LIMIT 20480")
-        if cell := csv_values.date_with_two_readings([cell for (cell,) in cells.fetchall()]):
+        texts = file.with_options(columns={name: "VARCHAR"}, format="auto")
+        sample = f"SELECT {sql_name(name)} FROM {texts.reader} WHERE {sql_name(name)} NOTNULL LIMIT 2048"
+        cells = [cell for (cell,) in cursor.sql(sample).fetchall()]
+        is_plain &= all(re.match(r"\d{4}-", cell) for cell in cells)
+        if cell := csv_values.date_with_two_readings(cells):
             problem = (
                 f"Cannot read {os.path.commonpath(paths)}: column {name} has '{cell}', and its dates read in more than "
                 "one order. Save them as 2026-01-31, or give gateway.File a dateformat."
             )
             refused[name] = _refusal(name, types[name], problem)
-    return select_of(types, refused, file.reader)
+    file = file.with_options(columns=types, format="auto") if is_plain else whole
+    return select_of(file.types(cursor), refused, file.reader) if refused else file.select
 
 
 def _name_malformed_line(path: Path) -> None:

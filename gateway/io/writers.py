@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -63,9 +64,9 @@ def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Bi
         writer = parquet.ParquetWriter(sink, renamed, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES)
     except pa.ArrowNotImplementedError as error:
         raise BadInputError(f"Parquet cannot hold a column exactly ({error}). Cast it, or use epoch().") from None
-    with writer:
-        for chunk in chunks(batches, schema):
-            writer.write_table(chunk.rename_columns(names).cast(writer.schema))
+    tables = (chunk.rename_columns(names).cast(writer.schema) for chunk in chunks(batches, schema))
+    with writer, working_ahead((partial(writer.write_table, table) for table in tables), depth=2) as written:
+        deque(written, maxlen=0)  # one thread encodes while this one reads on
 
 
 def write_csv(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: BinaryIO, time_zone: str) -> None:
@@ -73,8 +74,11 @@ def write_csv(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Binary
     header = io.StringIO()
     csv.writer(header).writerow(map(for_spreadsheet, schema.names))
     sink.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-    cells = [_csv_cell(f"c{index}::VARCHAR", type_) for index, type_ in enumerate(schema.types)]
-    sink.writelines(_lines(batches, schema, "concat(" + ", ',', ".join(cells) + ")", time_zone))
+
+    def line(chunk: pa.Table) -> str:
+        return ", ',', ".join(_csv_cell(f"c{index}::VARCHAR", column) for index, column in enumerate(chunk.columns))
+
+    sink.writelines(_lines(batches, schema, line, time_zone))
 
 
 def write_jsonl(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: BinaryIO, time_zone: str) -> None:
@@ -84,14 +88,24 @@ def write_jsonl(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Bina
 def json_lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, time_zone: str) -> Iterator[bytes]:
     """JSON has no NaN or infinity, so these become the strings that BigQuery uses."""
     members = ", ".join(f"{sql_name(name)} := c{index}" for index, name in enumerate(unique_names(schema.names)))
-    for text in _lines(batches, schema, f"to_json(struct_pack({members}))::VARCHAR", time_zone):
+    for text in map(bytes, _lines(batches, schema, lambda _: f"to_json(struct_pack({members}))::VARCHAR", time_zone)):
         if b"NaN" in text or b"Infinity" in text:
             text = _STRING_OR_NON_FINITE.sub(lambda found: b'"%s"' % found[1] if found[1] else found[0], text)
         yield text
 
 
-def _csv_cell(text: str, type_: pa.DataType) -> str:
-    if pa.types.is_primitive(type_) or pa.types.is_decimal(type_):
+def _is_plain_text(column: pa.ChunkedArray) -> bool:
+    """One pass over its bytes spares codes and symbols the patterns."""
+    import pyarrow.compute as pc
+
+    if column.type != pa.string() or pc.min(pc.binary_length(column)).as_py() == 0:
+        return False
+    texts = (bytes(text_bytes(chunk)) for chunk in column.chunks)
+    return not any(byte in text for text in texts for byte in b'",;\t\r\n=+-@')
+
+
+def _csv_cell(text: str, column: pa.ChunkedArray) -> str:
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type) or _is_plain_text(column):
         return text
     is_formula = f"regexp_matches({text}, '{FORMULA_START}') AND NOT regexp_matches({text}, '{PLAIN_NUMBER}')"
     needs_quotes = f"regexp_matches({text}, {sql_text(_NEEDS_QUOTES)})"
@@ -99,14 +113,18 @@ def _csv_cell(text: str, type_: pa.DataType) -> str:
     return f"""CASE WHEN {is_formula} THEN '"''' || {rest} WHEN {needs_quotes} THEN '"' || {rest} ELSE {text} END"""
 
 
-def _lines(batches: Iterable[pa.RecordBatch], schema: pa.Schema, line: str, time_zone: str) -> Iterator[bytes]:
+def _lines(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, line: Callable[[pa.Table], str], time_zone: str
+) -> Iterator[pa.Buffer]:
     """DuckDB spells a chunk on one thread, so a few chunks are under way at once."""
 
     def spelled(chunk: pa.Table) -> list[pa.Buffer]:
         with converter(time_zone) as cursor:
             rows = cursor.from_arrow(chunk.rename_columns([f"c{index}" for index in range(len(schema))]))
-            return list(map(text_bytes, rows.project(f"{line} || chr(10)").to_arrow_table().column(0).chunks))
+            return list(
+                map(text_bytes, rows.project(f"concat({line(chunk)}, chr(10))").to_arrow_table().column(0).chunks)
+            )
 
     tasks = (partial(spelled, chunk) for chunk in chunks(batches, schema))
     with working_ahead(tasks, _CHUNKS_AT_ONCE, threads=_CHUNKS_AT_ONCE) as spellings:
-        yield from map(bytes, chain.from_iterable(spellings))
+        yield from chain.from_iterable(spellings)
