@@ -28,6 +28,7 @@ MOMENTS = ("TIMESTAMPTZ", "TIMESTAMP", "DATE")
 GAPS = ["1 MICROSECOND", "1 SECOND", "30 MINUTE", "1 HOUR", "23 HOUR", "24 HOUR", "1 DAY", "2 DAY", "7 DAY", "1 MONTH"]
 PARTS = ["millisecond", "second", "minute", "hour", "day", "week", "month", "quarter", "year"]
 FORMATS = ["%Y-%m-%d", "%Y%m%d", "%Y-%m", "%Y", "%Y-%m-%d %H:%M", "%Y/%m/%d %a", "%Y-%d-%m", "%d/%m/%Y", "d%Y-%m-%-d"]
+FORMATS += ["%m", "%d", "%Y%j", "%Y-%W", "%Y-%U", "%G-W%V", "%Y-%V"]
 
 
 def moments(chance, count, days=DAYS):
@@ -82,12 +83,15 @@ def step(chance, x, kind):
             *[(f"({x} / {size})", "DOUBLE"), (f"({x} / {size})::BIGINT", kind), (f"({x} % {size})", kind)],
             *[(f"make_timestamp({x})", "TIMESTAMP"), (f"to_timestamp({x} / 1e6)", "TIMESTAMPTZ")] * 2,
             (f"epoch_ms({x} // 1000)", "TIMESTAMP"),
+            (f"({x} * 0.001)::BIGINT", kind),
+            (f"({x} * (v % 3 - 1))", kind),
         ]
     elif kind == "DOUBLE":
         rounding = pick(["floor", "ceil", "round", "trunc"])
         options = [
             (f"{rounding}({x} / 60)", kind),
             (f"({x} * -3)", kind),
+            (f"round({x}, 1)", kind),
             (f"({x} - 0.5)", kind),
             (f"{x}::BIGINT", "BIGINT"),
         ]
@@ -97,7 +101,7 @@ def step(chance, x, kind):
         fixed = f"{kind} '{pick(DAYS)}'"
         ends = pick([f"{x}, {fixed}", f"{fixed}, {x}"])
         extra = pick(["", "", ", INTERVAL 6 HOUR", f", {fixed}", *[f", '{zone}'"] * (kind == "TIMESTAMPTZ")])
-        field = pick(["year", "month", "day", "quarter", "week", "isoyear", "yearweek", "dayofyear", "hour"])
+        field = pick(["year", "month", "day", "quarter", "week", "isoyear", "yearweek", "dayofyear", "hour", "isodow"])
         options = [
             *[(f"{x}::{target}", target) for target in (*MOMENTS, "DATE", "VARCHAR")],
             *[(f"date_trunc('{part}', {x})", clock), (f"({x} {sign} {gap})", clock)] * 3,
@@ -115,6 +119,9 @@ def step(chance, x, kind):
             (f"epoch({x})", "DOUBLE"),
             (f"epoch({x}::{clock} - {fixed}::{clock})", "DOUBLE"),
             (f"last_day({x})", "DATE"),
+            (f"strftime({x}, '{pick(['%Y-%m-%d', '%Y-%m-01'])}')::DATE", "DATE"),
+            (f"({x}::DATE - {pick([f'dayofweek({x})', f'(hour({x}) > 12)'])}::INTEGER)", "DATE"),
+            (f"time_bucket(to_hours((v % 3 + 1)::INTEGER), {x}::TIMESTAMP)", "TIMESTAMP"),
             (f"({x}::DATE {sign} {pick([1, 30])})", "DATE"),
             (f"{pick(['coalesce', 'greatest', 'least', 'nullif'])}({ends})", kind),
             (f"CASE WHEN k = 'a' THEN {x} ELSE {fixed} END", kind),
@@ -150,7 +157,7 @@ def condition(chance, duck, source, column, kind):
     if type_:
         tests += [f"{x} IS NOT DISTINCT FROM {a}", f"{x} IN [{a}, {c}]", f"{x} IN ({a}, NULL)"]
     if type_ == "VARCHAR":
-        tests += [f"{x} LIKE '{chosen[0][: chance.randint(3, 12)]}%'"] * 3
+        tests += [f"{x} {pick(['LIKE', 'ILIKE'])} '{chosen[0][: chance.randint(3, 12)]}%'"] * 3
     test = pick(tests)
     wrappers = [f"NOT ({test})", f"({test} OR {column} IS NULL)", f"({test} OR k = 'c')", f"({test}) IS NOT TRUE"]
     return pick([test] * 12 + wrappers)
@@ -195,6 +202,7 @@ class Generator:
                 f"SELECT * FROM (VALUES {', '.join(rows)}) AS x(k, t, u, v)",
                 f"SELECT * FROM (VALUES {', '.join(rows)}, ('a', NULL, NULL, 9)) AS x(k, t, u, v)",
                 f"SELECT 'a' AS k, g::{kind} AS t, g::{kind} AS u, 1 AS v FROM {series} AS x(g)",
+                f"SELECT k, (d || ' 01:30')::{kind} AS t, d::{kind} AS u, 1 AS v FROM (VALUES ('a', '{pick(DAYS)}')) x(k, d)",
                 f"SELECT 'a' AS k, unnest(['{pick(DAYS)}', '{pick(DAYS)}'])::{kind} AS t, {first} AS u, 1 AS v",
             ]
         )

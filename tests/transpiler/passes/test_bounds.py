@@ -70,6 +70,8 @@ def check(connect, sql, table, days, zone):
         ("trades", "year(t) * 100 + month(t) BETWEEN 202412 AND 202501", 62, 63),
         ("trades", "(isoyear(t), week(t)) = (2025, 1)", 7, 8),
         ("trades", "month(t) = 3", ALL, ALL),
+        ("trades", "strftime(t, '%Y') = '2025' AND strftime(t, '%m') = '03'", 31, 32),
+        ("trades", "strftime(t, '%G-W%V') = '2025-W01'", 7, 8),
         ("trades", "t::DATE = '2025-03-09' OR k = 'a'", ALL, ALL),
         ("trades", "t::DATE = '2025-03-09' OR t IS NULL", 1, 2),
         ("trades", "year(t) = 2025 AND strftime(t, '%Y') = '2020'", 0, 0),
@@ -101,6 +103,13 @@ CLOSE = "a.t - b.t < INTERVAL 1 HOUR"
         (f"FROM (SELECT t, count(*) FROM quotes GROUP BY ROLLUP (t)) WHERE {DAY} OR t IS NULL", ALL),
         ("FROM (SELECT k, max(t) AS t, count(*) FROM quotes GROUP BY 1) WHERE t::DATE = '2025-11-03' OR k = 'a'", ALL),
         (f"SELECT count(*) FILTER ({DAY}), sum(CASE WHEN t::DATE = '2025-01-01' THEN v END) FROM quotes", 2),
+        (f"FROM (SELECT min(t) AS t, count(*) FROM quotes GROUP BY date_trunc('hour', t)) WHERE {DAY}", 1),
+        (f"SELECT t FROM {ONE_DAY} INTERSECT SELECT t FROM quotes", 1),
+        (
+            "WITH w(a, z) AS (VALUES (DATE '2018-02-17', DATE '2018-02-18'), (DATE '2025-03-09', DATE '2025-03-11'))"
+            " SELECT (SELECT count(*) FROM quotes WHERE t::DATE BETWEEN a AND z) FROM w",
+            5,
+        ),
         (f"SELECT count(*) FILTER ({DAY}), count(*) FROM quotes", ALL),
         (f"FROM (SELECT t, count(*) OVER (PARTITION BY date_trunc('month', t)) FROM quotes) WHERE {DAY}", 31),
         (f"FROM (SELECT t, count(*) OVER (ORDER BY t RANGE INTERVAL 2 DAY PRECEDING) FROM quotes) WHERE {DAY}", 3),

@@ -33,6 +33,12 @@ def iso_week(day: int) -> tuple[int, int]:
     return years + year, week
 
 
+def weeks_before(day: int, first_weekday: int) -> int:
+    """How many weeks have begun in its year. Monday is 0."""
+    into_week = (day + 3 - first_weekday) % 7
+    return (day - month_start(12 * civil(day)[0]) + 7 - into_week) // 7
+
+
 def month_number(day: int) -> int:
     year, month, _ = civil(day)
     return 12 * year + month - 1

@@ -8,6 +8,8 @@ its rows within it stay exactly as they were, and no row outside it has any effe
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from operator import and_
 
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Call, Column, Expression, Measure, WindowCall, columns_in
@@ -80,8 +82,7 @@ class Flow:
     def _carried(self, known: Knowledge, pairs: Iterable[tuple[Expression, Expression]]) -> Knowledge:
         """Gives the second of each pair the values of the first."""
         of = self.terms.of
-        claims = ((of(to), known.of(of(source))) for source, to in pairs if self._matters(source) or self._matters(to))
-        return ANY_ROWS.given(claims) if known.possible else NO_ROWS
+        return known.renamed((of(old), of(new)) for old, new in pairs if self._matters(old) or self._matters(new))
 
     def _padded(self, known: Knowledge, columns: Iterable[Column]) -> Knowledge:
         return known.given((self.terms.of(column), NULL) for column in columns if column in self._related)
@@ -110,7 +111,7 @@ class Flow:
                 each = [
                     self._carried(self.facts(b.relation), zip(b.columns, node.columns, strict=True)) for b in branches
                 ]
-                return either(each)
+                return reduce(and_, each) if node.kind == "intersect" else either(each)
             case rel.Join():
                 return self._join_facts(node)
         below = self.facts(node.input)
@@ -129,10 +130,12 @@ class Flow:
             case rel.Window():
                 return below.given(self._picks(below, {column: call.measure for column, call in node.items.items()}))
             case rel.Aggregate():
-                keys = [(column, key) for column, key in node.groups.items() if column in self._related]
-                padding = NULL if node.sets else Spans()
-                claims = [(of(column), below.of(of(key)) | padding) for column, key in keys]
-                return ANY_ROWS.given([*claims, *self._picks(below, node.measures), *self._extremes(node)])
+                keys = [(key, column) for column, key in node.groups.items() if column in self._related]
+                if node.sets:
+                    groups = ANY_ROWS.given((of(column), below.of(of(key)).nullable()) for key, column in keys)
+                else:
+                    groups = self._carried(below, keys) if keys else ANY_ROWS
+                return groups.given([*self._picks(below, node.measures), *self._extremes(node)])
         return below
 
     def _extremes(self, node: rel.Aggregate) -> Iterator[tuple[Term, Spans]]:
@@ -226,6 +229,13 @@ class Flow:
                 )
                 for measure in node.measures.values()
             )
+        for column, measure in () if node.sets else node.measures.items():
+            # If min(ts) is on some day, a row of its group is, and the keys are that row's.
+            if column not in self._related or measure.name not in PICKS or of(column).vague or not picked(measure):
+                continue
+            if not (values := wanted.of(of(column))).null:
+                witness = self.facts(node.input).given([(of(measure.args[0]), values)])
+                wanted &= self._carried(witness, ((key, group) for group, key in keys))
         return either(
             self._carried(
                 self._padded(wanted, (column for at, (column, _) in enumerate(keys) if at not in present)),

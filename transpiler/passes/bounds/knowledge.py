@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from transpiler.deadline import check_time
 from transpiler.passes.bounds import rules
 from transpiler.passes.bounds.spans import NULL, TRUE, Part, Spans, between, spans, union
-from transpiler.passes.bounds.terms import Term
+from transpiler.passes.bounds.terms import Term, apply
 
 Claims = dict[Term, Spans]
 _ROUNDS = 8
@@ -48,6 +48,16 @@ class Knowledge:
             return NO_ROWS
         return Knowledge({t: s for t, s in self._claims.items() if all(v.source in columns for v in variables_of(t))})
 
+    def renamed(self, pairs: Iterable[tuple[Term, Term]]) -> Knowledge:
+        """What this says of the first of each pair, said of the second."""
+        if self._solution is None:
+            return NO_ROWS
+        pairs = list(pairs)
+        names = {old: new for old, new in pairs if not old.vague}
+        links = ((_among(term, names), values) for term, values in self._claims.items() if len(variables_of(term)) > 1)
+        carried = [(term.reading(names), values) for term, values in links if variables_of(term) <= names.keys()]
+        return ANY_ROWS.given([*((new, self.of(old)) for old, new in pairs), *carried])
+
     def cases(self, variables: Iterable[Term]) -> list[Knowledge]:
         """The same rows, a part of one variable at a time: a band about scattered days is then not one long band."""
         ranked = [(bool(each.source and each.source.type.id.startswith(("DATE", "TIMES"))), each) for each in variables]
@@ -86,6 +96,15 @@ ANY_ROWS, NO_ROWS = Knowledge(), Knowledge({Term(): Spans()})
 @lru_cache(maxsize=1024)
 def variables_of(term: Term) -> frozenset[Term]:
     return frozenset(each for each in term.walk() if each.source)
+
+
+def _among(term: Term, columns: Container[Term]) -> Term:
+    """What rows of VALUES say of some of their columns."""
+    places = [at for at, arg in enumerate(term.args) if arg in columns]
+    if not isinstance(term.rule, rules.OneOfRows) or len(places) < 2:
+        return term
+    rows = tuple(tuple(row[at] for at in places) for row in term.rule.rows)
+    return apply(rules.OneOfRows(rows), *(term.args[at] for at in places))
 
 
 class _Impossible(Exception):

@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from transpiler.ir.expressions import Call
 from transpiler.passes.bounds import rules
-from transpiler.passes.bounds.spans import Part, anything, of_float, to_float
-from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes, number, rising
-from transpiler.types import DOUBLE, EXACT, INTEGERS, Type
+from transpiler.passes.bounds.spans import Part, Spans, anything, between, of_float, to_float
+from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes, rising
+from transpiler.types import BOOLEAN, DOUBLE, EXACT, HUGEINT, INTEGERS, Type
 
 ADD, SUBTRACT, NEGATE = rising(operator.add, 1, 1), rising(operator.sub, 1, -1), rising(operator.neg, -1)
 _FINITE: Part = (of_float(-1e100), of_float(1e100))
@@ -48,6 +48,11 @@ def _moving(least: int, most: int) -> rules.Monotone:
 def moved(x: Term, least: int, most: int | None = None) -> Term:
     """By some distance within these."""
     return apply(_moving(least, least if most is None else most), x) if least or most else x
+
+
+def within(least: int, most: int) -> rules.Monotone:
+    """A function of which only the range is known."""
+    return rules.Monotone(lambda x: least, lambda x: most)
 
 
 @lru_cache(maxsize=64)
@@ -95,6 +100,7 @@ _ROUNDINGS = {
     "trunc": _on_doubles(math.trunc, math.trunc, 1),
     "round": _on_doubles(lambda x: math.ceil(x - 0.5), lambda x: math.floor(x + 0.5), 1),
 }
+_NEARLY = _on_doubles(lambda x: x - 0.2 - abs(x) * 1e-15, lambda x: x + 0.2 + abs(x) * 1e-15, 1)
 
 
 @describes("+ -")
@@ -120,9 +126,15 @@ def _by_constant(call: Call, terms: Terms, *args: Term) -> Term | None:
     x, by, kinds = args[flipped], constant_in(call.args[not flipped]), {each.type.id for each in (call, *call.args)}
     if kinds == {"DOUBLE"} and by and 1e-100 < abs(by) < 1e100 and call.name != "%":
         return apply(_double_by(call.name, by), x)
-    if not by or not kinds <= INTEGERS or call.name == "/":
-        return None
-    return scaled(x, by) if call.name == "*" else apply(_integer_by(call.name, by), x)
+    if call.name == "*" and kinds <= EXACT and call.type.scale == sum(arg.type.scale for arg in call.args):
+        return scaled(x, by) if by else apply(_Product(), *args)
+    return apply(_integer_by(call.name, by), x) if by and kinds <= INTEGERS and call.name in ("//", "%") else None
+
+
+class _Product(rules.Strict, frozen=True):
+    def image(self, args: rules.Args) -> Spans:
+        corners = [a * b for a in (args[0].low, args[0].high) for b in (args[1].low, args[1].high)]
+        return between(min(corners), max(corners)) & anything(HUGEINT)
 
 
 @lru_cache(maxsize=256)
@@ -146,8 +158,10 @@ def _integer_by(name: str, by: int) -> rules.Rule:
 
 @describes("floor ceil trunc round")
 def _rounded(call: Call, terms: Terms, x: Term, digits: Term | None = None) -> Term | None:
-    usable = call.type == call.args[0].type == DOUBLE and digits in (None, number(0))
-    return apply(_ROUNDINGS[call.name], x) if usable else None
+    places = constant_in(call.args[1]) if digits else 0
+    if not call.type == call.args[0].type == DOUBLE or places is None or places < 0:
+        return None
+    return apply(_NEARLY if places else _ROUNDINGS[call.name], x)
 
 
 @describes("abs")
@@ -158,7 +172,7 @@ def _abs(call: Call, terms: Terms, x: Term) -> Term | None:
 @describes("cast")
 def _cast(call: Call, terms: Terms, x: Term) -> Term | None:
     source, target = call.args[0].type, call.type
-    if source.id in EXACT and target.id in EXACT:
+    if (source.id in EXACT or source == BOOLEAN) and target.id in EXACT:
         return scaled(x, 10**target.scale, 10**source.scale)
     if source.id in EXACT and target == DOUBLE:
         return to_double(x, 10**source.scale)

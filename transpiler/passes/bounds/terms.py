@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -34,6 +34,11 @@ class Term(Struct, frozen=True, cache_hash=True):
         yield self
         for arg in self.args:
             yield from arg.walk()
+
+    def reading(self, mapping: Mapping[Term, Term]) -> Term:
+        if self.rule is None:
+            return mapping.get(self, self)
+        return apply(self.rule, *(arg.reading(mapping) for arg in self.args), vague=self.vague)
 
 
 def apply(rule: Rule, *args: Term, vague: bool = False) -> Term:

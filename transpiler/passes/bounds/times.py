@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -19,7 +20,7 @@ from transpiler.passes.bounds.calendar import (
     months_later,
     zone_named,
 )
-from transpiler.passes.bounds.numbers import ADD, SUBTRACT, floored, from_double, moved, scaled, to_double
+from transpiler.passes.bounds.numbers import ADD, SUBTRACT, floored, from_double, moved, scaled, to_double, within
 from transpiler.passes.bounds.spans import DAY
 from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes, rising
 from transpiler.types import (
@@ -142,6 +143,14 @@ _FIELDS: dict[str, rules.Rule] = {
 }
 
 
+for _name, _ends in {"isodow": (1, 7), "dayofweek": (0, 6), "hour": (0, 23), "minute": (0, 59)}.items():
+    _FIELDS[_name] = within(*_ends)
+
+
+def field_of(name: str, clock: Term) -> Term:
+    return apply(_FIELDS[name], floored(clock, DAY))
+
+
 @describes([*_FIELDS])
 def _field(call: Call, terms: Terms, x: Term) -> Term | None:
     return apply(_FIELDS[call.name], _day_of(call.args[0], terms)) if _are_moments(*call.args) else None
@@ -156,18 +165,27 @@ def _month_bucket(clock: Term, months: int, origin: int) -> Term:
     return scaled(apply(_MONTH_START, _bucket(apply(_MONTH_NUMBER, floored(clock, DAY)), months, origin)), DAY)
 
 
+def start_of(part: str, clock: Term) -> Term:
+    return _month_bucket(clock, _MONTHS[part], 0) if part in _MONTHS else _bucket(clock, _LENGTHS[part])
+
+
 @describes("date_trunc")
 def _truncated(call: Call, terms: Terms, name: Term, x: Term) -> Term | None:
     part, node = _part(call.args[0]), call.args[1]
-    if not _are_moments(call, node):
+    if not _are_moments(call, node) or part is None or part not in _MONTHS | _LENGTHS:
         return None
-    if part in _MONTHS:
-        return from_clock(_month_bucket(clock_of(node, terms), _MONTHS[part], 0), call.type, terms)
-    if part not in _LENGTHS:
-        return None
-    if _LENGTHS[part] < HOUR and _zone_of(node.type, terms) != UTC:
+    if part in _LENGTHS and _LENGTHS[part] < HOUR and _zone_of(node.type, terms) != UTC:
         return moved(x, -_LENGTHS[part], 0)
-    return from_clock(_bucket(clock_of(node, terms), _LENGTHS[part]), call.type, terms)
+    return from_clock(start_of(part, clock_of(node, terms)), call.type, terms)
+
+
+_ANY_BUCKET = rules.Monotone(operator.sub, lambda x, width: x, (1, -1))
+
+
+@describes("time_bucket")
+def _bucket_of_any_width(call: Call, terms: Terms, width: Term, x: Term, *rest: Term) -> Term | None:
+    usable = constant_in(call.args[0]) is None and not rest and _are_moments(call) and call.type != DATE
+    return apply(_ANY_BUCKET, x, width) if usable else None
 
 
 @describes("time_bucket")
