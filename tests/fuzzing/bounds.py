@@ -420,13 +420,14 @@ FAULTS = ("different", "crashed")
 
 def _outcome(connection, sql, expected):
     try:
-        got = _rows(connection.query(sql).to_arrow())
+        result = connection.query(sql)
+        got = _rows(result.to_arrow())
     except gateway.TranspilationError as error:
         return "crashed" if "InternalError" in str(error) else "refused", str(error.__cause__ or error)
     except gateway.GatewayError as error:
         return "failed", str(error)
     if got != expected:
-        return "different", f"lacks {list(expected - got)[:2]}, adds {list(got - expected)[:2]}"
+        return "different", f"after {len(result.jobs)} jobs it lacks {list(expected - got)[:2]}, adds {list(got - expected)[:2]}"
     return "same" if got else "empty", ""
 
 
