@@ -427,7 +427,10 @@ def _outcome(connection, sql, expected):
     except gateway.GatewayError as error:
         return "failed", str(error)
     if got != expected:
-        return "different", f"after {len(result.jobs)} jobs it lacks {list(expected - got)[:2]}, adds {list(got - expected)[:2]}"
+        return (
+            "different",
+            f"after {len(result.jobs)} jobs it lacks {list(expected - got)[:2]}, adds {list(got - expected)[:2]}",
+        )
     return "same" if got else "empty", ""
 
 

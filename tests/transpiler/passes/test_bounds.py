@@ -70,6 +70,7 @@ def check(connect, sql, table, days, zone):
         ("trades", "year(t) * 100 + month(t) BETWEEN 202412 AND 202501", 62, 63),
         ("trades", "(isoyear(t), week(t)) = (2025, 1)", 7, 8),
         ("trades", "month(t) = 3", ALL, ALL),
+        ("trades", "strftime('%Y-%m-%d', t::DATE) = '2025-03-09'", 1, 2),
         ("trades", "strftime(t, '%Y') = '2025' AND strftime(t, '%m') = '03'", 31, 32),
         ("trades", "strftime(t, '%G-W%V') = '2025-W01'", 7, 8),
         ("trades", "t::DATE = '2025-03-09' OR k = 'a'", ALL, ALL),

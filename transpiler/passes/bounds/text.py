@@ -27,7 +27,7 @@ from transpiler.passes.bounds.spans import (
     union,
 )
 from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes, rising
-from transpiler.passes.bounds.times import MOMENTS, clock_of, field_of, from_clock, start_of
+from transpiler.passes.bounds.times import MOMENTS, clock_of, field_of, from_clock, microseconds_of, start_of
 from transpiler.types import DATE, INTEGERS, TIMESTAMP, VARCHAR
 
 _FIELDS: dict[str, tuple[int, Callable[[int, int], int]]] = {
@@ -96,7 +96,7 @@ def _formatted(node: Expression) -> tuple[Expression, str] | None:
 def _strftime(call: Call, terms: Terms, *args: Term) -> Term | None:
     if call.args[0].type == VARCHAR:  # this way round the zone is ignored
         rule = _formatting(constant_in(call.args[0]) or "")
-        return apply(rule, clock_of(call.args[1], Terms("UTC"))) if rule else None
+        return apply(rule, microseconds_of(call.args[1], terms)) if rule else None
     found = _formatted(call)
     if found and found[1] in _LONE_FIELDS:
         return apply(_TWO_DIGITS, field_of(_LONE_FIELDS[found[1]], clock_of(found[0], terms)))

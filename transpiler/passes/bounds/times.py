@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from transpiler.functions.time_parts import PARTS
-from transpiler.ir.expressions import Call, Expression
+from transpiler.ir.expressions import Call, Constant, Expression
 from transpiler.passes.bounds import rules
 from transpiler.passes.bounds.calendar import (
     HOUR,
@@ -73,12 +73,12 @@ def _zone_of(type_: Type, terms: Terms) -> Zone:
     return zone_named(terms.time_zone) if type_.id in INSTANTS else UTC
 
 
-def _microseconds(node: Expression, terms: Terms) -> Term:
+def microseconds_of(node: Expression, terms: Terms) -> Term:
     return scaled(terms.of(node), DAY if node.type == DATE else 1)
 
 
 def clock_of(node: Expression, terms: Terms) -> Term:
-    return _to_clock(_microseconds(node, terms), _zone_of(node.type, terms))
+    return _to_clock(microseconds_of(node, terms), _zone_of(node.type, terms))
 
 
 def _day_of(node: Expression, terms: Terms) -> Term:
@@ -113,7 +113,7 @@ def _at_time_zone(call: Call, terms: Terms, *args: Term) -> Term | None:
     if len(args) != 2 or not _are_moments(call, call.args[1]):
         return None
     name, convert = constant_in(call.args[0]), _to_clock if call.args[1].type.id in INSTANTS else _to_instant
-    converted = convert(_microseconds(call.args[1], terms), zone_named(name))
+    converted = convert(microseconds_of(call.args[1], terms), zone_named(name))
     return converted if name else apply(rules.OrNull(), converted)
 
 
@@ -192,11 +192,12 @@ def _bucket_of_any_width(call: Call, terms: Terms, width: Term, x: Term, *rest: 
 def _time_bucket(call: Call, terms: Terms, *args: Term) -> Term | None:
     """Buckets follow UTC unless a zone is given."""
     width, node, *rest = call.args
-    extra, given = (rest[0].type, constant_in(rest[0])) if rest else (TIMESTAMP, _MONDAY)
+    third = rest[0] if rest else Constant(TIMESTAMP, _MONDAY)
+    extra, given = third.type, constant_in(third)
     if not _are_moments(call, node) or constant_in(width) is None or given is None:
         return None
     months, days, micros = constant_in(width)
-    size, x = days * DAY + micros, _microseconds(node, terms)
+    size, x = days * DAY + micros, microseconds_of(node, terms)
     if min(months, days, micros) < 0 or bool(months) == bool(size) or (extra == INTERVAL and given[0]):
         return None
     zone = zone_named(given) if extra == VARCHAR else UTC
@@ -213,7 +214,7 @@ def _time_bucket(call: Call, terms: Terms, *args: Term) -> Term | None:
 def _epoch(call: Call, terms: Terms, x: Term) -> Term | None:
     if not (_are_moments(*call.args) or call.args[0].type == INTERVAL):
         return None
-    micros = _microseconds(call.args[0], terms)
+    micros = microseconds_of(call.args[0], terms)
     if call.name == "epoch":
         return to_double(micros, _SECOND)
     return scaled(micros, *{"epoch_ms": (1, 1000), "epoch_us": (1, 1), "epoch_ns": (1000, 1)}[call.name])
@@ -300,7 +301,7 @@ def _moved(call: Call, terms: Terms, *args: Term) -> Term | None:
     sign, rule = (1, ADD) if call.name == "+" else (-1, SUBTRACT)
     if call.type == DATE:
         return apply(rule, terms.of(node), terms.of(by)) if by.type.id in INTEGERS else None
-    x, zone = _microseconds(node, terms), _zone_of(node.type, terms)
+    x, zone = microseconds_of(node, terms), _zone_of(node.type, terms)
     if by.type not in (INTERVAL, TIME) or _zone_of(call.type, terms) != zone:
         return None
     if by.type == TIME or constant_in(by) is None:
@@ -343,7 +344,7 @@ def _units_between(call: Call, terms: Terms, *args: Term) -> Term | None:
         return scaled(days, 1, 7 if part == "week" else 1)
     elif part in _LENGTHS:
         slack = 3 if part == "hour" and zone != UTC else 1
-        counts = [floored(_microseconds(end, terms), _LENGTHS[part]) for end in ends]
+        counts = [floored(microseconds_of(end, terms), _LENGTHS[part]) for end in ends]
     else:
         return None
     return moved(apply(SUBTRACT, *counts), -slack, slack)
