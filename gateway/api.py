@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import pyarrow as pa
 
-from gateway.connection.connection import Connection
+from gateway.connection.connection import Connection, Options
 from gateway.connection.explanation import Explanation
 from gateway.connection.result import Result
 from gateway.connection.targets import open_connection
@@ -17,7 +17,7 @@ from gateway.connection.writer import Writer
 from gateway.core.errors import UnsupportedError
 from gateway.core.names import parse_name
 from gateway.engines.base import Name, Parameters, TableInfo
-from transpiler import Policy, Query
+from transpiler import Policy, Query, TranspilationError
 
 if TYPE_CHECKING:
     import duckdb
@@ -84,9 +84,15 @@ class Gateway:
         timeout: float | None = None,
     ) -> Result:
         """Runs one DuckDB SELECT. `tables` adds small frames or staged tables, for this query only."""
-        return self._connection.query(
-            sql, parameters, tables=tables, policy=policy, max_bytes=max_bytes, timeout=timeout
-        )
+        options = Options(tables=tables, policy=policy, max_bytes=max_bytes, timeout=timeout)
+        try:
+            return self._connection.query(sql, parameters, **options)
+        except TranspilationError as error:
+            if error.construct != "Pivot" or error.final or not self._connection.splits(options):
+                raise
+        from gateway.sessions.open_pivots import query_with_open_pivots
+
+        return query_with_open_pivots(self._connection, sql, parameters, **options)
 
     def session(self) -> Session:
         """DuckDB's Python connection, under this one's policy, cap and budget. Its tables last until it closes."""

@@ -108,7 +108,7 @@ class Transpiler:
             query = self.transpile(sql, parameters, tables=tables, policy=chosen, encode=True, store=store)
             # What reads no stored table needs no job.
             if sending == "parts" and (query.scans or store or not chosen.splits):
-                return Split.whole(query, query.schema)
+                return Split.whole(query)
         except TranspilationError as error:
             if error.final or not chosen.splits:
                 raise

@@ -40,6 +40,8 @@ class Options(TypedDict, total=False):
     timeout: float | None
     log: list[Job] | None
     """Gains each job as it ends, also if the query then fails."""
+    jobs: Jobs | None
+    """The account of a query that this one is a step of."""
     local: duckdb.DuckDBPyConnection | None
     """Under `hybrid`, binds the query and runs its local part. It holds an empty stand-in for each table."""
 
@@ -76,7 +78,7 @@ class Connection:
         def run_split(hybrid: Hybrid) -> Result:
             return self.result(hybrid.run(), hybrid.sql, jobs, options.get("time_zone"))
 
-        if self._splits(options):
+        if self.splits(options):
             return self._split(sql, parameters, jobs, options, run_split)
         return self._prepared(sql, parameters, options, run)
 
@@ -87,7 +89,7 @@ class Connection:
     def store(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Staged:
         """Computes a query into a temporary table, which keeps its DuckDB types, its names and its order."""
         jobs = self.jobs(**options)
-        if self._splits(options):
+        if self.splits(options):
             info, statistics = self._split(sql, parameters, jobs, options, Hybrid.store, store=True)
         else:
             info, statistics = self._prepared(
@@ -102,7 +104,7 @@ class Connection:
 
     def explain(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Explanation:
         jobs = self.jobs(**options)
-        if self._splits(options):
+        if self.splits(options):
             hybrid = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid, refresh=True)
             return Explanation.of(hybrid.requests, jobs, self.settings.price_per_tib, hybrid.split)
         request = self._prepare(sql, parameters, options, refresh=True)
@@ -112,7 +114,7 @@ class Connection:
         """Starts the account of one query."""
         self.check_open()
         limits = self.limits(options.get("max_bytes"), options.get("timeout"))
-        return Jobs(self.engine, self.budget, limits, self.check_open, options.get("log"))
+        return options.get("jobs") or Jobs(self.engine, self.budget, limits, self.check_open, options.get("log"))
 
     def result(self, execution: Execution, sql: str, jobs: Jobs, time_zone: str | None = None) -> Result:
         """The rows of a query's last job, with the bill of them all."""
@@ -179,7 +181,7 @@ class Connection:
             timeout=options.get("timeout"),
         )
 
-    def _splits(self, options: Options) -> bool:
+    def splits(self, options: Options) -> bool:
         policy = options.get("policy") or self.policy
         return policy.splits if isinstance(policy, Policy) else policy == HYBRID.name
 

@@ -44,11 +44,12 @@ class Hybrid:
         By default a DuckDB is opened for the query.
         """
         started = time.perf_counter()
+        self._plan_anywhere = plan
         self._plan = partial(plan, parameters, tables={name: info.table for name, info in tables.items()}, local=local)
         self.split = self._plan()
         self._planning_seconds = time.perf_counter() - started
         self._parameters = parameters
-        self._tables = tables
+        self.tables = tables
         self._jobs = jobs
         self._settings = settings
         self._local = local
@@ -58,12 +59,16 @@ class Hybrid:
     def requests(self) -> list[Request]:
         """What the engine runs."""
         is_own = self.split.local_sql is None and not self.split.is_rewritten
-        return [Request(query, self._parameters if is_own else None, self._tables) for query in self.split.queries]
+        return [Request(query, self._parameters if is_own else None, self.tables) for query in self.split.queries]
 
     @property
     def sql(self) -> str:
         """The GoogleSQL of all parts."""
         return ";\n\n".join(query.sql for query in self.split.queries)
+
+    def over(self, tables: Mapping[Name, TableInfo], jobs: Jobs) -> Hybrid:
+        """The same query on other rows."""
+        return Hybrid(self._plan_anywhere, self._parameters, tables, jobs, self._settings, self._local)
 
     def run(self) -> Execution:
         started = time.perf_counter()

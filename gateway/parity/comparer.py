@@ -10,8 +10,12 @@ from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
+from substrait.plan_pb2 import Plan
 
 from gateway.connection.connection import Connection
+from gateway.connection.hybrid import Hybrid
+from gateway.connection.jobs import Jobs
+from gateway.connection.tables import plain
 from gateway.connection.writer import Writer
 from gateway.core.errors import (
     BadInputError,
@@ -28,13 +32,13 @@ from gateway.engines.embedded import EmbeddedEngine
 from gateway.engines.embedded.definitions import mentioned_in
 from gateway.io.frames import is_pandas
 from gateway.io.tables import Source
-from gateway.parity.holdings import Held
-from gateway.parity.judging import TIES, Answer
+from gateway.parity.holdings import ROW_ORDER, Held
+from gateway.parity.judging import TIES, Answer, schema_difference
 from gateway.parity.oracle import Oracle
 from gateway.parity.samples import Sample
 from gateway.parity.ties import may_meet_ties
 from gateway.parity.verdicts import Outcome, Verdict
-from transpiler import InvalidQueryError, Policy, TranspilationError
+from transpiler import InvalidQueryError, Policy, Query, TranspilationError
 
 MAX_RESULT_ROWS = 1_000_000
 _LOCAL_TIMEOUT = 60
@@ -68,7 +72,13 @@ class Comparer:
         engine = self._chosen(engine)
         verdict = partial(Verdict, sql=sql, engine=engine, sample=str(sample))
         try:
-            request = self._preparer.prepare(sql, parameters, local, policy)
+            splits = self._connection.splits({"policy": policy})
+            hybrid = self._connection.hybrid(sql, parameters, tables=local, policy=policy) if splits else None
+            request = (
+                self._outline(sql, parameters, hybrid)
+                if hybrid
+                else self._preparer.prepare(sql, parameters, local, policy)
+            )
             with self._lock:
                 held = {name: self._hold(name, info, sample, local or {}) for name, info in request.tables.items()}
                 stored = {name: each for name, each in held.items() if each.original.handle}
@@ -77,10 +87,10 @@ class Comparer:
             sent = replace(request, tables=tables)
             if staged:
                 tables = {name: _moved(info, staged.get(name)) for name, info in request.tables.items()}
-                sent = self._preparer.transpile(sql, parameters, tables, policy)
+                sent = sent if hybrid else self._preparer.transpile(sql, parameters, tables, policy)
         except TranspilationError as error:
             outcome = Outcome.SKIPPED if isinstance(error, InvalidQueryError) else Outcome.REFUSED
-            return verdict(outcome, detail="\n".join([str(error), *getattr(error, "__notes__", ())]))
+            return verdict(outcome, detail=_with_notes(error))
 
         verdict = partial(verdict, googlesql=sent.query.sql)
         if made_up := [".".join(name) for name, each in held.items() if each.is_made_up]:
@@ -96,12 +106,22 @@ class Comparer:
         except (UnsupportedError, QueryTimeoutError) as error:
             return verdict(Outcome.UNJUDGED, detail=str(error))
         try:
-            got = _read(self._run(self._engine if engine == "bigquery" else self._reference, sent))
+            runner = self._engine if engine == "bigquery" else self._reference
+            got = _read(hybrid.over(tables, self._jobs(runner)).run() if hybrid else self._run(runner, sent))
+        except TranspilationError as error:  # the local part turned out to follow an order that the rows lack
+            return verdict(Outcome.REFUSED, detail=_with_notes(error))
         except (QueryFailedError, pa.ArrowException) as error:
             return verdict(Outcome.INVALID, detail=str(error))
         except (UnsupportedError, QueryTimeoutError) as error:
             return verdict(Outcome.UNJUDGED, detail=str(error))
 
+        if hybrid and (draws := hybrid.split.draws):
+            if difference := schema_difference(oracle.answer.table.schema, got.table.schema):
+                return verdict(Outcome.DIFFERENT, detail=difference)
+            reason = (
+                f"Estimates, samples and random numbers have no single answer in DuckDB either: {', '.join(draws)}."
+            )
+            return verdict(Outcome.UNJUDGED, detail=f"{reason} The columns are the same.")
         outcome, detail = oracle.judge(got, ordered=sent.query.ordered)
         is_declared = any(info.table.tiebreak or info.table.row_order for info in request.tables.values())
         if outcome is not Outcome.DIFFERENT and is_declared and request.query.duckdb_sql != sql:
@@ -129,9 +149,25 @@ class Comparer:
     def close(self) -> None:
         vars(self).get("_reference", self._duckdb).close()
 
+    def _outline(self, sql: str, parameters: Parameters, hybrid: Hybrid) -> Request:
+        """A split query as if it were one request, for DuckDB's side."""
+        split, zone = hybrid.split, self._settings.time_zone
+        if split.local_sql is None and not split.is_rewritten:
+            return hybrid.requests[0]
+        query = Query(hybrid.sql, split.schema, Plan(), sql, reads_clock=split.reads_clock, time_zone=zone)
+        return Request(query, plain(parameters), hybrid.tables)
+
+    def _jobs(self, engine: Engine) -> Jobs:
+        return Jobs(engine, self._budget, self._connection.limits(), self._connection.check_open, None)
+
     def _oracle(self, sql: str, request: Request, held: Mapping[Name, Held]) -> Oracle:
         def ask(text: str, order: int) -> Answer:
-            tables = {name: held[name].for_duckdb(info, order) for name, info in request.tables.items()}
+            # Where the transpiler has not written a row order into the query, the rows are put in it.
+            lay = request.query.duckdb_sql == sql
+            tables = {
+                name: held[name].for_duckdb(info, ROW_ORDER if lay and info.table.row_order else order)
+                for name, info in request.tables.items()
+            }
             timeout, zone = self._settings.timeout or _LOCAL_TIMEOUT, request.query.time_zone
             return _read(self._duckdb.execute(text, request.parameters, tables, timeout, None, zone))
 
@@ -208,6 +244,10 @@ class Comparer:
         with needs_extra("reference"):
             from gateway.engines.reference import ReferenceEngine
         return ReferenceEngine(self._duckdb)
+
+
+def _with_notes(error: Exception) -> str:
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
 
 
 def _version(info: TableInfo, sample: Sample) -> object:

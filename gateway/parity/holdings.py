@@ -8,11 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gateway.engines.base import TableInfo
 from gateway.io.frames import is_pandas
 from gateway.io.tables import Source
 from gateway.parity.samples import Sample, awkward_rows
+
+ROW_ORDER = -2
 
 
 @dataclass
@@ -52,11 +55,14 @@ class Held:
         return replace(info, handle=self._orders.setdefault(-1, Source(self.rows))) if info.handle else info
 
     def for_duckdb(self, info: TableInfo, order: int) -> TableInfo:
-        """The rows as they are (order 0), reversed (1) or shuffled, in the types that DuckDB has for the table."""
+        """The rows as they are (order 0), reversed (1), shuffled or in `ROW_ORDER`, in DuckDB's types for the table."""
         if order not in self._orders:
             places = list(range(len(self.rows)))[:: -1 if order else 1]
             if order > 1:
                 random.Random(f"{info.table.path}{info.schema.names}{order}").shuffle(places)
+            elif order == ROW_ORDER:
+                keys = [(key.column, "descending" if key.descending else "ascending") for key in info.table.order_keys]
+                places = pc.sort_indices(self.rows, keys).to_pylist()
             if self.frame is not None:
                 self._orders[order] = Source(self.frame.iloc[places])
             else:

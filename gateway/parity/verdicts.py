@@ -22,7 +22,7 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
     """DuckDB fails."""
     UNJUDGED = "unjudged"
-    """The reference engine lacks a function, time or room, or the answer depends on the clock."""
+    """The reference engine lacks a function, time or room, or the answer depends on the clock or on chance."""
 
 
 @dataclass(frozen=True, repr=False)

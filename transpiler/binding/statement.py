@@ -176,6 +176,8 @@ class _Reader:
             path = tuple(node["qualified_name"]["path"])
             if path[-1].lower() not in ctes or [part.lower() for part in path[:-1]] not in ([], ["recurring"]):
                 statement.tables.setdefault(path, _span(node))
+        elif kind == "TABLE_FUNCTION" and (path := _table_argument(node["function"])) and path[0].lower() not in ctes:
+            statement.tables.setdefault(path, _span(node))
         if kind in _CONSTRUCTS:
             statement.constructs.setdefault(
                 "AsOfJoin" if node.get("ref_type") == "ASOF" else _CONSTRUCTS[kind], _span(node)
@@ -189,6 +191,15 @@ class _Reader:
         else:
             _refuse_if_banned(kind, node)
             statement.untranslatable = statement.untranslatable or _untranslatable(kind, node)
+
+
+def _table_argument(call: dict[str, Any]) -> tuple[str, ...]:
+    """The table that one of DuckDB's table macros is given by name."""
+    if call.get("function_name", "").lower() not in ("histogram", "histogram_values", "query_table"):
+        return ()
+    first = call["arguments"][0]["expression"] if call.get("arguments") else {}
+    text = first.get("literal", {}).get("text", "")
+    return tuple(first.get("column_names") or [text] * text.isidentifier())
 
 
 def _untranslatable(kind: str, node: dict[str, Any]) -> TranspilationError | None:
@@ -211,6 +222,7 @@ def _refuse_if_banned(kind: str, node: dict[str, Any]) -> None:
     name = node["function"].get("function_name", "").lower() if kind == "TABLE_FUNCTION" else ""
     if name.startswith("read_") or name.endswith("_scan"):
         raise TranspilationError(name, "A query cannot read files.", hint=_NAME_THE_FILES, span=_span(node))
+    is_local = name in _LOCAL_TABLE_FUNCTIONS or (name and _table_argument(node["function"]))
     describes = kind == "SHOW_REF" and not (node.get("show_type") == "SUMMARY" and "query" in node)
-    if (describes or (name and name not in _LOCAL_TABLE_FUNCTIONS)) and (refusal := _untranslatable(kind, node)):
+    if (describes or (name and not is_local)) and (refusal := _untranslatable(kind, node)):
         raise refusal

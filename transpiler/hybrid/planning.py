@@ -71,7 +71,9 @@ class Planner:
             raise (refusal if refusal and refusal.construct == "InvalidQuery" else invalid(str(error))) from None
         check_permitted(policy, self._parsed, self._bound, refusal)
         drawn = draws.draws_in(self._bound) if self._bound else ()
-        split = Split((), text, schema, refusals=(refusal,) if refusal else (), draws=drawn)
+        split = Split(
+            (), text, schema, refusals=(refusal,) if refusal else (), draws=drawn, reads_clock=self._parsed.reads_clock
+        )
         # Only DuckDB's own plan over the tables' own rows meets them in DuckDB's order.
         if sending == "parts" and not isinstance(refusal, RowOrderError):
             with suppress(Unsplittable, duckdb.Error):
@@ -89,7 +91,7 @@ class Planner:
         remote = self._remote(normal_form(draws.with_draws_as_columns(bound)))
         if (whole := remote.translate(remote.form.body)) and whole.query.schema == split.schema:
             query = self._transpile(whole.sql, True) if store else whole.query
-            return Split.whole(query, split.schema, is_rewritten=True, draws=split.draws)
+            return replace(split, parts=Split.whole(query).parts, local_sql=None, is_rewritten=True, refusals=())
         splitter = Splitter(remote)
         rest = splitter.rest()
         stand_ins = [

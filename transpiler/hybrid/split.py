@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import duckdb
 import pyarrow as pa
@@ -46,6 +46,7 @@ class Split:
     """Why BigQuery does not run it all."""
     draws: tuple[str, ...] = ()
     """Its estimates, samples and random numbers, which have no single answer."""
+    reads_clock: bool = False
     order_reader: str | None = None
     """What, in the local SQL, may follow the order of rows that arrive in none."""
     needs_one_thread: bool = False
@@ -54,8 +55,8 @@ class Split:
     """Statements that give a new DuckDB the query's tables, views and macros."""
 
     @classmethod
-    def whole(cls, query: Query, schema: pa.Schema, **fields: Any) -> Split:
-        return cls((Part("", "", "", query),), None, schema, **fields)
+    def whole(cls, query: Query) -> Split:
+        return cls((Part("", "", "", query),), None, query.schema)
 
     @property
     def queries(self) -> list[Query]:

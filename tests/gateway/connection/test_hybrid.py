@@ -2,6 +2,7 @@
 
 import pickle
 from datetime import UTC, date, datetime, timedelta
+from unittest import mock
 
 import duckdb
 import pyarrow as pa
@@ -12,6 +13,7 @@ import parity_fixtures
 from gateway.parity.cases import read_cases
 from gateway.parity.rows import rows_of, same_rows
 from transpiler import HYBRID, InvalidQueryError, TranspilationError
+from transpiler.hybrid import syntax
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 TRADES = pa.table(
@@ -221,6 +223,29 @@ def test_max_download_refuses_before_the_download():
     assert small.query("FROM trades").to_arrow().num_rows == 60
     with pytest.raises(gateway.OverCapError, match="max_download"):
         connect({"t": pa.table({"s": ["x" * 1000]})}, max_download=400).query("SELECT hash(s) FROM t")
+
+
+def test_first_jobs_find_the_columns_of_a_pivot(gw, duck):
+    sql = "PIVOT (SELECT symbol, note, size FROM trades WHERE id > 3) ON symbol USING sum(size) GROUP BY note"
+    assert fetched_for(gw, duck, sql) == 5
+
+
+def test_a_table_macro_takes_a_table_by_name(gw, duck):
+    fetched_for(gw, duck, "FROM histogram_values(trades, size)")
+    assert fetched_for(gw, duck, "SELECT count(*) FROM query_table('trades')") == 1
+
+
+def test_parity_compares_the_split(gw):
+    assert gw.parity("SELECT symbol, hash(sum(size)) FROM trades GROUP BY 1").outcome == "same"
+    assert gw.parity("SELECT price * 1e308 FROM trades").outcome == "same"
+    assert gw.parity("SELECT first(hash(id)) FROM trades").outcome == "refused"
+    assert connect(row_order={"trades": "id"}).parity("SELECT first(hash(id)) FROM trades").outcome == "same"
+    drawn = gw.parity("SELECT id FROM trades USING SAMPLE 3")
+    assert drawn.outcome == "unjudged" and "no single answer in DuckDB either: a sample" in drawn.detail
+    with mock.patch(
+        "transpiler.hybrid.partial._second_step", lambda measure, send, keep: syntax.cast(syntax.integer(0), "BIGINT")
+    ):
+        assert gw.parity("SELECT hash(symbol), count(*) FROM trades GROUP BY 1").outcome == "different"
 
 
 def test_explain_says_what_runs_where_and_why(gw):
