@@ -18,7 +18,7 @@ from gateway.core.errors import BadInputError
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
 from gateway.engines.base import Destination, Merge, Name, Parameters, Statistics
-from gateway.io.frames import to_rows
+from gateway.io.frames import check_nothing_is_cut, to_rows
 from gateway.io.sources import File
 from transpiler import CHECKING
 
@@ -60,6 +60,7 @@ class Writer:
         with ExitStack() as scratch:
             ready = []
             for merge in merges:
+                check_nothing_is_cut(merge.rows)
                 rows = merge.rows if isinstance(merge.rows, Staged) else scratch.enter_context(self.stage(merge.rows))
                 self._check_keys(merge, rows)
                 ready.append((parse_name(merge.table), replace(merge, rows=rows.info)))
@@ -83,6 +84,7 @@ class Writer:
         `stage` takes or gives.
         """
         name = self._connection.preparer.resolve(parse_name(table))
+        check_nothing_is_cut(rows)
         destination = Destination(name, partition_by, partition_unit, cluster_by, replace)
 
         def take(rows: Any, parameters: Parameters, **followed: Unpack[Options]) -> Statistics:

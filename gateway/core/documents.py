@@ -23,31 +23,41 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 @contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Names the file or folder if the disk is full, or refuses."""
+    try:
+        yield
+    except GatewayError:
+        raise
+    except OSError as error:
+        raise BadInputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a draft to write, which replaces `path` if the block ends well and is removed if not."""
     final = Path(path).expanduser().resolve()
     if os.path.exists(final) and not final.is_file():
         raise BadInputError(f"Cannot write {path}: it is not a regular file.")
     draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.part")
-    try:
+    with writing(path):
         draft.touch(exist_ok=False)
-    except OSError as error:
-        raise BadInputError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        if final.exists():
-            shutil.copymode(final, draft)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(final)
-    except OSError as error:
-        if isinstance(error, GatewayError) or error.filename not in (None, str(draft)):
-            raise
-        raise BadInputError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
+        try:
+            if final.exists():
+                shutil.copymode(final, draft)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def make_folder(path: str | os.PathLike[str]) -> None:
+    with writing(path):
+        Path(path).mkdir(parents=True, exist_ok=True)

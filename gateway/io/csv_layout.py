@@ -44,9 +44,16 @@ class Layout:
         if not row or not row[0].startswith("#") or _SPREADSHEET_ERROR.fullmatch(row[0]):
             return False
         if len(row) != len(self.header):
-            return row[0].startswith(("# ", "##")) or len(row) == 1
-        is_prose = all(cell.startswith(" ") and not is_value(cell) for cell in row[1:])
-        return row[0].startswith("# ") and is_prose and self.has_values
+            return row[0].startswith(("# ", "##")) or _is_prose(row)
+        return row[0].startswith("# ") and _is_prose(row) and self.has_values
+
+
+def _is_note(row: Sequence[str]) -> bool:
+    return bool(row) and (row[0].startswith("# ") or (row[0].startswith("#") and len(row) > 1 and _is_prose(row)))
+
+
+def _is_prose(row: Sequence[str]) -> bool:
+    return all(cell.startswith(" ") and not is_value(cell) for cell in row[1:])
 
 
 def layout_by_names(file: TextFile, count_names: Callable[[list[str]], int]) -> Layout | None:
@@ -95,7 +102,7 @@ def find_layout(path: Path, separators: Sequence[str] = "\t;|,") -> Layout | Non
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """How many rows have it, and the width."""
-    widths = [len(row) for row in rows if row and not row[0].startswith("# ") and not "".join(row).isspace()] or [1]
+    widths = [len(row) for row in rows if row and not _is_note(row) and not "".join(row).isspace()] or [1]
     counts = Counter(widths)
     if counts[widths[-1]] > 1 and widths[-1] > 1:
         del counts[1]  # a short table may have more titles than rows
@@ -109,9 +116,8 @@ def _count_titles(path: Path, rows: list[list[str]], width: int) -> int:
     def may_be_title(row: list[str]) -> bool:
         if len(row) == width - 1 > 1 and not any(any(other[len(row) :]) for other in rows):
             return False  # a header above rows that end in a separator
-        is_note = bool(row) and row[0].startswith("# ") and not any(map(is_value, row[1:]))
         is_padded = width > 1 and not "".join(row[1:]).strip()
-        return len(row) < width or is_padded or (is_note and len(row) > width) or not "".join(row).strip()
+        return len(row) < width or is_padded or (_is_note(row) and len(row) > width) or not "".join(row).strip()
 
     titles = next((at for at, row in enumerate(rows) if not may_be_title(row)), 0)
     below = next((at for at in range(titles, len(rows)) if any(rows[at]) and not rows[at][0].startswith("# ")), titles)
@@ -120,11 +126,7 @@ def _count_titles(path: Path, rows: list[list[str]], width: int) -> int:
     header, has_header = rows[titles], _has_header(rows[titles:])
     for at, row in enumerate(rows[:titles]):
         filled = [cell for cell in row if cell.strip()]
-        if (
-            not filled
-            or row[0].startswith("# ")
-            or (has_header and not (len(filled) > 1 and set(filled) < set(header)))
-        ):
+        if not filled or _is_note(row) or (has_header and not (len(filled) > 1 and set(filled) < set(header))):
             continue
         reads_as_title = len(filled) == 1 and not is_value(row[0]) and (" " in row[0].strip() or not any(rows[at + 1]))
         heads_text = not any(is_value(cell) or cell.startswith(" ") for cell in header) and any(rows[titles + 1 :])

@@ -44,13 +44,15 @@ def irregularities(layouts: dict[Path, Layout]) -> dict[str, Any]:
 def _skipping_options(layouts: dict[Path, Layout]) -> dict[str, Any]:
     """Such options would let ragged rows pass, or cut a cell at its `#`, so every line is looked at here."""
     lone: set[str] = set()
-    comment = hashed = None
+    skips: set[int] = set()  # DuckDB does not count comments among the lines to skip
+    comment = hashed = inline = None
     for path, layout in layouts.items():
         width = len(layout.header)
         with TextFile(path, errors="replace").open() as text:
             rows = csv.reader(text, delimiter=layout.separator, quotechar=layout.quote, strict=True)
             try:
-                for row in itertools.islice(rows, layout.titles, None):
+                skips.add(sum(not "".join(row[:1]).startswith("#") for row in itertools.islice(rows, layout.titles)))
+                for row in rows:
                     is_comment = row != layout.header and layout.is_comment(row)
                     if len(row) == 1 and (is_comment or (row[0].isspace() and width > 1)):
                         lone.add(row[0])
@@ -58,14 +60,21 @@ def _skipping_options(layouts: dict[Path, Layout]) -> dict[str, Any]:
                         comment = f"{path}, line {rows.line_num}"
                     elif row and (len(row) < width or any(row[width:])):
                         raise csv.Error(f"{count_of(len(row), 'cell')}, where the header has {width}")
-                    elif not hashed and "#" in "".join(row):
-                        hashed = rows.line_num
+                    elif "#" in (cells := "".join(row)):
+                        hashed = hashed or rows.line_num
+                        if " # " in cells:  # a comment after the data, if the file has others
+                            inline = f"{path}, line {rows.line_num}"
             except csv.Error as error:
                 raise BadInputError(f"{path}, line {rows.line_num}: {error}.") from None
+    if inline and any(each.startswith("#") for each in lone):
+        raise BadInputError(f"{inline}: # may be data here, or start a comment. Delete the file's comments.")
     if comment and hashed:
         raise BadInputError(f"{comment}: # starts a comment here, but is data on line {hashed}. Delete the comment.")
     padding = {"null_padding": True, "nullstr": sorted(lone), "parallel": False, "has_empty_rows": True}
-    return {"strict_mode": False, "comment": "#" if comment else ""} | (padding if lone else {})
+    if comment and len(skips) > 1:
+        raise BadInputError(f"{comment}: the parts of this table differ in their titles. Delete the comment.")
+    commented = {"comment": "#", "skip": min(skips)} if comment else {}
+    return {"strict_mode": False} | commented | (padding if lone else {})
 
 
 def _ends(path: Path) -> str:

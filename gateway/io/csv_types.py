@@ -46,6 +46,8 @@ def select_csv(file: File, given: dict[str, Any], cursor: duckdb.DuckDBPyConnect
     for name, column in columns.items():
         if types[name] == "BIGINT" and not is_small:
             casts[name] = csv_values.whole_number(column)
+        elif types[name] == "TIMESTAMP" and not (is_small or name in doubtful or "timestampformat" in options):
+            casts[name] = csv_values.naive_timestamp(column)
         elif types[name] == "DOUBLE" and point == ",":
             dotted = [cell for cell in heads.get(name, ()) if "." in cell]
             if dotted and all(map(csv_values.TWO_READINGS.fullmatch, dotted)):

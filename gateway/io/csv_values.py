@@ -88,12 +88,21 @@ def conversion(column: Column, cells: Iterable[str], point: str | None) -> str |
 
 
 def whole_number(column: Column) -> str:
-    """For a column whose sample has no fractions. DuckDB would round a later one."""
+    """For a column whose sample has no fractions or codes. DuckDB would round a later 2.5, and read 007 as 7."""
     cell = sql_name(column.name)
     inexact = f"TRY_CAST({cell} AS BIGINT) IS DISTINCT FROM TRY_CAST({cell} AS DOUBLE)"
     is_fraction = f"(contains({cell}, '.') OR contains({cell}, '-')) AND {inexact}"
+    is_code = f"starts_with({cell}, '0') AND regexp_matches({cell}, '^0[0-9]')"
     error = column.error("though it starts with whole numbers. Correct it", {"types": {column.name: "DOUBLE"}})
-    return f"CASE WHEN {is_fraction} THEN {error} ELSE coalesce(TRY_CAST({cell} AS BIGINT), {error}) END"
+    return f"CASE WHEN {is_fraction} OR {is_code} THEN {error} ELSE coalesce(TRY_CAST({cell} AS BIGINT), {error}) END"
+
+
+def naive_timestamp(column: Column) -> str:
+    """For a column whose sample has no zones. DuckDB would drop a later one."""
+    cell = sql_name(column.name)
+    error = column.error("though it starts with plain timestamps. Correct it", {"types": {column.name: "TIMESTAMPTZ"}})
+    has_zone = f"contains({cell}, '+') OR {cell} LIKE '%:%-%'"
+    return f"CASE WHEN {has_zone} THEN {error} ELSE coalesce(TRY_CAST({cell} AS TIMESTAMP), {error}) END"
 
 
 def two_readings(column: Column, mark: str) -> str:

@@ -47,6 +47,15 @@ def to_table(frame: Any, *, raw: bool = False) -> pa.Table:
     raise BadInputError(f"Expected a pandas, Polars or Arrow frame, not a {type(frame).__name__}.")
 
 
+def check_nothing_is_cut(frame: Any) -> None:
+    """For rows that are to be kept: DuckDB reads pandas' zoned nanoseconds as microseconds."""
+    for name, values in frame.select_dtypes(["datetimetz", "timedelta"]).items() if is_pandas(frame) else ():
+        if (values.dt.floor("us") != values)[values.notna()].any():
+            raise BadInputError(
+                f"Nothing was written: {name} has nanoseconds, which would be cut. Use .dt.floor('us')."
+            )
+
+
 def ranked_categories(frame: Any) -> dict[str, str]:
     """A pandas frame's categoricals that DuckDB sorts otherwise than text, each with why it is refused."""
     reason = "Its categories have an order of their own, which BigQuery cannot keep. Use .astype(str) or .cat.codes."

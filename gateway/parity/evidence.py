@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from textwrap import indent
 
-from gateway.core.documents import write_text
+from gateway.core.documents import make_folder, write_text
 from gateway.core.text import count_of, for_terminal
 from gateway.parity.verdicts import Outcome, Verdict
 
@@ -32,7 +32,7 @@ def write_evidence(verdicts: Sequence[tuple[str, Verdict]], path: str | os.PathL
         for title, text in (("DuckDB", verdict.sql), ("GoogleSQL", verdict.googlesql), ("Detail", verdict.detail)):
             if text:
                 lines += [f"{title}:", indent(text, "    ")]
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    make_folder(Path(path).parent)
     write_text(path, for_terminal("\n".join(lines), multiline=True) + "\n")
 
 

@@ -20,7 +20,7 @@ from gateway.checks.dictionary.model import Schema, as_list
 from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.rules import WRONG_TYPE, SchemaRules
 from gateway.checks.dictionary.values import key_text
-from gateway.core.documents import replacing
+from gateway.core.documents import make_folder, replacing
 from gateway.core.errors import BadInputError
 from gateway.render.progress import progress
 
@@ -62,7 +62,7 @@ def generate_data(
         raise BadInputError(f"{taken} exists already. Generate into another folder.")
     if len(set(files.values())) < len(files):
         raise BadInputError("Two schemas would share one file name.")
-    Path(folder).mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     foreign = foreign_rules(schemas)
     makers: dict[str, _Maker] = {}
     makers |= {schema.name: _Maker(schema, foreign, makers, random) for schema in schemas}

@@ -14,6 +14,7 @@ import gateway
 from gateway.checks.dictionary.keys import key_column
 from gateway.checks.dictionary.model import Field
 from gateway.checks.dictionary.values import key_type
+from gateway.core.documents import writing
 
 MEMORY_BYTES = 48 * 2**20
 _PENDING_CELLS = 100_000
@@ -73,9 +74,10 @@ class KeyIndex:
         for name in list(self._tables):
             path = Path(self._folder.name, f"{sum(map(len, self._files.values()))}.parquet")
             keys = pa.concat_tables(self._tables[name])
-            pyarrow.parquet.write_table(
-                keys, path, row_group_size=122_880, use_dictionary=False, write_statistics=False
-            )
+            with writing(path):
+                pyarrow.parquet.write_table(
+                    keys, path, row_group_size=122_880, use_dictionary=False, write_statistics=False
+                )
             self._files[name].append(path)
             del self._tables[name]
         self._bytes = 0

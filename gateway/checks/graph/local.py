@@ -14,6 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 
 import gateway
+from gateway.core.documents import writing
 from gateway.io.batches import working_ahead
 from transpiler import CHECKING
 
@@ -46,7 +47,7 @@ def spooled(
     options = {"compression": "none", "use_dictionary": _REPETITIVE_COLUMNS, "write_statistics": False}
     with tempfile.TemporaryDirectory(prefix="duckbq-graph-") as folder:
         paths = {table: Path(folder, f"{table}.parquet") for table in schemas}
-        with ExitStack() as stack:
+        with writing(folder), ExitStack() as stack:
             writers = {
                 table: stack.enter_context(pq.ParquetWriter(path, schemas[table], **options))
                 for table, path in paths.items()

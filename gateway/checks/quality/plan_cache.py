@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gateway.checks.quality.suite import Name, Names, Reference, Strict, Text
 from gateway.checks.quality.thresholds import Unit
-from gateway.core.documents import read_text, write_text
+from gateway.core.documents import make_folder, read_text, write_text
 
 
 class PlannedCheck(Strict):
@@ -102,7 +102,7 @@ class PlanFolder:
         return read_text(self.location(key)) if os.path.exists(self.location(key)) else None
 
     def put(self, key: str, plan: str) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self._folder)
         write_text(self.location(key), plan)
 
     def location(self, key: str) -> str:

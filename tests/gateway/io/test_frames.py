@@ -107,3 +107,11 @@ def test_pandas_is_read_as_duckdb_reads_it(ask, values, expression):
 def test_a_stream_in_a_target_can_be_queried_twice():
     gw = gateway.connect({"t": pa.table({"x": [1]}).to_reader()})
     assert gw.query("FROM t").to_pylist() == gw.query("FROM t").to_pylist() == [{"x": 1}]
+
+
+def test_a_merge_does_not_cut_nanoseconds():
+    gw, frame = gateway.connect({}), pd.DataFrame({"i": [1, 2], "at": pd.to_datetime(MOMENTS, utc=True)})
+    with pytest.raises(gateway.BadInputError, match="at has nanoseconds"):
+        gw.writer.merge([gateway.Merge("t", frame, ["i"])])
+    gw.writer.merge([gateway.Merge("t", frame.assign(at=frame["at"].dt.floor("us")), ["i"])])
+    assert len(gw.query("FROM t").to_arrow()) == 2

@@ -61,10 +61,19 @@ def csv_text(chance, names, rows):
         lines.append(line.getvalue().removesuffix("\r\n"))
     tidy = "\n".join(lines)
     gaps = separator * (len(names) - 1)
+    for _ in range(chance.choice([0, 0, 1, 2])):
+        note = chance.choice(["", "  ", gaps, "# trading halted", "# halted, then, a little, later, resumed"])
+        lines.insert(chance.randint(1, len(lines)), note)
     if chance.random() < 0.3:
-        lines.insert(chance.randint(1, len(lines)), chance.choice(["", "  ", gaps, "# trading halted"]))
-    if chance.random() < 0.3:
-        lines[:0] = chance.choice([["Daily report"], ["Daily report" + gaps, gaps], ["# from a, b and c", ""], [""]])
+        lines[:0] = chance.choice(
+            [
+                ["Daily report"],
+                ["Daily report" + gaps, gaps],
+                ["# from a, b and c", ""],
+                [""],
+                ["", "# a", "Daily report"],
+            ]
+        )
     return tidy, chance.choice(["", "\ufeff"]) + chance.choice(["\n", "\r\n"]).join(
         [*lines, *[""] * chance.randrange(3)]
     )
