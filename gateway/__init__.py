@@ -33,14 +33,14 @@ if TYPE_CHECKING:
     from gateway.connection.staged import Staged
     from gateway.connection.writer import Writer
     from gateway.engines.base import Merge, Statistics, TableInfo
-    from gateway.io.sources import File
+    from gateway.io.files import File
     from gateway.sessions import Session
     from transpiler import TranspilationError
 
 # Imported on first use, so that `duckbq --help` loads neither DuckDB nor Arrow.
 _MODULE_OF = {
     "Explanation": "gateway.connection.explanation",
-    "File": "gateway.io.sources",
+    "File": "gateway.io.files",
     "Gateway": "gateway.api",
     "Merge": "gateway.engines.base",
     "Result": "gateway.connection.result",

@@ -18,8 +18,8 @@ from gateway.core.errors import BadInputError
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
 from gateway.engines.base import Destination, Merge, Name, Parameters, Statistics
+from gateway.io.files import File
 from gateway.io.frames import check_nothing_is_cut, to_rows
-from gateway.io.sources import File
 from transpiler import CHECKING
 
 

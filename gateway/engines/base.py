@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gateway.core.errors import BadInputError, UnsupportedError
 from gateway.io.detection import read_batches
-from gateway.io.sources import File
+from gateway.io.files import File
 from transpiler import Parameter, Query, Table
 
 Name = tuple[str, ...]

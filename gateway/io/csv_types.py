@@ -19,8 +19,8 @@ from gateway.core.text import sql_name
 from gateway.io import csv_values
 from gateway.io.csv_layout import Layout, find_layout
 from gateway.io.csv_lines import SMALL_BYTES, irregularities
+from gateway.io.files import File, select_of
 from gateway.io.folders import check_one_table
-from gateway.io.sources import File, select_of
 
 SAMPLE_ROWS = 20_480  # as DuckDB's sniffer
 

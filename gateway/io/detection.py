@@ -17,9 +17,9 @@ from gateway.core.errors import BadInputError
 from gateway.core.text import sql_name, sql_text
 from gateway.io.batches import BATCH_ROWS
 from gateway.io.database import converter
+from gateway.io.files import File, select_of
 from gateway.io.folders import check_one_table, kind_of, partition_keys
 from gateway.io.formats import format_of, reading
-from gateway.io.sources import File, select_of
 from gateway.io.tables import found_files
 from gateway.io.text_files import TextFile
 

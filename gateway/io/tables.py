@@ -13,10 +13,10 @@ from typing import Any
 import pyarrow as pa
 
 from gateway.core.errors import BadInputError
+from gateway.io.files import File
 from gateway.io.folders import check_no_copies, data_files, holds_data, is_visible, shape_of
 from gateway.io.formats import format_of, is_data_file, uncompressed
 from gateway.io.frames import is_pandas, ranked_categories, scannable
-from gateway.io.sources import File
 
 
 @dataclass(frozen=True)

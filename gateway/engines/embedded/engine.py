@@ -44,8 +44,8 @@ from gateway.engines.embedded.store import DATABASE_SUFFIXES, Store
 from gateway.io.batches import chunks
 from gateway.io.database import open_duckdb
 from gateway.io.detection import settled_select
+from gateway.io.files import File, select_of
 from gateway.io.formats import brief, reading
-from gateway.io.sources import File, select_of
 from gateway.io.tables import Finder, Source, file_source, find_tables
 from transpiler import Table
 

@@ -20,7 +20,7 @@ from gateway.engines.embedded import EmbeddedEngine
 from gateway.engines.reference import dialect, values
 from gateway.engines.reference.catalog import Catalog
 from gateway.engines.reference.runtime import shared_runtime
-from gateway.io.sources import File
+from gateway.io.files import File
 from transpiler import Parameter, Scan
 
 DEFAULT_TIMEOUT = 120
