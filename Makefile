@@ -42,6 +42,7 @@ test-wheel: setup ## Install the project in clean environments, with old and new
 fuzz: setup ## Compare both engines on 20,000 generated queries
 	$(PYTHON) -m tests.fuzzing 20000
 	$(PYTHON) -m tests.fuzzing.bounds
+	$(PYTHON) -m tests.fuzzing.splits
 
 sweep: setup ## Compare both engines on every function and cast, over awkward values
 	$(PYTHON) -m tests.fuzzing.functions

@@ -61,7 +61,7 @@ class Explanation:
         parts = [_Part.of(request, jobs) for request in requests]
         size = sum(part.size or 0 for part in parts) if all(part.size is not None for part in parts) else None
         looked_up = tuple(dict.fromkeys(path for part in parts for path in part.looked_up))
-        local_sql = split and split.local_sql
+        local_sql = split.local_sql if split else None
         return cls(
             sql=";\n\n".join(request.query.sql for request in requests),
             schema=(split or requests[0].query).schema,

@@ -42,7 +42,9 @@ class LocalPart:
         self._split = split
         self._jobs = jobs
         remote = iter(fetched)
-        self._rows = [(part, next(remote) if part.query else part.rows) for part in split.parts]
+        self._rows: list[tuple[Part, pa.Table]] = [
+            (part, next(remote) if part.query else part.rows) for part in split.parts
+        ]
         self._undo = ExitStack()
 
     def __enter__(self) -> Self:

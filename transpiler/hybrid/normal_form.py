@@ -96,7 +96,9 @@ def _equal_intervals(block: Node) -> set[syntax.Name]:
     """Columns that the block groups by their normalised value."""
     source = block["from_table"]
     items = source["subquery"]["node"].get("select_list", ())
-    below = dict(zip(((source["alias"], name) for name in source.get("column_name_alias", ())), items, strict=False))
+    below: dict[syntax.Name, Node] = dict(
+        zip(((source["alias"], name) for name in source.get("column_name_alias", ())), items, strict=False)
+    )
     keys = (below.get(syntax.column_name(key), key) for key in block.get("group_expressions", ()))
     grouped = {syntax.identity(arguments(key)[0]) for key in keys if function_name(key) == "normalized_interval"}
     return {name for name, item in below.items() if syntax.identity(item) in grouped}

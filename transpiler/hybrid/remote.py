@@ -91,9 +91,9 @@ class Remote:
             ):
                 return False
         here = _references(whole)
-        for name in self.form.reached(query):
-            if here[name] < self._references[name]:
-                inside = self.form.whole(self.form.ctes[name]["query_node"])
+        for cte in self.form.reached(query):
+            if here[cte] < self._references[cte]:
+                inside = self.form.whole(self.form.ctes[cte]["query_node"])
                 if shapes.calls_any(inside, self.volatile) or not all(map(shapes.is_repeatable, walk(inside))):
                     return False
         return True

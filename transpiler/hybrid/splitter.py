@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count, islice
+from operator import is_
 from typing import NamedTuple
 
 from transpiler.hybrid import shapes, syntax
@@ -41,7 +43,8 @@ class Splitter:
     def rest(self) -> Node:
         """The whole local query. It reads each piece as a table."""
         form = self._remote.form
-        body, local = self._localize(form.body), {}
+        body = self._localize(form.body)
+        local: dict[str, Node] = {}
         for name in reversed(form.ctes):
             if any(name in syntax.table_name(node)[-1:] for node in walk([body, *local.values()])):
                 query = form.ctes[name]["query_node"]
@@ -125,7 +128,7 @@ class Splitter:
             ):
                 sides[key] = self._localize_source(side, block, renamed)
                 continue
-            outside = (node for node in walk(block, nested=False, stop=lambda node, side=side: node is side))
+            outside = (node for node in walk(block, nested=False, stop=partial(is_, side)))
             names = [name for name in dict.fromkeys(map(syntax.column_name, outside)) if name and own(name)]
             alias = next(self._aliases)
             renamed |= {name: column(alias, value_name(index)) for index, name in enumerate(names)}
