@@ -90,3 +90,9 @@ SELECT id % 3, id % 3, count(*) FROM fills GROUP BY id % 3 ORDER BY 2;
 
 -- sorted-by-a-constant
 SELECT 'all' AS label FROM fills ORDER BY label;
+
+-- constants-with-offsets-and-fractions
+SELECT TIMESTAMPTZ '2026-03-08 19:30:00.5+05:45', TIMESTAMPTZ '0001-01-02 00:00:00.000001-14', TIMESTAMPTZ '1500-03-01 00:00:00+00',
+  TIMESTAMP '2026-03-08 19:30:00.25', TIMESTAMP '2026-03-08 19:30:00+02', '2026-03-08 23:30:00-05'::DATE, '1969-12-31 23:59:59.9'::DATE,
+  ts > DATE '2026-03-08', ts::TIMESTAMP > DATE '1066-10-14'
+FROM fills;

@@ -72,11 +72,20 @@ class SealedConnection:
     def evaluate(self, expression: str, parameters: Parameters | None = None) -> pa.Array:
         table = self._visit(lambda: self._connection.sql(f"SELECT {expression}", params=parameters).to_arrow_table())
         values = table.column(0).chunk(0)
-        self._constant_bytes += values.nbytes
-        self._constant_values += _leaves(values)
+        self._count(_leaves(values), values.nbytes)
+        return values
+
+    def evaluate_plainly(self, expression: str) -> tuple[Any, str]:
+        """As a Python value, with the name of its type."""
+        ((value,),) = self.execute(f"SELECT {expression} AS v")
+        self._count(1, len(value) if isinstance(value, str) else 0)
+        return value, str(self._connection.description[0][1])
+
+    def _count(self, values: int, size: int) -> None:
+        self._constant_values += values
+        self._constant_bytes += size
         if self._constant_bytes > limits.CONSTANT_BYTES or self._constant_values > limits.CONSTANT_VALUES:
             raise too_many_constants()
-        return values
 
     def _visit(self, work: Callable[[], _T]) -> _T:
         check_time()

@@ -15,8 +15,7 @@ _R = TypeVar("_R", bound=rel.Relation)
 def map_inputs(node: _R, change: Callable[[rel.Relation], rel.Relation]) -> _R:
     """The node over its changed inputs, or the node itself if none changes."""
     old = rel.inputs(node)
-    new = list(map(change, old))
-    if new == old:
+    if not old or (new := list(map(change, old))) == old:
         return node
     fields: dict[str, Any] = {"input": new[0]}
     if isinstance(node, rel.Join):
@@ -33,7 +32,8 @@ def rebuild(root: rel.Root, kind: type[_R], rule: Callable[[_R], rel.Relation]) 
         node = map_inputs(node, visit)
         return rule(node) if isinstance(node, kind) else node
 
-    if kind not in map(type, root.nodes):
+    # Most rules change nothing, which is quicker to find out without rebuilding.
+    if all(rule(node) is node for node in root.nodes if isinstance(node, kind)):
         return root
     return rebuild_trees(root, lambda tree, _: rel.Branch(visit(tree.relation), tree.columns))
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -126,7 +126,12 @@ class Reference(Struct, eq=False):
 
 
 Relation = Read | Values | Filter | Extend | Window | Aggregate | Fetch | Unnest | Join | SetOperation | Reference
-_LEAVES = Read, Values, Reference
+_INPUTS: dict[type, Callable[[Any], list[Relation]]] = {
+    **dict.fromkeys((Read, Values, Reference), lambda _: []),
+    **dict.fromkeys((Filter, Extend, Window, Aggregate, Fetch, Unnest), lambda node: [node.input]),
+    Join: lambda node: [node.left, node.right],
+    SetOperation: lambda node: [branch.relation for branch in node.branches],
+}
 DOMAIN_PREFIX = "__duckdb_delim_dedup"
 
 
@@ -189,11 +194,7 @@ def filtered(relation: Relation, conditions: Sequence[Expression]) -> Relation:
 
 
 def inputs(relation: Relation) -> list[Relation]:
-    if isinstance(relation, Join):
-        return [relation.left, relation.right]
-    if isinstance(relation, SetOperation):
-        return [branch.relation for branch in relation.branches]
-    return [] if isinstance(relation, _LEAVES) else [relation.input]
+    return _INPUTS[type(relation)](relation)
 
 
 def operands(relation: Relation) -> list[Expression]:
@@ -216,12 +217,13 @@ def operands(relation: Relation) -> list[Expression]:
     return []
 
 
-def descend(relation: Relation) -> Iterator[Relation]:
+def descend(relation: Relation) -> list[Relation]:
     """The relation and all below it, without entering shared ones."""
-    stack = [relation]
+    found, stack = [], [relation]
     while stack:
-        yield (current := stack.pop())
-        stack.extend(inputs(current))
+        found.append(current := stack.pop())
+        stack += _INPUTS[type(current)](current)
+    return found
 
 
 def outputs(relation: Relation) -> list[Column]:

@@ -14,7 +14,9 @@ from transpiler.ir.duckdb_sql import Printer
 from transpiler.ir.expressions import Call, Constant, walk
 from transpiler.types import ANY, EXACT, INTEGER_RANGES, Type, storage, to_arrow
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?", re.A)
+_PLAIN = {"BOOLEAN", "INTEGER", "BIGINT", "DOUBLE", "VARCHAR"}
+"""Python holds these as a `Constant` does."""
+_ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?(?P<offset>[+-](0\d|1[0-4])(:[0-5]\d)?)?)?", re.A)
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -24,6 +26,10 @@ def evaluate(calls: Sequence[Call], connection: SealedConnection, time_zone: str
         if node.type.id not in ANY and node.type.id != "LAMBDA":
             storage(node.type)
     type_, printed = calls[0].type, list(map(Printer({}).expression, calls))
+    if len(calls) == 1 and type_.id in _PLAIN:  # through Arrow it would take twice as long
+        value, found = connection.evaluate_plainly(printed[0])
+        if value is None or found == type_.id:
+            return [Constant(type_, value, _parameter_in(calls[0]))]
     result = connection.evaluate(f"[{', '.join(printed)}]").flatten()
     if result.null_count == len(result):
         return [Constant(type_, None) for _ in calls]
@@ -53,11 +59,16 @@ def _converted(value: Any, source: Type, target: Type, time_zone: str) -> Any:
             scaled = value * 10 ** (target.scale - source.scale)
             fits = abs(scaled) < 10**target.width if target.width else scaled in INTEGER_RANGES[target.id]
             return scaled if fits else None
-    elif source.id == "VARCHAR" and _ISO.fullmatch(value):
+    elif source.id == "DATE" and (target.id == "TIMESTAMP" or (target.id == "TIMESTAMPTZ" and time_zone == "UTC")):
+        return value * 86_400_000_000 if abs(value) < 700_000 else None
+    elif source.id == "VARCHAR" and (iso := _ISO.fullmatch(value)):
         try:
-            elapsed = dt.datetime.fromisoformat(value) - _EPOCH
+            moment = dt.datetime.fromisoformat(value)
         except ValueError:
             return None
+        elapsed = moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or dt.timedelta())
+        if iso["offset"]:
+            return elapsed // dt.timedelta(microseconds=1) if target.id == "TIMESTAMPTZ" else None
         if target.id == "TIMESTAMP" or (target.id == "TIMESTAMPTZ" and time_zone == "UTC"):
             return elapsed // dt.timedelta(microseconds=1)
         return elapsed.days if target.id == "DATE" else None
