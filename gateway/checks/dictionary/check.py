@@ -77,6 +77,8 @@ def check_data(
             engine = place.engine
         run = _Run(loaded, place, engine, Tally(samples, on_finding), stack.enter_context(progress("Checking")))
         stack.callback(run.validation.close)
+        if isinstance(dictionary, str | os.PathLike):
+            run.pass_over(Path(dictionary))
         return run.check(given, encoding, filter)
 
 
@@ -146,6 +148,10 @@ class _Run:
             raise BadInputError(f"A filter cannot apply to {unused[0]}: it is for tables, which here serve {tables}.")
         for table in self._tables:
             table.filter = by_schema.get(table.schema)
+
+    def pass_over(self, path: Path) -> None:
+        """The dictionary's own file may lie among the data, named after a schema."""
+        self._seen |= {(name, Path(os.path.realpath(path))) for name in self._names}
 
     def _is_known(self, schema: str, source: str | None) -> bool:
         if schema not in self._names:

@@ -1,4 +1,5 @@
 import gzip
+import json
 from pathlib import Path
 
 import pyarrow as pa
@@ -112,3 +113,8 @@ def test_a_check_passes_over_no_file_of_a_schema(write, name, content):
     write({"data/note_1.csv": ONE, "data/README.txt": "About", f"data/{name}": content})
     report = check_data(dictionary(schema("note", field("n", "integer"))), "data")
     assert (report.records, report.counts) == ({"note": 2}, {"INVALID_VALUE_TYPE": 1})
+
+
+def test_a_dictionary_that_is_named_after_its_schema_is_no_data(write):
+    write({"data/note.json": json.dumps(dictionary(schema("note", field("n", "integer")))), "data/note_1.csv": ONE})
+    assert check_data("data/note.json", "data").ok

@@ -237,3 +237,11 @@ def test_a_tie_of_many_rows_may_go_a_way_that_no_order_tried(emitting):
     for chosen in (17, 101):
         emitting(f"SELECT id, id = {chosen} FROM t")
         assert gw.parity("SELECT id, row_number() OVER (ORDER BY day) = 1 AS a FROM t").outcome == "depends on ties"
+
+
+def test_a_table_partitioned_by_arrival_is_listed(bigquery_server, bigquery_proxy):
+    dataset = bigquery_server.create_dataset({})
+    bigquery_server.run("CREATE TABLE t (id INT64) PARTITION BY _PARTITIONDATE; INSERT INTO t (id) VALUES (7)", dataset)
+    gw, before = bigquery_server.connect(dataset), len(bigquery_proxy.jobs)
+    verdict = gw.parity("SELECT id FROM t WHERE id = 7 OR _PARTITIONDATE = DATE '2001-01-01'", engine="reference")
+    assert (verdict.outcome, verdict.rows, len(bigquery_proxy.jobs)) == ("same", 1, before)
