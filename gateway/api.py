@@ -182,6 +182,11 @@ class Gateway:
         self._connection.check_open()
         return self._preparer.table_names(sql)
 
+    def parameters_from_text(self, sql: str, texts: Mapping[str, str]) -> dict[str, Any]:
+        """Values as typed on a command line: JSON, or else text. A number that the query compares with text is text."""
+        self._connection.check_open()
+        return self._preparer.parameters_from_text(sql, texts)
+
     def schema(self, name: str) -> pa.Schema:
         """A table's columns, in DuckDB's Arrow types."""
         return self.describe(name).schema

@@ -1,6 +1,7 @@
 """DuckDB SQL and table schemas in, GoogleSQL out. No network, no files."""
 
 from transpiler.api import Transpiler
+from transpiler.binding.typed_in import read_parameters
 from transpiler.deadline import time_limit
 from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.hybrid.split import Part, Sending, Split, row_order_needed
@@ -27,6 +28,7 @@ __all__ = [
     "TableName",
     "TranspilationError",
     "Transpiler",
+    "read_parameters",
     "row_order_needed",
     "time_limit",
 ]

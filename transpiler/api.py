@@ -18,8 +18,8 @@ from transpiler import limits, passes
 from transpiler.binding.binder import Parsed, declare, parse
 from transpiler.binding.connection import Parameters, SealedConnection
 from transpiler.binding.definitions import Definitions
-from transpiler.binding.parameters import from_text
 from transpiler.binding.statement import Span
+from transpiler.binding.typed_in import read_parameters
 from transpiler.catalog import Catalog, Tables, catalog_of
 from transpiler.errors import InvalidQueryError, RowOrderError, TranspilationError
 from transpiler.hybrid.database import open_database
@@ -145,7 +145,7 @@ class Transpiler:
         def read() -> dict[str, Any]:
             parsed = self._parsed(sql)
             declare(parsed, {**self._catalog, **catalog_of(tables or {})}, self._connection)
-            return from_text(parsed.text, parsed.statement.parameters, texts, self._connection)
+            return read_parameters(parsed.text, texts, self._connection.plan_text)
 
         with self._lock:
             return _refusing(sql, {}, read)

@@ -42,11 +42,12 @@ def command(
     from gateway.parity.sweep import Sweep
     from gateway.parity.verdicts import Verdict
     from gateway.sessions.text import is_query
+    from transpiler import read_parameters
 
     output = Output(as_json, junit, html)
     log = log or DEFAULT_LOG
     cases = [case for file in files for case in read_cases(file)]
-    values = parse_parameters(parameters) or {}
+    texts = parse_parameters(parameters)
     results: list[tuple[Case, Verdict]] = []
     with (
         open_gateway(on, policy=policy, time_zone=time_zone, max_bytes=max_bytes) as gw,
@@ -58,12 +59,15 @@ def command(
                 if engine == "bigquery":
                     raise BadInputError(f"{path} is a script, and those are compared on the reference engine.")
                 script = "\n;\n".join(case.sql for case in in_file)
-                verdicts = gw.parity_of_script(script, values, rows=rows, generated=generated, seed=seed)
+                verdicts = gw.parity_of_script(
+                    script, read_parameters(script, texts), rows=rows, generated=generated, seed=seed
+                )
                 results += zip(in_file, verdicts, strict=True)
                 shown.advance(len(in_file))
                 continue
             for case in in_file:
-                used = {name: values[name] for name in parameter_names(case.sql) if name in values} or None
+                named = {name: texts[name] for name in parameter_names(case.sql) if name in texts}
+                used = gw.parameters_from_text(case.sql, named) if named else None
                 results.append(
                     (case, gw.parity(case.sql, used, rows=rows, generated=generated, seed=seed, engine=engine))
                 )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -46,7 +44,7 @@ def transpile(
     from gateway.core.googlesql import with_literals
 
     with open_gateway(on, policy=policy, time_zone=time_zone) as gw:
-        query = gw.transpile(read_sql(sql), parse_parameters(parameters))
+        query = gw.transpile(*_with_values(gw, sql, parameters))
     if as_json:
         print_json({"ok": True, "sql": query.sql, "columns": _columns(query.schema), "parameters": query.parameters})
     else:
@@ -65,7 +63,7 @@ def explain(
 ) -> None:
     """Show a query's GoogleSQL, what it reads and what it would cost. Runs nothing."""
     with open_gateway(on, policy=policy, time_zone=time_zone, max_bytes=max_bytes) as gw, progress("Estimating"):
-        explanation = gw.explain(read_sql(sql), parse_parameters(parameters))
+        explanation = gw.explain(*_with_values(gw, sql, parameters))
     if as_json:
         print_json({"ok": True, **explanation.to_dict(), **({"plan": str(explanation.plan)} if plan else {})})
     else:
@@ -98,7 +96,7 @@ def query(
         on, policy=policy, engine=engine, time_zone=time_zone, max_bytes=max_bytes, timeout=timeout
     ) as gw:
         with progress("Running") as shown:
-            result = (gw.native if native else gw.query)(read_sql(sql), parse_parameters(parameters))
+            result = (gw.native if native else gw.query)(*_with_values(gw, sql, parameters, native))
             if path and write:
                 writers.save(write, _counted(result, shown), result.schema, path, gw.settings.time_zone)
             else:
@@ -131,16 +129,22 @@ def read_sql(argument: str) -> str:
     return read_text(argument) if is_path else argument
 
 
-def parse_parameters(pairs: list[str] | None) -> dict[str, Any] | None:
-    values: dict[str, Any] = {}
+def parse_parameters(pairs: list[str] | None) -> dict[str, str]:
+    texts = {}
     for pair in pairs or ():
-        name, equals, text = pair.partition("=")
+        name, equals, texts[name] = pair.partition("=")
         if not (name and equals):
             raise BadInputError(f"--param takes NAME=VALUE, not {pair!r}.")
-        values[name] = text
-        with suppress(ValueError):
-            values[name] = json.loads(text)
-    return values or None
+    return texts
+
+
+def _with_values(
+    gw: gateway.Gateway, argument: str, pairs: list[str] | None, native: bool = False
+) -> tuple[str, dict[str, Any] | None]:
+    from transpiler import read_parameters
+
+    sql, texts = read_sql(argument), parse_parameters(pairs)
+    return sql, (read_parameters if native else gw.parameters_from_text)(sql, texts) if texts else None
 
 
 def _columns(schema: pa.Schema) -> list[dict[str, str]]:

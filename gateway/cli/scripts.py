@@ -34,7 +34,7 @@ def run(
     from gateway.io.database import converter
     from gateway.sessions.text import numbered_statements
 
-    text, values = read_sql(script), parse_parameters(parameters) or {}
+    text, values = read_sql(script), parse_parameters(parameters)
     with converter("UTC") as parser:
         parser.extract_statements(text)  # a slip near the end must not cost all the jobs before it
     if wrong := sorted(values.keys() ^ set(parameter_names(text))):
@@ -48,7 +48,8 @@ def run(
         for line, sql in numbered_statements(text):
             try:
                 with progress(f"Line {line}"):
-                    result = session.result(sql, {name: values[name] for name in parameter_names(sql)})
+                    texts = {name: values[name] for name in parameter_names(sql)}
+                    result = session.result(sql, session.parameters_from_text(sql, texts))
                     if result is not None and as_json:
                         reports.append({"line": line, "rows": _json_rows(result, gw.settings.time_zone)})
                     head = None if result is None or as_json else result.head(rows)

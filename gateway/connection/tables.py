@@ -19,7 +19,16 @@ from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.io.frames import ranked_categories, to_table
-from transpiler import InvalidQueryError, OrderKey, Policy, Table, Transpiler, time_limit
+from transpiler import (
+    InvalidQueryError,
+    OrderKey,
+    Policy,
+    Table,
+    TranspilationError,
+    Transpiler,
+    read_parameters,
+    time_limit,
+)
 
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
@@ -134,8 +143,11 @@ class Preparer:
             raise QueryTimeoutError(f"Transpiling took over {seconds:g} s and was stopped. Raise timeout=.") from None
 
     def parameters_from_text(self, sql: str, texts: Mapping[str, str]) -> dict[str, Any]:
-        known: dict[Any, Table] = {name: info.table for name, info in self.tables_of(sql, None).items()}
-        return self._transpiler.parameters_from_text(sql, texts, tables=known)
+        try:
+            known: dict[Any, Table] = {name: info.table for name, info in self.tables_of(sql, None).items()}
+            return self._transpiler.parameters_from_text(sql, texts, tables=known)
+        except TranspilationError:  # the query itself will say so
+            return read_parameters(sql, texts)
 
     def resolve(self, name: Name) -> Name:
         """The table that a name stands for. Local data that has the name itself stands in for a remote table."""

@@ -25,9 +25,11 @@ from gateway.sessions.local import Local, Values, callers_variables
 from gateway.sessions.outcomes import SUCCESS, Outcome, counted, kept
 from gateway.sessions.router import Router
 from gateway.sessions.text import statements_of, words_of
+from transpiler import read_parameters
 
 if TYPE_CHECKING:
-    from gateway.connection.jobs import Job
+    from collections.abc import Mapping
+from gateway.connection.jobs import Job
 
 _T = TypeVar("_T")
 # DuckDB's methods that read no table. Any other is either defined here or missing, so none can reach a stand-in.
@@ -104,6 +106,15 @@ class Session:
         execution = Computed(rows, Statistics(connection.engine.name, bytes_billed=billed, total_rows=len(rows)))
         zone = self._local.rows("SELECT current_setting('TimeZone')")[0][0]
         return Result(execution, ";\n\n".join(job.sql for job in jobs), jobs, zone, connection.settings.price_per_tib)
+
+    def parameters_from_text(self, sql: str, texts: Mapping[str, str]) -> dict[str, Any]:
+        """As `Gateway.parameters_from_text`, for any statement and with the session's own tables."""
+
+        def plan(statement: str) -> str:
+            self._router.declare(statement)
+            return str(self._local.rows("SELECT json_serialize_plan(?, optimize := false)", [statement])[0][0])
+
+        return read_parameters(sql, texts, plan)
 
     def explain(self, sql: str, parameters: Values = None, **options: Unpack[Options]) -> Explanation:
         """A query's GoogleSQL, what it reads and what it would cost. Runs nothing."""

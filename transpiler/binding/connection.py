@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import duckdb
 import msgspec
@@ -153,16 +153,16 @@ class SealedConnection:
         return statement["node"]  # type: ignore[no-any-return]
 
     def plan_text(self, sql: str) -> str:
+        """As `json_serialize_plan` gives it, which may be an error."""
         planned, self._planned = self._planned, None
-        text = planned[1] if planned and planned[0] == sql else self.execute(self._plan, [_wrapped(sql)])[0][0]
-        if text.startswith(_FAILED):
-            raise _failure(text, PLAN_OFFSET)
-        return cast(str, text)
+        return planned[1] if planned and planned[0] == sql else self.execute(self._plan, [_wrapped(sql)])[0][0]
 
     def plan(self, sql: str) -> nodes.Projection:
         self._constant_bytes = self._constant_values = 0
+        if (text := self.plan_text(sql)).startswith(_FAILED):
+            raise _failure(text, PLAN_OFFSET)
         try:
-            return nodes.decode(self.plan_text(sql))
+            return nodes.decode(text)
         except msgspec.DecodeError as error:
             reason = f"DuckDB's plan holds something that is not translated: {str(error).split(' - at ')[0]}."
             raise TranspilationError("UnknownPlanNode", reason) from None

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +11,6 @@ from transpiler.binding import nodes
 from transpiler.binding.connection import PLAN_OFFSET, Parameters, SealedConnection, invalid, too_many_constants
 from transpiler.binding.statement import Span
 from transpiler.binding.values import from_arrow
-from transpiler.errors import TranspilationError
 from transpiler.ir.duckdb_sql import SPELLED_OUT_ITEMS, literal, text_literal
 
 _AS_TEXT = "SELECT typeof(v), v::VARCHAR, try(cast_to_type(v::VARCHAR, v)) = v FROM (SELECT $1 AS v)"
@@ -47,41 +44,6 @@ def inline(
         result += literals[key]
         done = end
     return (result + encoded[done:]).decode(), places
-
-
-def from_text(
-    sql: str, uses: list[tuple[str, Span]], texts: Mapping[str, str], connection: SealedConnection
-) -> dict[str, Any]:
-    """Compared with a number, DuckDB would cast a text column: 7203 would then match '07203', and fail on 'ES'."""
-
-    def casts_of_text(name: str, value: Any) -> float:
-        alone = {**{other.lower(): None for other, _ in uses}, name.lower(): value}
-        try:
-            return _casts_of_text(json.loads(connection.plan_text(inline(sql, uses, alone, connection)[0])))
-        except TranspilationError:
-            return math.inf
-
-    values = {}
-    for name, text in texts.items():
-        try:
-            value, as_text = json.loads(text), json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
-        except ValueError:
-            value = as_text = text
-        as_text = text if isinstance(value, bool) else as_text
-        is_text = value != as_text and casts_of_text(name, as_text) < casts_of_text(name, value)
-        values[name] = as_text if is_text else value
-    return values
-
-
-def _casts_of_text(node: Any) -> int:
-    """Of columns and of what is computed from them: a constant is meant to adapt."""
-    if isinstance(node, list):
-        return sum(map(_casts_of_text, node))
-    if not isinstance(node, dict):
-        return 0
-    operand = node["children"][0] if node.get("qname", {}).get("path", [""])[-1] == "__cast" else {}
-    is_column = operand.get("return_type", {}).get("id") == "VARCHAR"  # a constant has its type inside its value
-    return is_column + _casts_of_text(list(node.values()))
 
 
 def _literal(value: Any, connection: SealedConnection) -> str:

@@ -144,3 +144,14 @@ def test_ctrl_c_stops_a_query_and_leaves_no_file(market_folder, tmp_path):
         finally:
             process.kill()
     assert not any(tmp_path.iterdir())
+
+
+def test_digits_that_meet_a_text_column_are_text(duckbq, tmp_path):
+    (tmp_path / "t.csv").write_text("id,code\n1,7203\n2,07203\n3,ES\n")
+    options = "--on", tmp_path / "t.csv", "-p", "s=7203", "-p", "n=10", "--json"
+    sql = "SELECT id * $n AS n FROM t WHERE code = $s"
+    assert json.loads(duckbq("query", sql, *options).out)["rows"] == [{"n": 10}]
+    (tmp_path / "s.sql").write_text(
+        f"CREATE TABLE u AS FROM t; CREATE TABLE v AS {sql.replace('FROM t', 'FROM u')}; FROM v"
+    )
+    assert json.loads(duckbq("run", tmp_path / "s.sql", *options).out)["results"][-1]["rows"] == [{"n": 10}]
