@@ -10,7 +10,6 @@ import duckdb
 import gateway
 from benchmarks.harness import best_seconds, duration, is_quick, peer_python, print_markdown, ratio, run_process
 from gateway.checks.diff import diff_tables
-from tests.support.bigquery_server import local_bigquery
 
 VALUES = ("ts", "symbol", "price", "size")
 TRADES = """
@@ -63,23 +62,14 @@ def local_copies(rows: int, folder: Path) -> list[object]:
 
 
 def across_engines(rows: int) -> list[object]:
-    """The server has DuckDB run the GoogleSQL on a table of this size, so this counts rows and proves no SQL."""
-    with local_bigquery() as server:
-        dataset = server.create_dataset()
-        server.load(f"{dataset}.trades", trades(rows, True).to_arrow_table(), bulk=True)
-        with (
-            server.connect(dataset) as remote,
-            gateway.connect({"trades": trades(rows, False).to_arrow_table()}) as local,
-        ):
-            (found,) = diff_tables(local, remote, key="id").tables
-        assert found.columns == {"price": 10}
-        return [
-            f"{rows:,}",
-            found.changed,
-            len(server.jobs),
-            f"{found.rows_fetched:,}",
-            f"{found.rows_fetched / rows:.2%}",
-        ]
+    """DuckDB against the reference engine, which is slow: two narrow columns keep a million rows within its reach."""
+    left, right = (
+        {"t": trades(rows, each).select("id, floor(price)::BIGINT AS price").to_arrow_table()} for each in (False, True)
+    )
+    with gateway.connect(right, engine="reference", timeout=3600) as remote:
+        (found,) = diff_tables(left, remote, key="id").tables
+    assert found.columns == {"price": 10}
+    return [f"{rows:,}", found.changed, f"{found.rows_fetched:,}", f"{found.rows_fetched / rows:.2%}"]
 
 
 def main() -> None:
@@ -89,8 +79,8 @@ def main() -> None:
     print_markdown(
         "Two local copies", ["Rows", "duckbq", "By hand", "duckbq / by hand", "reladiff", "duckbq / reladiff"], rows
     )
-    headers = ["Rows", "Differing", "Jobs", "Rows fetched from both sides", "Share"]
-    print_markdown("Across engines", headers, [across_engines(100_000 if quick else 1_000_000)])
+    headers = ["Rows", "Differing", "Rows fetched from both sides", "Share"]
+    print_markdown("Across engines", headers, [across_engines(10_000 if quick else 1_000_000)])
 
 
 if __name__ == "__main__":

@@ -27,13 +27,17 @@ class Comparison:
     def key(self) -> list[str]:
         return self.columns[: self.key_width]
 
-    def count(self, side: Side) -> tuple[int, bool]:
+    def count(self, side: Side, *, with_keys: bool = True) -> tuple[int, bool]:
         """Its rows, and whether any share a key."""
-        if not self.key:
+        key = ", ".join(self.key)
+        if not (key and with_keys):
             return self.queries.rows(f"SELECT count(*) FROM ({side.select})", side)[0][0], False
-        sizes = f"SELECT count(*) AS n FROM ({side.select}) GROUP BY {', '.join(self.key)}"
-        [(rows, keys)] = self.queries.rows(f"SELECT coalesce(sum(n), 0)::BIGINT, count(*) FROM ({sizes})", side)
-        return rows, keys < rows
+        if side.gateway.engine == "embedded":  # which sorts in less time than it groups; BigQuery sorts on one machine
+            sql = f"SELECT count(*), max(n) FROM (SELECT dense_rank() OVER (ORDER BY {key}) AS n FROM ({side.select}))"
+        else:
+            sql = f"SELECT sum(n)::BIGINT, count(*) FROM (SELECT count(*) AS n FROM ({side.select}) GROUP BY {key})"
+        [(rows, keys)] = self.queries.rows(sql, side)
+        return rows or 0, (keys or 0) < (rows or 0)
 
     def repeated_keys(self, select: str) -> str:
         return f"SELECT {', '.join(self.key)} FROM ({select}) GROUP BY ALL HAVING count(*) > 1"

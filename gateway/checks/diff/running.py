@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -125,12 +126,16 @@ class _Run:
             Side(connection, selecting(comparison.pairs, index, sql_name(*parse_name(table.name)), self.where))
             for index, (connection, table) in enumerate(zip(self.gateways, tables, strict=True))
         ]
-        (found.left_rows, left_repeats), (found.right_rows, right_repeats) = map(comparison.count, sides)
-        has_repeats = left_repeats or right_repeats
         with ExitStack() as scratch:
-            if together := self._beside_the_left(tables, comparison) or self._copied(*sides, scratch):
-                wanted: Sequence[Side] | None = sides[0], together
-                sides = [sides[0], together]
+            together = self._beside_the_left(tables, comparison) or self._copied(*sides, scratch)
+            found.left_rows, has_repeats = comparison.count(sides[0])
+            if together and not has_repeats and self._joined_hopefully(found, sides[0], together, comparison):
+                return
+            found.right_rows, right_repeats = comparison.count(together or sides[1])
+            has_repeats |= right_repeats
+            wanted: Sequence[Side] | None
+            if together:
+                wanted = sides = [sides[0], together]
             else:
                 partitions = {folded(table.info.table.partition or "") for table in tables}
                 by_day = (
@@ -143,6 +148,16 @@ class _Run:
             if has_repeats:
                 repeats = [replace(side, select=comparison.repeated_keys(side.select)) for side in sides]
                 comparison.note_repeats(*self._on_one_engine(repeats, scratch), found)
+
+    def _joined_hopefully(self, found: TableDiff, left: Side, right: Side, comparison: Comparison) -> bool:
+        """With the left's keys unique the join cannot multiply rows, and its counts mostly show that the right's are."""
+        trial = replace(found, columns=Counter(), samples=[])
+        comparison.run(left, right, trial, has_repeats=False)
+        trial.right_rows, has_repeats = comparison.count(right, with_keys=trial.only_right > 1)
+        if has_repeats or trial.right_rows - trial.only_right != trial.left_rows - trial.only_left:
+            return False
+        vars(found).update(vars(trial))
+        return True
 
     def _beside_the_left(self, tables: Sequence[_Table], comparison: Comparison) -> Side | None:
         """The right side on the left's connection, if that can read it where it lies."""
