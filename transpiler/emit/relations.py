@@ -212,7 +212,7 @@ class RelationEmitter:
         computed |= columns
         values = map(select.values.get, columns_in(join.conditions) if select.computes and join.kind != "inner" else ())
         if (
-            select.source is None
+            not select.tables  # so that each key is a column that says which side it is from
             or parts
             or (is_right and select.joins)
             or (padded and select.computes)
