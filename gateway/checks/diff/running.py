@@ -150,7 +150,7 @@ class _Run:
                 comparison.note_repeats(*self._on_one_engine(repeats, scratch), found)
 
     def _joined_hopefully(self, found: TableDiff, left: Side, right: Side, comparison: Comparison) -> bool:
-        """With the left's keys unique the join cannot multiply rows, and its counts mostly show that the right's are."""
+        """If the left's keys are unique the join cannot multiply rows, and its counts show if the right's are."""
         trial = replace(found, columns=Counter(), samples=[])
         comparison.run(left, right, trial, has_repeats=False)
         trial.right_rows, has_repeats = comparison.count(right, with_keys=trial.only_right > 1)
