@@ -73,7 +73,8 @@ class LookBack(Struct):
         join, (left_time, right_time) = self.join, self._conditions[-1].args
         if not statements.is_steady(join.right, columns_in(join.conditions)):
             return root
-        left: rel.Relation = rel.Filter(join.left, [self._within(left_time, self.periods)])
+        wanted = predicate("or", self._within(left_time, self.periods), predicate("is_null", left_time))
+        left: rel.Relation = rel.Filter(join.left, [wanted])
         if not statements.is_steady(left, columns_in(join.conditions)):
             left = yield from statements.store(self.purpose, left, self.left_columns)
         needed = yield from self._needed(statements, left)
