@@ -84,7 +84,7 @@ def days_read(proxy, name):
         (ASOF.replace("USING (symbol, ts)", "ON t.symbol = q.symbol AND t.ts <= q.ts").format("2026-03-09"), 30),
         ("SELECT id, bid FROM (FROM trades WHERE id = 2) ASOF JOIN quotes USING (symbol, ts)", 8),
         ("SELECT id, bid FROM (FROM trades ORDER BY price LIMIT 2) ASOF JOIN quotes USING (symbol, ts) ORDER BY 1", 9),
-        ("SELECT day, bid FROM events ASOF LEFT JOIN quotes ON day >= ts ORDER BY day, bid", 1826),
+        ("SELECT day, bid FROM events ASOF LEFT JOIN quotes ON day >= ts ORDER BY day, bid", 2 * 1826),
         (ASOF.replace("= '{}'", "IN ('2025-06-01', '2026-03-09', '2026-03-20')"), 22),
         (
             "WITH q AS (FROM quotes WHERE bid > 0) SELECT id, a.bid, b.bid FROM trades t ASOF JOIN q a "
