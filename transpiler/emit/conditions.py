@@ -8,6 +8,7 @@ from typing import cast
 
 from sqlglot import exp
 
+from transpiler.emit.calendar_ends import within_calendar
 from transpiler.emit.context import current
 from transpiler.emit.expressions import apply, emit
 from transpiler.emit.ordering import identity_text
@@ -40,7 +41,7 @@ def emit_join_condition(condition: Expression, left: Select, right: Select) -> S
     link = link_of(condition, right.values.keys())
     if link is None or not link.is_key:
         return emit(condition, scope)
-    a, b = (emit(operand, scope) for operand in cast(Call, condition).args)
+    a, b = (emit(operand, scope) for operand in within_calendar(cast(Call, condition), current.get().time_zone).args)
     null_matches = link.operator == NOT_DISTINCT and a.nullable and b.nullable
     nan_matches = may_be_nan(a) and may_be_nan(b)
     if a.type.id in NESTED:
