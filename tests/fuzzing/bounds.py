@@ -96,7 +96,11 @@ def step(chance, x, kind):
             (f"{x}::BIGINT", "BIGINT"),
         ]
     elif kind == "VARCHAR":
-        options = [(f"left({x}, {pick([4, 7, 9, 10, 13])})", kind), (f"substr({x}, {pick([1, 1, 2])}, 7)", kind)]
+        options = [
+            (f"left({x}, {pick([4, 7, 9, 10, 13])})", kind),
+            (f"substr({x}, {pick([1, 1, 2])}, 7)", kind),
+            (f"({x})[{pick(['', 1, 2])}:10]", kind),
+        ]
     else:
         fixed = f"{kind} '{pick(DAYS)}'"
         ends = pick([f"{x}, {fixed}", f"{fixed}, {x}"])

@@ -272,3 +272,30 @@ def test_the_sql_for_a_local_duckdb_has_no_bound():
     bounded, plain = (Transpiler({"bars": table}, "research").transpile(sql) for table in tables)
     assert bounded.sql != plain.sql
     assert bounded.duckdb_sql == plain.duckdb_sql != sql
+
+
+@pytest.mark.parametrize("zone", [NEW_YORK, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(f"{name}(t)" for name in ("year", "isoyear", "yearweek", "last_day", "epoch")),
+        *("t::DATE", "t::VARCHAR", "date_trunc('year', t)", "(year(t), month(t), day(t))", "(isoyear(t), week(t))"),
+        *(f"strftime(t, '{format_}')" for format_ in ("%Y-%m-%d", "%G-%V", "%Y%j")),
+        *("strftime(t, '%Y%m%d')::BIGINT", "strftime(t, '%Y-%m-%d')::DATE", "strftime(t, '%Y-%m-01')::DATE"),
+    ],
+)
+def test_the_first_and_the_last_instant_stay_though_a_zone_moves_them_off_the_calendar(value, zone):
+    ends = [dt.datetime.min.replace(tzinfo=dt.UTC), dt.datetime.max.replace(tzinfo=dt.UTC)]
+    duck = fuzzing.local_duckdb({"ends": pa.table({"t": ends})}, zone)
+    for end, (text, type_) in zip(
+        ends, duck.sql(f"SELECT ({value})::VARCHAR, typeof({value}) FROM ends").fetchall(), strict=True
+    ):
+        constant = text if value.startswith("(") else f"'{text}'::{type_}"
+        for operator in ("=", "<=", ">="):
+            try:
+                (scan,) = transpiler(zone).transpile(f"FROM trades WHERE {value} {operator} {constant}").scans
+            except TranspilationError as refusal:
+                assert refusal.construct == "Literal"
+                continue
+            ranges = [(None, None)] if scan.ranges is None else scan.ranges
+            assert any((low or end) <= end <= (high or end) for low, high in ranges), (operator, constant)

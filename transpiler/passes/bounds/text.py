@@ -205,6 +205,6 @@ def _shortening(length: int) -> rules.Rule:
 @describes("left substring array_slice")
 def _start(call: Call, terms: Terms, x: Term, *rest: Term) -> Term | None:
     *first, length = map(constant_in, call.args[1:])
-    from_start = first == ([] if call.name == "left" else [1])
+    from_start = first in ([], [1], [()]) and (call.name == "left") == (not first)
     usable = call.args[0].type == VARCHAR and from_start and isinstance(length, int) and 0 < length <= TEXT_BYTES
     return apply(_shortening(length), x) if usable else None

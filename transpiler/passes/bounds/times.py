@@ -21,7 +21,7 @@ from transpiler.passes.bounds.calendar import (
     zone_named,
 )
 from transpiler.passes.bounds.numbers import ADD, SUBTRACT, floored, from_double, moved, scaled, to_double, within
-from transpiler.passes.bounds.spans import DAY
+from transpiler.passes.bounds.spans import DAY, DAYS
 from transpiler.passes.bounds.terms import Term, Terms, apply, constant_in, describes, rising
 from transpiler.types import (
     DATE,
@@ -124,16 +124,22 @@ def _day_of_year(day: int) -> tuple[int, int]:
 
 def _year_and_week(day: int) -> int:
     year, week = iso_week(day)
-    return 100 * year + week if year > 0 else 100 * year - week
+    return 100 * year + week
+
+
+def _by_year(read: Callable[[int], int]) -> rules.Monotone:
+    """A zone can move the first instant into the year before 1, which DuckDB may call the year 0, or 1 (BC)."""
+    end_of_year_one = read(DAYS[0] + 363)
+    return rules.Monotone(
+        lambda day: read(day) if day >= DAYS[0] else read(day) - 2 * end_of_year_one,
+        lambda day: read(day) if day > DAYS[0] + 363 else end_of_year_one,
+    )
 
 
 _FIELDS: dict[str, rules.Rule] = {
-    "year": rising(lambda day: civil(day)[0]),
-    "isoyear": rising(lambda day: iso_week(day)[0]),
-    "yearweek": rules.Monotone(
-        lambda day: min(_year_and_week(day), 100 * iso_week(day)[0] - 53) if day < -719_162 else _year_and_week(day),
-        lambda day: max(_year_and_week(day), 0),
-    ),
+    "year": _by_year(lambda day: civil(day)[0]),
+    "isoyear": _by_year(lambda day: iso_week(day)[0]),
+    "yearweek": _by_year(_year_and_week),
     "last_day": rising(lambda day: month_start(month_number(day) + 1) - 1),
     "quarter": rules.Cyclic(lambda day: (civil(day)[0], (civil(day)[1] + 2) // 3), 4),
     "month": rules.Cyclic(lambda day: civil(day)[:2], 12),
