@@ -21,12 +21,14 @@ from transpiler.passes import (
     own_aggregates,
     repeats,
     totals,
+    twins,
     windows,
 )
 
 Pass = Callable[[Root], Root]
 
 OPTIMIZE: list[Pass] = [
+    twins.share_twin_aggregates,  # before filters make them differ
     filters.push_filters,
     bounds.add_bounds,
     correlations.join_subqueries_directly,  # after filters and bounds, which do not cross all that it makes

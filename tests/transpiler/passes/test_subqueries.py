@@ -11,8 +11,8 @@ from sqlglot import exp
 import gateway
 import parity_fixtures
 from gateway.parity import read_cases
-from tests.transpiler.passes.subqueries import Subqueries, tables
-from transpiler import RESEARCH, passes
+from tests.transpiler.passes.subqueries import SCHEMA, Subqueries, tables
+from transpiler import RESEARCH, Transpiler, passes
 from transpiler.ir import relations as rel
 from transpiler.pipeline import checked
 
@@ -105,3 +105,33 @@ def test_a_scalar_subquery_with_two_rows_is_an_error(link):
         with pytest.raises(gateway.QueryFailedError, match="More than one row"):
             gw.query(f"SELECT (SELECT b.id FROM b WHERE {link}) FROM a").to_arrow()
         assert gw.query(f"SELECT (SELECT b.id FROM b WHERE {link}) FROM a WHERE id < 0").to_arrow().num_rows == 0
+
+
+@pytest.mark.parametrize(
+    ("sql", "reads"),
+    [
+        ("SELECT k FROM flow WHERE s = (SELECT max(s) FROM flow)", 1),
+        ("SELECT k FROM flow f WHERE m < 7 AND s = (SELECT max(s) FROM flow o WHERE o.k = f.k)", 1),
+        (
+            "SELECT k, max(id) FROM a GROUP BY k HAVING sum(x) >= (SELECT avg(s) FROM (SELECT sum(x) s, count(k) FROM a GROUP BY k))",
+            1,
+        ),
+        (
+            "SELECT k FROM a GROUP BY k HAVING sum(x) > (SELECT min(s) FROM (SELECT sum(x) s FROM a WHERE n > 1 GROUP BY k))",
+            2,
+        ),
+        ("SELECT k FROM a GROUP BY k HAVING sum(x) > (SELECT min(s) FROM (SELECT sum(x) s FROM a GROUP BY m))", 2),
+        ("SELECT k FROM a GROUP BY k HAVING sum(x) > (SELECT min(s) FROM (SELECT sum(x + 1) s FROM a GROUP BY k))", 1),
+        (
+            "SELECT sum(l.x) FROM a l JOIN a r ON l.n = r.m GROUP BY l.k "
+            "UNION ALL SELECT sum(l.x) FROM a l JOIN a r ON l.n = r.m GROUP BY r.k",
+            4,
+        ),
+    ],
+)
+def test_float_sums_over_the_same_groups_are_computed_together(sql, reads):
+    flow = "SELECT k, m, sum(x) AS s FROM a GROUP BY ALL"
+    transpiler = Transpiler(dict.fromkeys("abc", SCHEMA), "research", definitions=[f"CREATE VIEW flow AS {flow}"])
+    assert len(transpiler.transpile(sql).scans) == reads
+    with gateway.connect(tables(), policy="research") as gw:
+        assert gw.parity(sql.replace("FROM flow", f"FROM ({flow})")).outcome == "same"
