@@ -97,11 +97,13 @@ class Transpiler:
         local: duckdb.DuckDBPyConnection | None = None,
         sending: Sending = "parts",
         store: bool = False,
+        any_type: bool = False,
     ) -> Split:
         """Under the `hybrid` policy: what BigQuery runs, and what is left for a local DuckDB.
 
         `local` binds the query, if it needs more than the tables and definitions. Its tables must be there, and empty.
-        With `store`, a query that leaves nothing is transpiled to be stored.
+        With `store`, a query that leaves nothing is transpiled to be stored. `any_type` says that DuckDB itself
+        will run the parts, so that they may read columns which BigQuery cannot hold.
         """
         chosen, refusal = self.policy if policy is None else as_policy(policy), None
         try:
@@ -126,7 +128,7 @@ class Transpiler:
             chosen.check(parsed.statement.constructs)
             setup = () if local else tuple(setup_for(parsed, catalog, self._connection, self.time_zone))
             with nullcontext(local) if local else open_database(setup, threads=1, memory_limit="1GB") as database:
-                planner = Planner(parsed, parameters, catalog, self._connection, database, transpile)
+                planner = Planner(parsed, parameters, catalog, self._connection, database, transpile, any_type)
                 return replace(planner.split(chosen, refusal, sending, store), setup=setup)
 
         with self._lock:

@@ -25,7 +25,7 @@ from transpiler.lowering.relations import RelationLowering
 from transpiler.passes.bounds import add_bounds
 from transpiler.plan.read import read_plan
 from transpiler.plan.write import Notes, write_plan
-from transpiler.policy import Policy
+from transpiler.policy import FOR_PARTS, Policy
 from transpiler.query import Query
 from transpiler.types import arrow_schema
 
@@ -85,7 +85,8 @@ class Compilation(Struct):
             time_zone=self.time_zone,
             stored=stored,
         )
-        first_jobs = FirstJobs.of(query, root, emitted.root)
+        # The parts of a split may have to be printed again, to read their tables as of one instant.
+        first_jobs = (FirstJobs if self.policy is FOR_PARTS else FirstJobs.of)(query, root, emitted.root)
         return replace(query, first_jobs=first_jobs) if first_jobs else query
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from operator import mul
 
 import pyarrow as pa
 
@@ -38,14 +39,13 @@ def download(jobs: Jobs, requests: Sequence[Request], cap: int, split: Split) ->
     """No row is read until every job has ended, and so has told how many it has."""
     cause = ", ".join(refusal.construct for refusal in split.refusals) or "The query"
     with ExitStack() as running:
-        executions, rows, expected = [], 0, 0
-        for number, request in enumerate(requests, 1):
-            executions.append(first_jobs.run(jobs, request, f"Part {number} of the local query's rows"))
-            running.callback(executions[-1].close)
-            rows += (count := executions[-1].statistics.total_rows or 0)
-            expected += count * sum(map(_width, request.query.schema.types))
-            if expected > cap:
-                raise DownloadTooLargeError(expected, cap, rows, cause)
+        executions = first_jobs.run_together(jobs, requests, "Part {} of the local query's rows")
+        for execution in executions:
+            running.callback(execution.close)
+        counts = [execution.statistics.total_rows or 0 for execution in executions]
+        widths = [sum(map(_width, request.query.schema.types)) for request in requests]
+        if (expected := sum(map(mul, counts, widths))) > cap:
+            raise DownloadTooLargeError(expected, cap, sum(counts), cause)
         tables, size = [], 0
         for execution, request in zip(executions, requests, strict=True):
             kept = []

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from gateway.connection.jobs import Jobs
@@ -22,6 +23,31 @@ _Done = TypeVar("_Done")
 
 def run(jobs: Jobs, request: Request, purpose: str = "The answer") -> Execution:
     return _after_first_jobs(jobs, request, lambda last: jobs.run(last, purpose), lambda done: done.close())
+
+
+def run_together(jobs: Jobs, requests: Sequence[Request], purpose: str) -> list[Execution]:
+    """The parts of a split query, which all see one state of each table. The caller closes them."""
+    engine = jobs.engine
+    readers = Counter(path for request in requests for path in {scan.path for scan in request.query.scans})
+    shared = {path: info for each in requests for path, info in each.paths.items() if readers[path] > 1}
+    states = {path: engine.state_of(info) for path, info in shared.items() if _is_lasting(info)}
+
+    def attempt(instant: datetime | None) -> list[Execution]:
+        with ExitStack() as running:
+            executions = []
+            for number, request in enumerate(requests, 1):
+                finish = partial(jobs.run, purpose=purpose.format(number))
+                executions.append(_after_first_jobs(jobs, request, finish, lambda done: done.close(), instant))
+                running.callback(executions[-1].close)
+            if not instant and any(engine.state_of(shared[path]) != state for path, state in states.items()):
+                raise _TableChanged
+            running.pop_all()
+            return executions
+
+    if None not in states.values():
+        with suppress(_TableChanged):
+            return attempt(None)
+    return attempt(engine.now())
 
 
 def store(jobs: Jobs, request: Request, purpose: str = "The table") -> tuple[TableInfo, Statistics]:
@@ -55,18 +81,23 @@ class _TableChanged(Exception):
 
 
 def _after_first_jobs(
-    jobs: Jobs, request: Request, finish: Callable[[Request], _Done], discard: Callable[[_Done], None]
+    jobs: Jobs,
+    request: Request,
+    finish: Callable[[Request], _Done],
+    discard: Callable[[_Done], None],
+    instant: datetime | None = None,
 ) -> _Done:
     engine, query = jobs.engine, request.query
     how = engine.runs_googlesql and splitting(jobs, request, lambda: engine.estimate(query.sql, query.parameters))
-    if not how:
+    if not how and not instant:
         return finish(request)
+    how = how or Splitting(looks_up=False)
     # Reading as of an instant rules out BigQuery's cache and needs more rights, so it is for tables that move.
     states = {path: engine.state_of(info) for path, info in request.paths.items() if _is_lasting(info)}
-    if None not in states.values():
+    if None not in states.values() and not instant:
         with suppress(_TableChanged):
             return _attempt(jobs, request, how, states, finish, discard)
-    instant: datetime = engine.now()
+    instant = instant or engine.now()
     return _attempt(jobs, request, replace(how, as_of=dict.fromkeys(states, instant)), {}, finish, discard)
 
 

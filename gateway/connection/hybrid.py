@@ -45,7 +45,8 @@ class Hybrid:
         """
         started = time.perf_counter()
         self._plan_anywhere = plan
-        self._plan = partial(plan, parameters, tables={name: info.table for name, info in tables.items()}, local=local)
+        known = {name: info.table for name, info in tables.items()}
+        self._plan = partial(plan, parameters, tables=known, local=local, any_type=not jobs.engine.runs_googlesql)
         self.split = self._plan()
         self._planning_seconds = time.perf_counter() - started
         self._parameters = parameters

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import duckdb
+from substrait.plan_pb2 import Plan
 
 from transpiler.binding.binder import Parsed, declare
 from transpiler.binding.connection import Parameters, SealedConnection, invalid
@@ -16,7 +17,7 @@ from transpiler.catalog import Catalog, Entry, full_name
 from transpiler.errors import RowOrderError, TranspilationError
 from transpiler.hybrid import draws, scans, shapes, syntax
 from transpiler.hybrid.database import FOLDING, PUSHDOWN, Database
-from transpiler.hybrid.normal_form import NormalForm, Unsplittable, normal_form, tidied, with_constants
+from transpiler.hybrid.normal_form import NormalForm, Unsplittable, for_bigquery, normal_form, tidied, with_constants
 from transpiler.hybrid.permission import check_permitted
 from transpiler.hybrid.remote import Remote
 from transpiler.hybrid.split import Part, Sending, Split
@@ -25,6 +26,7 @@ from transpiler.hybrid.syntax import Name, Node, function_name, table_name, walk
 from transpiler.ir.duckdb_sql import text_literal
 from transpiler.policy import Policy
 from transpiler.query import Query
+from transpiler.tables import Table
 from transpiler.types import quoted
 
 _ROWS = "__duckbq_rows"
@@ -53,6 +55,7 @@ class Planner:
         connection: SealedConnection,
         local: duckdb.DuckDBPyConnection,
         transpile: Callable[[str, bool], Query],
+        any_type: bool,
     ) -> None:
         """`transpile` takes a part, and whether its rows are to be stored."""
         self._parsed = parsed
@@ -61,6 +64,7 @@ class Planner:
         self._connection = connection
         self._database = Database(local)
         self._transpile = transpile
+        self._any_type = any_type
 
     def split(self, policy: Policy, refusal: TranspilationError | None, sending: Sending, store: bool) -> Split:
         text = self._parsed.text
@@ -145,14 +149,24 @@ class Planner:
                 visible = self._tables[path].table.visible
                 # A query that reads no column still counts the rows.
                 items = [syntax.column(scans.ALIAS, syntax.value_name(index)) for index in positions] or [syntax.NULL]
-                if not (translated := remote.translate(syntax.select(syntax.numbered(items), source(path), condition))):
-                    raise remote.refusals[-1]
+                rows = syntax.select(syntax.numbered(items), source(path), condition)
+                translated = remote.translate(rows)
+                query = translated.query if translated else self._for_duckdb(rows, path, remote.refusals[-1])
                 names = ", ".join(quoted(visible.names[index]) for index in positions or [0])
-                parts.append(_stand_in(path, f"({names}) FROM {_ROWS}", query=translated.query))
+                parts.append(_stand_in(path, f"({names}) FROM {_ROWS}", query=query))
         unseen = "rowid" if names_rowid else None if self._bound else "query"
         reader = _order_reader(self._bound and tidied(self._bound), parts, unseen)
         one_thread = not self._bound or any(map(shapes.follows_row_order, walk(self._bound)))
         return replace(split, parts=tuple(parts), order_reader=reader, needs_one_thread=one_thread)
+
+    def _for_duckdb(self, rows: Node, path: Name, refusal: TranspilationError) -> Query:
+        """A table's rows, with a column that no GoogleSQL can return."""
+        name, table = self._tables[path]
+        if not self._any_type or table.hidden or not refusal.construct.startswith("Type "):
+            raise refusal
+        sql = self._spell(for_bigquery(rows, {path: name})) + _order_by(table, scans.ALIAS)
+        schema = self._database.arrow_schema(self._spell(rows), None, [item["alias"] for item in rows["select_list"]])
+        return Query("", schema, Plan(), sql, ordered=bool(table.row_order))
 
     @cached_property
     def _bound(self) -> Node | None:
@@ -198,14 +212,22 @@ class Planner:
         read = set(map(table_name, walk(reader)))
         for path, (_, table) in self._tables.items():
             if table.rows is not None and (path in read or not reader):
-                place = {name.lower(): syntax.value_name(index) for index, name in enumerate(table.schema.names)}
-                shown = ", ".join(place[name.lower()] for name in table.visible.names)
-                keys = [
-                    f"{place[name.lower()]}{' DESC' * descending} NULLS {'FIRST' if nulls_first else 'LAST'}"
-                    for name, descending, nulls_first in table.order_keys
-                ]
-                order = f" ORDER BY {', '.join(keys)}" * bool(keys)
-                yield _stand_in(path, f"SELECT {shown} FROM {_ROWS}{order}", rows=table.rows)
+                shown = (
+                    syntax.value_name(at) for at, name in enumerate(table.schema.names) if name not in table.hidden
+                )
+                yield _stand_in(
+                    path, f"SELECT {', '.join(shown)} FROM {_ROWS}{_order_by(table, _ROWS)}", rows=table.rows
+                )
+
+
+def _order_by(table: Table, alias: str) -> str:
+    """The table's row order, over columns that are named by their positions."""
+    places = {name.lower(): syntax.value_name(index) for index, name in enumerate(table.schema.names)}
+    keys = [
+        f"{alias}.{places[name.lower()]}{' DESC' * descending} NULLS {'FIRST' if nulls_first else 'LAST'}"
+        for name, descending, nulls_first in table.order_keys
+    ]
+    return f" ORDER BY {', '.join(keys)}" * bool(keys)
 
 
 def _stand_in(path: Name, source: str, **contents: Any) -> Part:

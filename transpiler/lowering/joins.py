@@ -55,6 +55,8 @@ def join(node: JoinNode, left: Lowered, right: Lowered, expressions: ExpressionL
         result = Lowered(relation, columns, left.order, fixed, left.tiebreak)
         return tolerance.within(result, relation, tolerances, left_width)
     result = _joined(relation, left, right, columns)
+    # As DuckDB prints a filter on a scalar subquery.
+    result.fixed = kind == "inner" and relation.asof is None and left.fixed and right.at_most_one_row
     if relation.asof is None and (lateral := _lateral_unnest(relation)):
         result.relation, offsets = lateral
         result.order = left.order + offsets if left.order or left.fixed else ()

@@ -98,6 +98,7 @@ def test_the_work_is_done_where_the_tables_are(gw, duck, sql, rows):
     [
         ("SELECT hash(id) FROM trades ORDER BY price DESC, id LIMIT 4 OFFSET 1", 4),
         ("SELECT id FROM (FROM trades ORDER BY id DESC) WHERE hash(id) % 3 = 0 LIMIT 4", 60),
+        ("SELECT hash(id) FROM (FROM trades ORDER BY id DESC) WHERE price > (SELECT avg(price) FROM trades)", 60),
         ("SELECT list([id]) FROM (FROM trades ORDER BY id DESC LIMIT 5)", 5),
     ],
 )
@@ -246,6 +247,27 @@ def test_parity_compares_the_split(gw):
         "transpiler.hybrid.partial._second_step", lambda measure, send, keep: syntax.cast(syntax.integer(0), "BIGINT")
     ):
         assert gw.parity("SELECT hash(symbol), count(*) FROM trades GROUP BY 1").outcome == "different"
+
+
+def test_the_embedded_engine_reads_columns_that_bigquery_cannot_hold():
+    table = pa.table(
+        {"id": [2, 1, 3], "m": pa.array([[("a", n)] for n in (2, 1, 3)], pa.map_(pa.string(), pa.int64()))}
+    )
+    sql = "SELECT m, m['a'] FROM t WHERE id < 3"
+    local = connect({"t": table}, engine="embedded", row_order={"t": "id"})
+    assert fetched_for(local, plain({"t": table.sort_by("id")}), sql, ordered=True) == 2
+    with pytest.raises(TranspilationError, match="Type MAP"):
+        connect({"t": table}).query(sql)
+
+
+@pytest.mark.parametrize("states", [[1, 1], [1, 2], [None]])
+def test_the_parts_see_one_state_of_a_table(bigquery_server, duck, states):
+    sql = "SELECT a.id FROM trades a JOIN trades b ON hash(a.id) = hash(b.size) WHERE b.id < 9"
+    with bigquery_server.connect(bigquery_server.create_dataset(TABLES), policy="hybrid") as gw:
+        with mock.patch.object(gw._connection.engine, "state_of", side_effect=[*states, 3, 3]):
+            result = gw.query(sql)
+        assert same_rows(rows_of(duck.sql(sql).to_arrow_table()), rows_of(result.to_arrow()))
+        assert ["SYSTEM_TIME" in job.sql for job in result.jobs[-2:]] == [states != [1, 1]] * 2
 
 
 def test_explain_says_what_runs_where_and_why(gw):
