@@ -15,3 +15,10 @@ FROM validity a, validity b;
 
 -- joined-on-a-clock
 SELECT a.id, b.id FROM validity a JOIN validity b ON a.moment = b.clock;
+
+-- filtered-by-day
+SELECT id FROM validity WHERE moment::DATE > '2026-01-01' AND moment::DATE <> '2026-03-08';
+
+-- filtered-by-days-on-which-clocks-change
+SELECT moment::DATE, count(*) FROM (SELECT TIMESTAMPTZ '2026-03-07 00:00:00+00' + to_minutes(i * 15) + to_days(238 * (i // 300)::INTEGER - 3 * (i // 300)::INTEGER) AS moment FROM range(600) r(i) ORDER BY i LIMIT 600)
+WHERE moment::DATE IN ('2026-03-08', '2026-11-01') OR moment::DATE < '2026-03-07' GROUP BY ALL;

@@ -16,6 +16,8 @@ _EPOCH = dt.datetime(1970, 1, 1)
 # Short of the ends of BigQuery's calendar, so that any zone's midnight is within it.
 _DAYS = range(-719_160, 2_932_895)
 _MICROSECONDS = range(_DAYS.start * _DAY, _DAYS.stop * _DAY)
+_AGREED = range(47_482 * _DAY)
+"""From 1970 to 2100. Copies of the time zone database differ on earlier years."""
 _Rising = Callable[[int], Any]
 
 
@@ -37,6 +39,8 @@ def bare(condition: Expression, time_zone: str) -> Expression:
     spans = [_preimage(*model, constant, column.type) for constant in constants]
     found = [span for span in spans if span]
     if len(found) < len(spans):
+        return condition
+    if model[0] is _AGREED and any(_clocks_go_back(end.value, time_zone) for span in found for end in span):
         return condition
     if name == "in":
         if all(low.value + 1 == high.value for low, high in found):
@@ -91,6 +95,8 @@ def _model(source: Type, target: Type, time_zone: str) -> tuple[range, _Rising] 
         return domain, (lambda value: Fraction(value, 10**source.scale)) if source.scale else int
     if pair == ("DATE", "TIMESTAMPTZ") and time_zone != "UTC":
         return _DAYS, lambda days: _midnight(days, ZoneInfo(time_zone))
+    if pair == ("TIMESTAMPTZ", "DATE") and time_zone != "UTC":
+        return _AGREED, lambda micros: (micros + _offset(micros, time_zone)) // _DAY
     if time_zone != "UTC" and "TIMESTAMPTZ" in pair:
         return None
     if pair in (("DATE", "TIMESTAMP"), ("DATE", "TIMESTAMPTZ")):
@@ -98,6 +104,16 @@ def _model(source: Type, target: Type, time_zone: str) -> tuple[range, _Rising] 
     if pair in (("TIMESTAMP", "DATE"), ("TIMESTAMPTZ", "DATE")):
         return _MICROSECONDS, lambda micros: micros // _DAY
     return (_MICROSECONDS, int) if set(pair) == {"TIMESTAMP", "TIMESTAMPTZ"} else None
+
+
+def _offset(micros: int, time_zone: str) -> int:
+    offset = dt.datetime.fromtimestamp(micros // 10**6, ZoneInfo(time_zone)).utcoffset() or dt.timedelta()
+    return offset // dt.timedelta(microseconds=1)
+
+
+def _clocks_go_back(midnight: int, time_zone: str) -> bool:
+    """If they do so around midnight, a day can begin twice."""
+    return _offset(midnight + _DAY // 8, time_zone) < _offset(midnight - _DAY // 8, time_zone)
 
 
 def _midnight(days: int, zone: ZoneInfo) -> int:
