@@ -7,19 +7,19 @@ import random
 import re
 import sys
 from collections import Counter
+from functools import cache
 from unittest import mock
 
-import duckdb
-
 import gateway
-import parity_fixtures
-from gateway.parity.rows import rows_of, same_rows
-from tests.fuzzing.grammar import TABLES
-from tests.fuzzing.queries import Generator
+from tests.fuzzing import comparing
+from tests.fuzzing.comparing import answer_of, compare, plain_duckdb
+from tests.fuzzing.queries import Generator, without_ties
+from tests.fuzzing.tables import tables
 from transpiler import TranspilationError
 from transpiler.pipeline import Compilation
 
-FAULTS = ("different", "failed")
+FAULTS = (*comparing.FAULTS, "refused")
+ZONES = ("UTC", "America/New_York")
 _WORDS = re.compile(r'main\.("[^"]+"|\w+)\(|\b(JOIN|CASE|OVER|DISTINCT|UNION|LIMIT|ORDER|GROUP|IN|OR|COALESCE)\b')
 
 
@@ -43,50 +43,26 @@ def refusing(seed, sql):
     return mock.patch.object(Compilation, "run", refuse_or_run)
 
 
-def compare(wanted, got, ordered):
-    if got.schema != wanted.schema:
-        return f"DuckDB has {wanted.schema}, the split {got.schema}"
-    left, right = rows_of(wanted), rows_of(got)
-    if not same_rows(left, right):
-        return f"DuckDB has {len(left)} rows, the split {len(right)}, and they differ"
-    in_place = (same_rows([one], [other]) for one, other in zip(left, right, strict=True))
-    return "The rows are in another order" if ordered and not all(in_place) else ""
+@cache
+def _sides(zone):
+    return plain_duckdb(tables(), zone), gateway.connect(tables(), policy="hybrid", engine="reference", time_zone=zone)
 
 
-def sweep(cases, tables, **settings):
-    """Yields each (seed, query) with its outcome and detail."""
-    with (
-        gateway.connect(tables, policy="hybrid", **settings) as connection,
-        duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as plain,
-    ):
-        plain.execute("SET TimeZone = 'UTC'")
-        for name, table in tables.items():
-            plain.register("incoming", table).execute(f'CREATE TABLE "{name}" AS FROM incoming')
-        for seed, sql in cases:
-            try:
-                wanted = plain.sql(sql).to_arrow_table()
-            except duckdb.Error:
-                yield seed, sql, "skipped", ""
-                continue
-            try:
-                with refusing(seed, sql):
-                    got = connection.query(sql).to_arrow()
-            except (gateway.GatewayError, TranspilationError) as error:
-                yield seed, sql, "failed", f"{error} {error.__cause__!r}"
-                continue
-            detail = compare(wanted, got, ordered=bool(re.search(r" ORDER BY \d[^()]*$", sql)))
-            yield seed, sql, "different" if detail else "same", detail
-
-
-def generated(seeds, engine="reference"):
-    tables = {name: parity_fixtures.tables()[name] for name in TABLES}
-    return sweep(((seed, Generator(seed).query()) for seed in seeds), tables, engine=engine)
+def check(seed):
+    """The seed, its query, the outcome and its detail."""
+    generator = Generator(seed)
+    sql = without_ties(generator.query())
+    plain, connection = _sides(ZONES[seed % len(ZONES)])
+    if (wanted := answer_of(plain, sql)) is None:
+        return seed, sql, "skipped", ""
+    with refusing(seed, sql):
+        return seed, sql, *compare(wanted, lambda: connection.query(sql).to_arrow(), ordered=generator.is_ordered)
 
 
 if __name__ == "__main__":
     count, first = (int(sys.argv[place]) if sys.argv[place:] else default for place, default in ((1, 2000), (2, 0)))
     tally = Counter()
-    for seed, sql, outcome, detail in generated(range(first, first + count)):
+    for seed, sql, outcome, detail in map(check, range(first, first + count)):
         tally[outcome] += 1
         if outcome in FAULTS:
             print(f"{outcome} (seed {seed}): {detail}\n    {sql}", flush=True)
