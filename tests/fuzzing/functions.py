@@ -114,6 +114,8 @@ def check(case):
     columns = [f"x{place}" for place in range(len(types))]
     if name.startswith("arg_") and len(types) == 3:  # DuckDB lists ties in the order of its heap
         columns[1] = "id * 7 % 701"
+    if name.startswith(("corr", "covar_", "regr_")):  # across hundreds of digits, rounding decides these
+        columns = [f"CASE WHEN abs({each}) < 1e6 THEN {each} END" for each in columns]
     if name in _GROWING:
         columns = [
             f"({each} % 50)::{type_}" if type_ in ("INTEGER", "BIGINT") else each
