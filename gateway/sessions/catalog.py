@@ -48,6 +48,8 @@ class Stored:
     rows: int
     condition: str | None = None
     """Which stored rows belong to it."""
+    has_gaps: bool = False
+    """Whether DuckDB's `rowid` would no longer be a row's place."""
 
 
 Remote = Target | Stored
@@ -179,6 +181,11 @@ class Catalog:
         keys = listed.keys() if words is None else words & listed.keys()
         return [name for key in keys for name in listed[key] if name not in self._declared]
 
+    def targets(self, words: set[str] | None = None) -> list[Target]:
+        """Those that have stand-ins, and may be among these words."""
+        found = [each for each in list(self.remote.values()) if isinstance(each, Target)]
+        return [each for each in found if words is None or key_of(each.name[-1]) in words]
+
     def resembling(self, name: str) -> list[Path]:
         """DuckDB suggests only names that it knows."""
         return self.undeclared(set(difflib.get_close_matches(name, self.shared.listed or (), cutoff=0.3)))
@@ -207,8 +214,9 @@ class Catalog:
                 continue  # the statement may not need it
             finally:
                 self._declared.add(name)
-            with self.shared.lock:
-                changed |= self._stand_in(name, info.schema)
+            if not any(each.name == name and each.schema == info.schema for each in self.targets()):
+                with self.shared.lock:
+                    changed |= self._stand_in(name, info.schema)
         return changed
 
     def _stand_in(self, name: Path, schema: pa.Schema) -> bool:

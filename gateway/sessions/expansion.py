@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import NamedTuple
 
-from gateway.core.text import sql_name
-from gateway.sessions.catalog import Catalog, Entry
+from gateway.core.text import sql_name, sql_text
+from gateway.sessions.catalog import Catalog, Entry, Stored
 from gateway.sessions.errors import SessionRefusalError
 from gateway.sessions.local import Local, Values, values_for
 from gateway.sessions.macros import Macros
 from gateway.sessions.mentions import key_of
-from gateway.sessions.syntax import Node, Path, become, children, ctes_of, function_of, kind_of, lowered, path_of
+from gateway.sessions.syntax import Node, Path, become, children, ctes_of, function_of, kind_of, lowered, path_of, walk
 from gateway.sessions.text import Text
 
 # What DuckDB's relations call their steps, the Python objects that they read, and the query that they began as.
@@ -69,7 +69,7 @@ class Expansion:
             (column,) = self._local.columns(f"SELECT NULL::{sql_name(*path_of(node))}")
             become(node, self._syntax.expression(f"NULL::{column.type}")["type_expr"], "alias")
         elif kind not in ("function", "window") or not self._function(node, scope):
-            if kind == "subquery" or (kind == "SUBQUERY" and not _is_relations_own(node)):
+            if kind == "subquery" or (kind == "SUBQUERY" and not _is_relations_own(node) and not _is_ours(node)):
                 self.constructs.add("Subquery")
             if enum := node.get("pivot_enum"):
                 self._pivot_values(node, enum)
@@ -96,10 +96,30 @@ class Expansion:
         for child in sorted(children(node), key=lambda child: child is not scope.tables):
             if child is not node["cte_map"]:
                 self._visit(child, scope)
+        if scope.tables and any(each.get("column_names", [""])[-1].lower() == "rowid" for each in walk(node)):
+            self._number_rows(node, scope.tables)
         for item, written in items:
             is_named = kind_of(written) == "column_ref" or any(kind_of(each) == "star" for each in _own(written))
             if item != written and not is_named:
                 item["alias"] = self._syntax.expression_sql(written)
+
+    def _number_rows(self, query: Node, tables: Node) -> None:
+        """A remote table's `rowid` is its row's place, until rows are deleted."""
+        has_star = any(kind_of(each) == "star" for item in query["select_list"] for each in _own(item))
+        for table in (each for each in _leaves(tables) if kind_of(each) == "BASE_TABLE"):
+            entry = self._catalog.entries().get(lowered(path_of(table)))
+            if not entry or not (remote := self._catalog.remote_of(entry)):
+                continue
+            if "rowid" in [column.name.lower() for column in self._local.columns(f"FROM {entry.name}")]:
+                continue
+            if isinstance(remote, Stored) and remote.has_gaps:
+                raise SessionRefusalError(
+                    f"{entry.path[-1]} is remote and rows have left their places, so it has no rowid."
+                )
+            if not has_star:
+                self._write_out(
+                    table, self._syntax.query(f"SELECT *, row_number() OVER () - 1 AS rowid FROM {entry.name}")
+                )
 
     def _table(self, node: Node, scope: _Scope) -> None:
         path = path_of(node)
@@ -148,10 +168,9 @@ class Expansion:
 
     def _query_text(self, name: str, call: Node) -> str:
         arguments = [{**each["expression"], "alias": ""} for each in call["arguments"]]
-        for argument in arguments:
-            if kind_of(argument) == "column_ref":  # a table function takes a bare word for a string
-                text = ".".join(argument["column_names"]).replace("'", "''")
-                become(argument, self._syntax.expression(f"'{text}'"))
+        for node in walk({"arguments": arguments}):
+            if kind_of(node) == "column_ref":  # a table function takes a bare word for a string
+                become(node, self._syntax.expression(sql_text(".".join(node["column_names"]))))
         sql = f"SELECT {self._syntax.expression_sql(*arguments)}"
         first, *by_name = self._local.rows(sql, values_for(call, self._values))[0]
         if name == "query":
@@ -195,7 +214,7 @@ class Expansion:
 
     def _pivot_values(self, pivot: Node, enum: str) -> None:
         labels = self._local.rows(f"SELECT enum_range(NULL::{sql_name(enum)})")[0][0]
-        listed = ", ".join("'" + label.replace("'", "''") + "'" for label in labels)
+        listed = ", ".join(map(sql_text, labels))
         (written,) = self._syntax.table(f"t PIVOT (count(*) FOR x IN ({listed}))")["pivots"]
         become(pivot, written, "pivot_expressions")
 
@@ -239,6 +258,10 @@ def _wrapped(query: Node) -> Node | None:
 
 def _is_relations_own(table: Node) -> bool:
     return bool(table.get("alias", "").startswith((UNNAMED, SOURCE)))
+
+
+def _is_ours(table: Node) -> bool:
+    return any(item["alias"].startswith("duckbq_") for item in table["subquery"]["node"].get("select_list") or ())
 
 
 def _reads_one_source(query: Node) -> bool:

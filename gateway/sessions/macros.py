@@ -16,10 +16,13 @@ from gateway.sessions.mentions import key_of
 from gateway.sessions.syntax import Node, Path, become, children, kind_of, lowered, path_of, walk
 from gateway.sessions.text import Text
 
+_BUILT_IN = ("histogram", "histogram_values")
+"""DuckDB's own table macros that read a table."""
 _MACROS = """
 SELECT database_name, schema_name, function_name, function_type = 'table_macro', parameters, parameter_types,
        macro_definition
-FROM duckdb_functions() WHERE NOT internal AND function_type IN ('macro', 'table_macro')
+FROM duckdb_functions() WHERE (NOT internal OR function_name LIKE 'histogram%')
+    AND function_type IN ('macro', 'table_macro')
 """
 
 
@@ -40,7 +43,10 @@ class Macros:
     def expand(self, call: Node, home: Path | None, qualify: Callable[[Node], None], *, is_table: bool) -> Node | None:
         """The body with the call's arguments in it, or None if this is no macro of the user's."""
         written = path_of(call)
-        if key_of(written[-1]) not in self._catalog.mentions.defined:
+        if (
+            key_of(written[-1]) not in self._catalog.mentions.defined
+            and written[-1].lower() not in _BUILT_IN * is_table
+        ):
             return None
         syntax, arguments = self._local.syntax, deepcopy(call.get("arguments") or [])
         path = self._find(written, home, is_table)
@@ -66,7 +72,8 @@ class Macros:
             self._all = {}
             for row in self._local.rows(_MACROS):
                 self._all.setdefault((lowered(row[:3]), row[3]), []).append(_Overload(*row[4:]))
-        return next((each for each in self._catalog.candidates(path, home) if (each, is_table) in self._all), None)
+        candidates = [*self._catalog.candidates(path, home), ("system", "main", *lowered(path))]
+        return next((each for each in candidates if (each, is_table) in self._all), None)
 
     def _match(self, path: Path, is_table: bool, arguments: list[Node]) -> tuple[_Overload, dict[str, Node]]:
         assert self._all is not None

@@ -9,7 +9,7 @@ from gateway.sessions.text import Text, words_of
 # These reach a table whose name is computed, or every table.
 _REACH_ANY = frozenset(
     {"query", "query_table", "histogram", "histogram_values", "json_execute_serialized_sql", "export", "database"}
-    | {"duckdb_tables", "storage_info", "pragma_storage_info", "duckdb_table_sample"}
+    | {"duckdb_tables", "storage_info", "pragma_storage_info", "duckdb_table_sample", "reltuples"}
 )
 # A string can spell a name with escapes, or in pieces on several lines.
 _SPELLED_OUT = re.compile(r"\\[0-7xXuU]|'\s*\n\s*'")

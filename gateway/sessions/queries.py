@@ -134,7 +134,10 @@ class Queries:
             elif kind_of(node) == "SELECT_NODE":
                 self._read_head(node)
         if runs and not any(remote_at(node, self._catalog) for node in nodes_that_run(query)):
-            return Select(syntax.sql(query), values_for(query, values))
+            select = Select(syntax.sql(query), values_for(query, values))
+            for entry in self.reads_remote(*select):
+                raise SessionRefusalError(f"A table function cannot read the remote table {entry.path[-1]}.")
+            return select
         shipment = Shipping(self._local, self._catalog, query, values).ship()
         followed.spell_out(query, syntax)
         if (shipped := syntax.sql(query)) != written:
@@ -200,6 +203,13 @@ class Queries:
         return Select(f"SELECT {casts} FROM ({select.sql})", select.values)
 
     def _ask(self, method: Callable[..., _T], prepared: _Prepared) -> _T:
+        answer = self._ask_with_functions(method, prepared)
+        for _, target in prepared.shipment.targets:
+            if self._connection.preparer.look_up(target.name, False).schema != target.schema:
+                raise SessionRefusalError(f"{target.name[-1]} changed its columns as the query ran. Run it again.")
+        return answer
+
+    def _ask_with_functions(self, method: Callable[..., _T], prepared: _Prepared) -> _T:
         """Only a query that needs this DuckDB's functions or sequences has its local part run here."""
         try:
             return method(prepared.sql, prepared.values, **prepared.options)
@@ -208,9 +218,9 @@ class Queries:
                 raise
         query, targets = deepcopy((prepared.shipment.query, prepared.shipment.targets))
         tables = dict(prepared.shipment.tables)
-        for number, (node, name) in enumerate(targets):
+        for number, (node, target) in enumerate(targets):
             alias = f"duckbq_target_{number}"
-            tables[alias] = Staged(alias, self._described(name), lambda _: None)
+            tables[alias] = Staged(alias, self._described(target.name), lambda _: None)
             rename(node, self._local.syntax.table(alias))
         # The connection fills and replaces stand-ins, so it gets some of its own.
         with ExitStack() as stand_ins:
@@ -227,8 +237,6 @@ class Queries:
 
     def _fetch(self, prepared: _Prepared, columns: list[Column], *, streams: bool = False) -> Select:
         result = self._ask(self._connection.query, prepared)
-        if len(result.schema) != len(columns):
-            raise SessionRefusalError("A table changed its columns while the query ran. Run it again.")
         return Select(self._local.select(_rows_of(result, streams), columns))
 
     def _described(self, name: Path) -> TableInfo:

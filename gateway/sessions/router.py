@@ -10,7 +10,7 @@ import duckdb
 from duckdb import _relation
 
 from gateway.core.text import sql_name, sql_text
-from gateway.sessions.catalog import Catalog, Entry, Shared, Stored, Target
+from gateway.sessions.catalog import Catalog, Entry, Shared, Stored
 from gateway.sessions.definitions import Definitions, query_in
 from gateway.sessions.errors import SessionRefusalError, as_duckdb_errors
 from gateway.sessions.expansion import TABLE_FIELDS, UNNAMED
@@ -34,9 +34,9 @@ _LISTS_TABLES = re.compile(
 _LISTS_TABLES_TOO = re.compile(r"\b(describe|desc)\s*(tables\b|;|\)|$)", re.I)
 _MISSING_TABLE = re.compile(r'Table with name "?([^!]+?)"? does not exist|Catalog "(.+?)" does not exist')
 _PLAIN_TABLE = re.compile(r"\s*CREATE\s+(OR\s+REPLACE\s+)?(TEMP\w*\s+)?TABLE\b", re.I)
-_ALL = frozenset({"query_table", "export", "database", "histogram_values"})
 _SIZE = "estimated_size"
-_SEE_ROWS = {"json_execute_serialized_sql", "pragma_storage_info", "storage_info", "duckdb_table_sample"}
+_SEE_ROWS = {"json_execute_serialized_sql", "pragma_storage_info", "storage_info", "duckdb_table_sample", "reltuples"}
+_ALL = frozenset({"query_table", "export", "database", *_SEE_ROWS, "histogram_values"})
 
 
 class Router:
@@ -76,7 +76,8 @@ class Router:
     def declare(self, sql: str) -> None:
         """Stand-ins are made as statements name their tables, since a dataset can have thousands."""
         self.catalog.forget_entries()
-        if names := self._undeclared(sql, self._mentions.reached_by(sql)):
+        words = self._mentions.reached_by(sql)
+        if names := [*self._undeclared(sql, words), *(target.name for target in self.catalog.targets(words))]:
             with as_duckdb_errors():
                 self.catalog.declare(names)
 
@@ -87,9 +88,8 @@ class Router:
         with as_duckdb_errors():
             missing = _MISSING_TABLE.search(str(error))
             if not missing:
-                words = self._mentions.reached_by(sql)
-                targets = [each.name for each in self.catalog.remote.values() if isinstance(each, Target)]
-                return self.catalog.declare([name for name in targets if key_of(name[-1]) in words], refresh=True)
+                targets = self.catalog.targets(self._mentions.reached_by(sql))
+                return self.catalog.declare([target.name for target in targets], refresh=True)
             text, part = Text(sql), (missing[1] or missing[2]).lower().split(".")[-1]
             names = {text.name(place)[0] for place in range(text.end) if text[place - 1] != "."}
             found = [name for name in names if len(name) <= 3 and part in map(str.lower, name)]
@@ -139,6 +139,8 @@ class Router:
         kind = statement.type.name
         if kind == "MULTI" and word != "ALTER":
             return self._pivot(sql, values, streams)
+        if word == "EXPORT" or (word == "COPY" and Text(sql)[1] == "FROM"):
+            return self._whole_database(sql, word)
         writes = self._bind(sql, values)
         self._refuse_unseen_reads(sql)
         if word in _DEFINITIONS:
@@ -151,8 +153,6 @@ class Router:
             return Outcome(*self.queries.select(self._with_sizes(sql), values, streams=streams))
         if kind == "COPY":
             return self._copy(Text(sql), values)
-        if kind in ("EXPORT", "COPY_DATABASE"):
-            return self._whole_database(sql, word)
         if word in _READ_NOTHING or not (read := self.queries.reads_remote(sql, values)):
             return Outcome(sql, values)
         text = Text(sql)
@@ -355,7 +355,7 @@ class Router:
         for function in words & _SEE_ROWS | ({_SIZE} & words if "duckdb_tables" in words - is_patched else set()):
             names = [entry.path[-1] for entry in self.catalog.entries().values() if entry.oid in self.catalog.remote]
             for name in names:
-                if key_of(name) in words or "storage_info" not in function:
+                if key_of(name) in words or not re.search(r"storage_info\(\s*'?\w+'?\s*\)", sql, re.I):
                     raise SessionRefusalError(f"{function} cannot see the rows of a remote table such as {name}.")
 
 

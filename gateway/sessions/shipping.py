@@ -14,7 +14,7 @@ from gateway.sessions.catalog import Catalog, Entry, Remote, Stored, Target
 from gateway.sessions.errors import SessionRefusalError
 from gateway.sessions.expansion import TABLE_FIELDS, rename
 from gateway.sessions.local import Column, Local, Values, values_for
-from gateway.sessions.syntax import Node, Path, become, children, ctes_of, function_of, kind_of, lowered, path_of, walk
+from gateway.sessions.syntax import Node, become, children, ctes_of, function_of, kind_of, lowered, path_of, walk
 from gateway.sessions.text import Text
 
 _TRANSLATED = ("range", "generate_series", "unnest")
@@ -26,7 +26,7 @@ _NEEDS_THE_TYPE = re.compile(r"typeof|enum_\w+|can_cast_implicitly|cast_to_type"
 class Shipment:
     query: Node
     tables: dict[str, Staged | pa.Table] = field(default_factory=dict)
-    targets: list[tuple[Node, Path]] = field(default_factory=list)
+    targets: list[tuple[Node, Target]] = field(default_factory=list)
     """Each place that reads a table of the target."""
 
 
@@ -43,6 +43,8 @@ class Shipping:
 
     def ship(self) -> Shipment:
         self._visit(self._shipment.query)
+        for node in [each for each in walk(self._shipment.query) if kind_of(each) == "cast"]:
+            self._cast_to_text(node)
         return self._shipment
 
     def _visit(self, node: Node) -> None:
@@ -89,21 +91,24 @@ class Shipping:
             plain = [Column(c.name, "VARCHAR" if _TRAVELS_AS_TEXT.fullmatch(c.type) else c.type) for c in columns]
             casts = ", ".join(column.cast(f"#{place}") for place, column in enumerate(plain, 1))
             rows = self._local.arrow(f"SELECT {casts} FROM ({sql})", values)
-            self._shipped[sql] = self._typed(rows, rows.schema.names, columns, None)
+            self._shipped[sql] = self._typed(rows, rows.schema.names, columns, "")
         return self._syntax.table(self._syntax.table_sql(self._shipped[sql]))
 
     def _remote(self, node: Node, entry: Entry, remote: Remote) -> None:
         if isinstance(remote, Target):
             rename(node, self._syntax.table(sql_name(*remote.name)))
-            self._shipment.targets.append((node, remote.name))
+            self._shipment.targets.append((node, remote))
             return
         if remote not in self._shipped:
             columns = self._local.columns(f"FROM {entry.name}")
-            self._shipped[remote] = self._typed(remote.staged, remote.columns, columns, remote.condition)
+            clauses = f" WHERE {remote.condition}" if remote.condition else ""
+            if remote.rows <= 1 and not remote.staged.info.table.row_order:
+                clauses += " ORDER BY 0 + 0"  # one row is in order, so rows that are appended to it can be too
+            self._shipped[remote] = self._typed(remote.staged, remote.columns, columns, clauses)
         table = self._syntax.table(self._syntax.table_sql(self._shipped[remote]))
         become(node, {**table, "alias": path_of(node)[-1]}, *TABLE_FIELDS)
 
-    def _typed(self, rows: Staged | pa.Table, names: Sequence[str], columns: list[Column], where: str | None) -> Node:
+    def _typed(self, rows: Staged | pa.Table, names: Sequence[str], columns: list[Column], clauses: str) -> Node:
         """Reads these of the rows' columns under DuckDB's names and types."""
         name = f"duckbq_table_{len(self._shipment.tables) + 1}"
         self._shipment.tables[name] = rows
@@ -114,17 +119,43 @@ class Shipping:
             else column.cast(sql_name(own))
             for own, column in zip(names, columns, strict=True)
         ]
-        if not where and items == [f"{sql_name(own)} AS {sql_name(own)}" for own in held]:
+        if not clauses and items == [f"{sql_name(own)} AS {sql_name(own)}" for own in held]:
             return self._syntax.table(name)
-        return self._syntax.table(f"(SELECT {', '.join(items)} FROM {name}{f' WHERE {where}' if where else ''})")
+        return self._syntax.table(f"(SELECT {', '.join(items)} FROM {name}{clauses})")
 
     def _is_alike(self, held: Column, wanted: Column) -> bool:
-        """An ENUM whose labels are in alphabetical order sorts and compares as its text does."""
-        if held.type == "VARCHAR" and wanted.type.startswith("ENUM(") and wanted.type.endswith(")"):
-            text = Text(wanted.type)
-            labels = [text.name(start)[0] for start, _ in text.split(2, text.end - 1)]
-            return labels == sorted(labels) and not self._needs_types
-        return held[1:] == wanted[1:]
+        return held[1:] == wanted[1:] or (held.type == "VARCHAR" and bool(self._labels_as_text(wanted.type)))
+
+    def _labels_as_text(self, type_: str) -> str:
+        """Those of an ENUM that has them in alphabetical order, and so sorts and compares as its text does."""
+        text = Text(type_)
+        if text[0] != "ENUM" or text[text.end - 1] != ")" or self._needs_types:
+            return ""
+        labels = [text.name(start)[0] for start, _ in text.split(2, text.end - 1)]
+        return text.between(1) if labels == sorted(labels) else ""
+
+    def _cast_to_text(self, cast: Node) -> None:
+        if (cast.get("type_expr") or {}).get("type_name", "").upper() != "ENUM":
+            return
+        (column,) = self._local.columns(
+            f"SELECT {self._syntax.expression_sql({**cast, 'child': self._syntax.expression('NULL')})}"
+        )
+        if not (labels := self._labels_as_text(column.type)) or any(map(_may_vary, walk(cast))):
+            return
+        # A cast that is bound to fail, whose message shows the value.
+        failure = "NULL" if cast["try_cast"] else "('no label of the ENUM: ' || x)::INTEGER::VARCHAR"
+        checked = self._syntax.expression(f"CASE WHEN x NOT IN {labels} THEN {failure} ELSE x END")
+        value = {**self._syntax.expression("x::VARCHAR"), "child": cast["child"]}
+        for node in [each for each in walk(checked) if kind_of(each) == "column_ref"]:
+            become(node, value)
+        become(cast, checked, "alias")
+
+
+def _may_vary(node: Node) -> bool:
+    """Whether it could give another value if it were written twice."""
+    return kind_of(node) == "subquery" or node.get("function_name", "").lower().startswith(
+        ("random", "uuid", "nextval")
+    )
 
 
 def columns_of(rows: Staged | pa.Table, local: Local) -> list[Column]:

@@ -113,13 +113,26 @@ class Tables:
             self.adopt(table, draft, count)
         return count
 
-    def adopt(self, table: Entry, draft: Entry, count: int, condition: str | None = None) -> None:
+    def adopt(
+        self, table: Entry, draft: Entry, count: int, condition: str | None = None, *, has_gaps: bool = False
+    ) -> None:
         """The table takes the draft's first columns, of those rows that meet the condition."""
         rules, remote = self.rules(table), self._catalog.remote_of(draft)
+        if isinstance(former := self._catalog.remote_of(table), Stored):
+            has_gaps |= former.has_gaps
+        else:
+            has_gaps |= self._local.rows(f"SELECT coalesce(max(rowid) >= count(*), false) FROM {table.name}")[0][0]
         self._local.submit(f"DELETE FROM {table.name}")
         if isinstance(remote, Stored) and not rules.obstacle:
             self._catalog.place(
-                table, replace(remote, columns=remote.columns[: len(rules.columns)], rows=count, condition=condition)
+                table,
+                replace(
+                    remote,
+                    columns=remote.columns[: len(rules.columns)],
+                    rows=count,
+                    condition=condition,
+                    has_gaps=has_gaps,
+                ),
             )
             self.check(table)
         else:

@@ -167,7 +167,9 @@ class Writes:
             if change.returning:
                 outcome = self._returned(_returned_rows(draft, change, rules), values)
             deleted = _numbers(change, "DELETE")
-            self._tables.adopt(table, draft, total - by_action["DELETE"], deleted and f"{_CLAUSE} NOT IN ({deleted})")
+            has_gaps = bool(by_action["DELETE"] or (by_action["UPDATE"] and self._moves_rows(table, change)))
+            condition = deleted and f"{_CLAUSE} NOT IN ({deleted})"
+            self._tables.adopt(table, draft, total - by_action["DELETE"], condition, has_gaps=has_gaps)
         return outcome
 
     def _new_rows(self, table: Entry, change: Change, rules: Rules) -> str:
@@ -180,7 +182,10 @@ class Writes:
         written = " ".join(text for each in change.clauses for text in (each.condition or "", *each.values.values()))
         moves = self._moves_rows(table, change)
         is_numbered = is_ordered and (moves or change.source or {"select", "from"} & words_of(written))
-        own = f"(SELECT *, row_number() OVER () AS {_PLACE} FROM {table.name})" if is_numbered else table.name
+        added = [f"row_number() OVER () AS {_PLACE}"] if is_numbered else []
+        if "rowid" in words_of(f"{written} {change.on}") and '"rowid"' not in map(str.lower, rules.names):
+            added += ["rowid", "rowid AS duckbq_rowid"]
+        own = f"(SELECT {', '.join(rules.names + added)} FROM {table.name})" if added else table.name
         rows, which = f"{own} AS {alias}", _first_met(existing, is_joined=bool(change.source))
         if change.source:
             joined = " CROSS JOIN ".join(_tables_of(change.source))
@@ -213,9 +218,8 @@ class Writes:
         """Finds a local table's changed rows remotely. DuckDB then changes them, by their rowid."""
         (clause,), alias = change.clauses, sql_name(change.alias)
         computed = {name: value for name, value in clause.values.items() if value != DEFAULT}
-        rows = (
-            f"(SELECT *, rowid AS {_PLACE} FROM {table.name}) AS {alias}{f', {change.source}' if change.source else ''}"
-        )
+        rows = f"(SELECT *, rowid, rowid AS {_PLACE} FROM {table.name}) AS {alias}"
+        rows += f", {change.source}" if change.source else ""
         where = change.on if change.source else clause.condition
         items = "".join(f", {value} AS duckbq_new_{place}" for place, value in enumerate(computed.values()))
         sql, given = self._under(change.ctes, f"SELECT {alias}.{_PLACE}{items} FROM {rows} WHERE {where}", values)

@@ -1,5 +1,6 @@
 """A statement gives DuckDB's answer or an error. None reads an empty stand-in, and none changes the target."""
 
+# ruff: noqa: E501
 import duckdb
 import pyarrow as pa
 import pytest
@@ -20,7 +21,7 @@ def con(tmp_path, monkeypatch):
     "sql",
     [
         "INSERT INTO trades (trade_id) VALUES (1)",
-        "insert into MEMORY.main.\"Trades\" from trades",
+        'insert into MEMORY.main."Trades" from trades',
         "UPDATE trades SET size = 0",
         "DELETE FROM trades",
         "TRUNCATE trades",
@@ -63,7 +64,7 @@ def test_nor_does_the_python_api(con):
         with pytest.raises(gateway.UnsupportedError):
             change()
     with pytest.raises(duckdb.CatalogException):
-        con.values([1]).create_view("trades")
+        con.sql("SELECT 1").create_view("trades")
     assert len(trades) == len(rows)
 
 
@@ -147,7 +148,7 @@ def test_a_table_that_duckdb_writes_to_unseen_stays_local(con):
     doubled = con.table("t").map(lambda frame: frame * 2, schema={"n": "BIGINT"})
     with con.appender("t") as appender:
         con.execute("INSERT INTO t SELECT trade_id FROM trades WHERE trade_id < 3")
-        appender.append_row([10])
+        appender.append_row(10)
     assert doubled.sum("n").fetchall() == [(26,)]
 
 
@@ -195,7 +196,7 @@ def test_the_target_is_followed_as_it_changes(tmp_path):
         (tmp_path / "new.csv").write_text("c\n3\n")
         assert con.sql("FROM t").to_arrow_table() == pa.table({"b": [1.5]})
         assert con.execute("FROM new").fetchall() == [(3,)]
-        with pytest.raises(gateway.BadInputError, match="broken.parquet"):
+        with pytest.raises(gateway.BadInputError, match=r"broken\.parquet"):
             con.sql("FROM broken")
 
 

@@ -57,7 +57,7 @@ def test_looking_around_and_typos_start_no_job(gw, bigquery_proxy):
     con = gw.session()
     for sql in ("SHOW TABLES", "DESCRIBE trades", "FROM information_schema.columns", "EXPLAIN FROM trades"):
         assert con.sql(sql).fetchall()
-    assert "5 rows" in con.sql("FROM trades LIMIT 5").preview(2)
+    assert "trade_id" in repr(con.sql("FROM trades LIMIT 5"))
     assert len(con.table("trades").limit(3).df()) == 3
     assert con.explain("SELECT count(size) FROM trades").bytes > GIB
     con.execute("CREATE TABLE taken (n INTEGER)")

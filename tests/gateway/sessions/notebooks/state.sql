@@ -182,3 +182,11 @@ CREATE OR REPLACE TABLE t AS SELECT (note || 'x')::INTEGER FROM t;
 ALTER TABLE t DROP COLUMN nope;
 DROP VIEW t;
 SELECT count(*) FROM t;
+
+-- labels-in-alphabetical-order
+CREATE TYPE side_ AS ENUM ('B', 'S');
+CREATE TABLE typed (id INTEGER, side side_);
+INSERT INTO typed SELECT trade_id, side FROM trades;
+INSERT INTO typed SELECT trade_id, venue FROM trades;
+SELECT side, count(*) FROM typed GROUP BY ALL ORDER BY ALL;
+SELECT max(side::side_), count(TRY_CAST(venue AS side_)) FROM trades;

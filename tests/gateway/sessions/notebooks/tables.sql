@@ -242,3 +242,15 @@ SELECT sum(n) FROM read_parquet('parts/*/*.parquet') p WHERE p.symbol IN (SELECT
 CREATE TABLE odd (symbol VARCHAR, big HUGEINT, gap INTERVAL, tiny UTINYINT, doc JSON, pair STRUCT(a INTEGER, b VARCHAR[]), at_ TIMESTAMP_MS);
 INSERT INTO odd VALUES ('ES', 12345678901234567890123, INTERVAL 1 MONTH, 7, '{"a": 1}', {a: 1, b: ['x']}, '2026-01-01 10:00:00.123');
 SELECT big // 2 + count(*), min(ts + gap), tiny, doc ->> 'a', pair.a, at_ FROM odd JOIN trades USING (symbol) GROUP BY big, tiny, doc, pair, at_;
+
+-- duplicates-by-rowid
+CREATE TABLE t AS SELECT symbol, side, size FROM trades;
+DELETE FROM t WHERE rowid NOT IN (SELECT min(rowid) FROM t GROUP BY symbol, side);
+FROM t ORDER BY ALL;
+
+-- a-log-of-results
+CREATE TABLE results (name VARCHAR, value DOUBLE);
+INSERT INTO results SELECT 'size', avg(size) FROM trades;
+INSERT INTO results SELECT 'price', avg(price) FROM trades;
+INSERT INTO results VALUES ('half', 0.5);
+SELECT string_agg(name), first(value) FROM results;
