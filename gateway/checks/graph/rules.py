@@ -40,9 +40,11 @@ WHERE i.copies > 1 AND n.ordinal > i.first_ordinal
 GROUP BY n.graph, n.node_id"""
 
 
-def rules_sql(spec: ResolvedGraph, allow_external_endpoints: bool) -> str:
+def rules_sql(spec: ResolvedGraph, allow_external_endpoints: bool, has_edges: bool) -> str:
     """One row for each failure, to be sorted by `REPORT_ORDER`."""
-    parts = (_DUPLICATES, _node_rules(), _edge_rules(spec, allow_external_endpoints), _property_rules(spec))
+    parts = [_DUPLICATES, _node_rules(), _property_rules(spec)]
+    if has_edges:  # planning is most of the time that a small graph takes
+        parts.append(_edge_rules(spec, allow_external_endpoints))
     findings = "\nUNION ALL".join(parts)
     return f"WITH identified AS ({_IDENTIFIED}){findings}"
 

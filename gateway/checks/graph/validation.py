@@ -38,6 +38,7 @@ class StagedGraph:
 
     connection: gateway.Gateway
     tables: Mapping[str, gateway.Staged]
+    may_have_edges: bool = True
 
     def query(self, sql: str, **more: gateway.Staged) -> gateway.Result:
         return self.connection.query(sql, tables={**self.tables, **more}, policy=CHECKING)
@@ -128,12 +129,12 @@ def _as_objects(graph: GraphLike | Mapping[str, Any]) -> GraphLike:
 def _staged(tables: Mapping[str, Any], on: Target | None) -> Iterator[StagedGraph]:
     with connected(local_connection() if on is None else on) as connection, ExitStack() as scratch:
         staged = {name: scratch.enter_context(connection.writer.stage(rows)) for name, rows in tables.items()}
-        yield StagedGraph(connection, staged)
+        yield StagedGraph(connection, staged, isinstance(tables["edges"], gateway.File) or len(tables["edges"]) > 0)
 
 
 def _findings(spec: ResolvedGraph, graph: StagedGraph, allow_external_endpoints: bool) -> Iterator[tuple[Any, ...]]:
     with graph.connection.writer.stage(spec_table(spec)) as staged_spec:
-        found = graph.query(rules_sql(spec, allow_external_endpoints), spec=staged_spec)
+        found = graph.query(rules_sql(spec, allow_external_endpoints, graph.may_have_edges), spec=staged_spec)
         for batch in sorted_batches(found, REPORT_ORDER):
             for start in range(0, len(batch), _ROWS_AT_A_TIME):
                 columns = batch.slice(start, _ROWS_AT_A_TIME).columns

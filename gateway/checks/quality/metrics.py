@@ -218,9 +218,10 @@ def _freshness(check: Check, table: CheckedTable, column: pa.Field) -> Metric:
     if (type_ := type_name(column.type)) not in _CLOCK_SKEW:
         raise CheckError(f"Freshness needs a date or a timestamp, but {column.name} is {type_}.")
     name, skew = sql_name(column.name), "" if table.tables.clock else f" + INTERVAL {_CLOCK_SKEW[type_]}"
-    is_past = f"{name} <= CAST(now(){skew} AS {type_})"
+    now = table.tables.now
+    is_past = f"{name} <= CAST({now}{skew} AS {type_})"
     latest = f"max({name}) FILTER ({is_past})"
-    age, ahead = (f"epoch(now()) - epoch(CAST({each} AS TIMESTAMPTZ))" for each in (latest, f"max({name})"))
+    age, ahead = (f"epoch({now}) - epoch(CAST({each} AS TIMESTAMPTZ))" for each in (latest, f"max({name})"))
     if any(level.below for level in check.levels.values()):
         tests = [
             (level.crossing_sql(each, "seconds"), each) for level in check.levels.values() for each in (age, ahead)

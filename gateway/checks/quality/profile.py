@@ -115,12 +115,12 @@ def _profile_sql(table: CheckedTable, columns: tuple[pa.Field, ...]) -> tuple[st
         name, key, kind = sql_name(column.name), f"c{number}", type_name(column.type)
         is_ordered = is_number(column.type) or is_time(column.type) or kind in ("VARCHAR", "BOOLEAN")
         keys.append(f"{name if is_ordered else f'CASE WHEN {name} IS NOT NULL THEN true END'} AS {key}")
-        own = {"nulls": f"coalesce(max(n), 0) - coalesce(sum(n) FILTER ({key} IS NOT NULL), 0)"}
+        own = {"nulls": f"coalesce(max(n), 0) - coalesce(sum(CASE WHEN {key} IS NOT NULL THEN n END), 0)"}
         if is_ordered:
-            real = f" FILTER (NOT isnan({key}))" if kind == "DOUBLE" else ""
-            own |= {"distinct": f"count({key})", "min": f"min({key}){real}", "max": f"max({key}){real}"}
+            real = f"CASE WHEN NOT isnan({key}) THEN {key} END" if kind == "DOUBLE" else key
+            own |= {"distinct": f"count({key})", "min": f"min({real})", "max": f"max({real})"}
         if kind == "DOUBLE":
-            own["nans"] = f"coalesce(sum(n) FILTER (isnan({key})), 0)"
+            own["nans"] = f"coalesce(sum(CASE WHEN isnan({key}) THEN n END), 0)"
         if kind == "VARCHAR":
             own["values"] = f"CASE WHEN count({key}) <= {MAX_LISTED_VALUES} THEN min({key}, {MAX_LISTED_VALUES}) END"
         figures |= {(column.name, figure): sql for figure, sql in own.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 
 import pyarrow as pa
@@ -63,6 +63,8 @@ class Tables(dict[str, CheckedTable]):
         self.gateway, self._filters = gateway, suite.filters
         self.checked = set(map(table_key, suite.checked_tables))
         self.clock = None if as_of is None else f"TIMESTAMPTZ {sql_text(_moment(as_of).isoformat(' '))}"
+        self.now = self.clock or f"TIMESTAMPTZ '{datetime.now(UTC)}'"
+        """One instant for the whole run. A query that reads the clock itself is transpiled anew at each use."""
         self._views: dict[str, str] = {}
         self._view_schemas: dict[str, pa.Schema] = {}
         for name, select in suite.views.items():
