@@ -92,7 +92,7 @@ def _filters(arguments: list[str]) -> str | dict[str, str] | None:
     by_schema = {found[1].strip(): found[2] for found in named}
     if len(arguments) > 1 and len(by_schema) < len(arguments):
         raise BadInputError("Give one --filter for all tables, or one --filter SCHEMA:SQL for each.")
-    return by_schema or next(iter(arguments), None)
+    return by_schema or (arguments[0] if arguments else None)
 
 
 def _source(argument: str) -> tuple[str | None, str]:

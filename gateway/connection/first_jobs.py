@@ -61,7 +61,7 @@ def splitting(jobs: Jobs, request: Request, estimate: Callable[[], int | None]) 
     first = request.query.first_jobs
     if first is None or not (first.stores or first.look_ups):
         return None
-    unsteady = frozenset(path for path, info in request.paths.items() if info.kind != "table")
+    unsteady = frozenset(path for path, info in request.paths.items() if _is_unsteady(info))
     if lacking := lacking_a_required_filter(request):
         # If one stays unbounded, BigQuery rejects the single statement before any job is billed.
         bounded = {path for paths in first.look_ups.values() for path in paths}
@@ -73,11 +73,15 @@ def splitting(jobs: Jobs, request: Request, estimate: Callable[[], int | None]) 
         return None
     if first.look_ups and size >= min(WORTH_A_LOOK_UP, jobs.bytes_left):
         return Splitting(unsteady_tables=unsteady)
-    return Splitting(looks_up=False) if first.stores and size <= jobs.bytes_left else None
+    return Splitting(False, unsteady) if first.stores and size <= jobs.bytes_left else None
 
 
 class _TableChanged(Exception):
     """Two jobs may have seen different rows of one table."""
+
+
+class _ReadTwice(Exception):
+    """A second job would read a table whose state can be neither checked nor pinned."""
 
 
 def _after_first_jobs(
@@ -94,11 +98,13 @@ def _after_first_jobs(
     how = how or Splitting(looks_up=False)
     # Reading as of an instant rules out BigQuery's cache and needs more rights, so it is for tables that move.
     states = {path: engine.state_of(info) for path, info in request.paths.items() if _is_lasting(info)}
-    if None not in states.values() and not instant:
-        with suppress(_TableChanged):
-            return _attempt(jobs, request, how, states, finish, discard)
-    instant = instant or engine.now()
-    return _attempt(jobs, request, replace(how, as_of=dict.fromkeys(states, instant)), {}, finish, discard)
+    with suppress(_ReadTwice):
+        if None not in states.values() and not instant:
+            with suppress(_TableChanged):
+                return _attempt(jobs, request, how, states, finish, discard)
+        instant = instant or engine.now()
+        return _attempt(jobs, request, replace(how, as_of=dict.fromkeys(states, instant)), {}, finish, discard)
+    return finish(request)
 
 
 def _attempt(
@@ -122,6 +128,8 @@ def _attempt(
         reply: Any
         while True:
             readers.update({scan.path for scan in step.query.scans})
+            if any(readers[path] > 1 for path in how.unsteady_tables):
+                raise _ReadTwice
             part = Request(step.query, None, dict(tables))
             if step.is_last:
                 break
@@ -143,8 +151,13 @@ def _attempt(
         return done
 
 
+def _is_unsteady(info: TableInfo) -> bool:
+    """A view hides the tables that it reads, and a pinned read has no pseudo-columns."""
+    return info.kind != "table" or any(each.name in info.schema.names for each in info.pseudo_columns)
+
+
 def _is_lasting(info: TableInfo) -> bool:
-    return info.kind == "table" and info.table.rows is None and not info.table.types
+    return not _is_unsteady(info) and info.table.rows is None and not info.table.types
 
 
 def _drop(engine: Engine, table: TableInfo) -> None:

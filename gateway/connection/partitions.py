@@ -15,7 +15,7 @@ Range = tuple[Any, Any]
 def unfiltered(request: Request) -> list[str]:
     """The partitioned tables that it reads, at least once, with no filter on their partitions."""
     tables = {path.lower(): info for path, info in request.paths.items()}
-    found = {}
+    found: dict[str, None] = {}
     for scan in request.query.scans:
         info = tables.get(scan.path.lower())
         columns = {each.lower() for each in (scan.partition, *(info.partition_columns if info else ())) if each}

@@ -127,7 +127,7 @@ class _Run:
             for index, (connection, table) in enumerate(zip(self.gateways, tables, strict=True))
         ]
         with ExitStack() as scratch:
-            together = self._beside_the_left(tables, comparison) or self._copied(*sides, scratch)
+            together = self._beside_the_left(tables, comparison) or self._copied(sides[0], sides[1], scratch)
             found.left_rows, has_repeats = comparison.count(sides[0])
             if together and not has_repeats and self._joined_hopefully(found, sides[0], together, comparison):
                 return

@@ -250,3 +250,12 @@ def test_a_table_that_changes_between_jobs_is_read_in_one_state(connect, bigquer
 
     monkeypatch.setattr(Jobs, "fetch", then_append)
     assert list(connect().query(sql).rows()) == duckdbs(sql, trades=versions[1])
+
+
+def test_a_view_is_read_by_one_job(connect, bigquery_proxy, dataset):
+    bigquery_proxy.run(f"CREATE VIEW recent AS SELECT * FROM `{bigquery_proxy.project}.{dataset}.trades`", dataset)
+    for sql in (ASOF.format("2026-03-09"), f"SELECT *, (SELECT max(id) FROM trades) FROM ({ONCE})"):
+        result = connect().query(sql.replace("FROM trades", "FROM recent"))
+        assert list(result.rows()) == duckdbs(sql)
+        assert "recent" in result.jobs[-1].sql or sum("recent" in job.sql for job in result.jobs) == 1
+        assert "recent" not in result.jobs[-1].sql or "duckbq" not in result.jobs[-1].sql.lower()
