@@ -62,7 +62,7 @@ class QueryMagic:
         limits = {"policy": options.policy, **({} if options.explain else {"max_bytes": options.max_bytes})}
         outcome = None
         for sql, parameters in statements:
-            if isinstance(on, Gateway) and on not in self._changed and self._needs_gateway(sql):
+            if isinstance(on, Gateway) and on not in self._changed and self._suits(on, sql, parameters, options.policy):
                 run = on.explain if options.explain else on.query
                 found: Any = run(sql, parameters, tables=self._frames(on, sql), **limits)
             else:
@@ -88,6 +88,17 @@ class QueryMagic:
             if name not in self._namespace:
                 raise BadInputError(f"${name} needs a variable called {name}.")
         return {name: plain(self._namespace[name]) for name in parameter_names(sql)} or None
+
+    def _suits(self, gateway: Gateway, sql: str, parameters: Any, policy: str | None) -> bool:
+        """A session has nothing to add to a query of local tables that translates whole, and would triple its time."""
+        if self._needs_gateway(sql):
+            return True
+        if gateway.engine == "bigquery" or not is_query(sql):
+            return False
+        try:
+            return bool(gateway.transpile(sql, parameters, policy=policy, encode=True).scans)
+        except (TranspilationError, GatewayError):
+            return False
 
     def _needs_gateway(self, sql: str) -> bool:
         """DuckDB knows neither a staged table in a variable nor BigQuery's pseudo-columns."""
