@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 import pyarrow as pa
 
 from gateway.connection.connection import Connection, Options
-from gateway.connection.explanation import Explanation
 from gateway.connection.result import Result
 from gateway.connection.targets import open_connection
-from gateway.connection.writer import Writer
 from gateway.core.errors import UnsupportedError
 from gateway.core.names import parse_name
 from gateway.engines.base import Name, Parameters, TableInfo
@@ -22,6 +20,8 @@ from transpiler import Policy, Query, TranspilationError
 if TYPE_CHECKING:
     import duckdb
 
+    from gateway.connection.explanation import Explanation
+    from gateway.connection.writer import Writer
     from gateway.parity import Verdict
     from gateway.parity.comparer import Comparer
     from gateway.sessions import Session
@@ -59,9 +59,15 @@ class Gateway:
 
     def __init__(self, connection: Connection) -> None:
         self.settings = connection.settings
-        self.writer = Writer(connection)
         self._connection = connection
         self._preparer = connection.preparer
+
+    @cached_property
+    def writer(self) -> Writer:
+        """The explicit way to write."""
+        from gateway.connection.writer import Writer
+
+        return Writer(self._connection)
 
     @property
     def engine(self) -> str:

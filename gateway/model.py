@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import os
 from collections.abc import Mapping
@@ -47,6 +46,8 @@ class LanguageModel:
     """Seconds for one answer, the provider's retries included."""
 
     def generate_json(self, prompt: str, schema: Mapping[str, Any]) -> dict[str, Any]:
+        import asyncio
+
         # A notebook's thread already runs an event loop, so the request gets a thread of its own.
         pool = ThreadPoolExecutor(1)
         try:

@@ -72,7 +72,7 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         # The process is ours, and short. Collecting during imports and at exit would be a quarter of a small query.
-        gc.set_threshold(100_000)
+        gc.set_threshold(250_000)  # above what the imports of any command make
         atexit.register(gc.freeze)
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Arrow imports NumPy, whose idle threads spin at the start
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -6,14 +6,12 @@ import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 import duckdb
 
 from gateway.connection import first_jobs
 from gateway.connection.budget import Budget
-from gateway.connection.explanation import Explanation
-from gateway.connection.hybrid import Hybrid
 from gateway.connection.jobs import Job, Jobs
 from gateway.connection.like import Likeness
 from gateway.connection.result import Result
@@ -21,11 +19,14 @@ from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
 from gateway.core import forks
 from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError
-from gateway.core.googlesql import check_one_select, typed_parameters
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
 from transpiler import HYBRID, InvalidQueryError, Policy, Split, Transpiler
+
+if TYPE_CHECKING:
+    from gateway.connection.explanation import Explanation
+    from gateway.connection.hybrid import Hybrid
 
 _Done = TypeVar("_Done")
 
@@ -90,7 +91,7 @@ class Connection:
         """Computes a query into a temporary table, which keeps its DuckDB types, its names and its order."""
         jobs = self.jobs(**options)
         if self.splits(options):
-            info, statistics = self._split(sql, parameters, jobs, options, Hybrid.store, store=True)
+            info, statistics = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid.store(), store=True)
         else:
             info, statistics = self._prepared(
                 sql, parameters, options, lambda request, _: first_jobs.store(jobs, request), store=True
@@ -98,11 +99,15 @@ class Connection:
         return self.keep(str(info.table.path), info, statistics.total_rows, jobs.ran)
 
     def native(self, sql: str, parameters: Mapping[str, Any] | None = None, **options: Unpack[Options]) -> Result:
+        from gateway.core.googlesql import check_one_select, typed_parameters
+
         jobs = self.jobs(**options)
         check_one_select(sql)
         return self.result(jobs.run_native(sql, typed_parameters(plain(parameters))), sql, jobs)
 
     def explain(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Explanation:
+        from gateway.connection.explanation import Explanation
+
         jobs = self.jobs(**options)
         if self.splits(options):
             hybrid = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid, refresh=True)
@@ -197,6 +202,8 @@ class Connection:
         refresh: bool = False,
     ) -> _Done:
         """Plans once more if a table's columns may have changed."""
+        from gateway.connection.hybrid import Hybrid
+
         tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
         transpiler = self.preparer.in_zone(options.get("time_zone"))
 

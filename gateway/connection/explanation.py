@@ -11,7 +11,7 @@ import pyarrow as pa
 from gateway.connection import first_jobs, partitions
 from gateway.connection.jobs import Jobs
 from gateway.connection.partitions import Range
-from gateway.core.text import for_terminal, format_bytes
+from gateway.core.text import for_terminal, format_bytes, format_price
 from gateway.engines.base import Request
 from gateway.render.display import html_block, html_code, html_line
 from transpiler import Split
@@ -150,7 +150,3 @@ class _Part(NamedTuple):
             [path for paths in look_ups.values() for path in paths],
             lacking,
         )
-
-
-def format_price(dollars: float) -> str:
-    return "under $0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"

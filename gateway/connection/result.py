@@ -12,15 +12,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from gateway.connection.explanation import format_price
 from gateway.connection.jobs import Job
 from gateway.core import forks
 from gateway.core.errors import ClosedError, GatewayError
-from gateway.core.text import count_of, for_terminal, format_bytes
+from gateway.core.text import count_of, for_terminal, format_bytes, format_price
 from gateway.engines.base import Batches, Execution, Request, Statistics
 from gateway.io import writers
 from gateway.io.database import converter
-from gateway.render import display
 
 if TYPE_CHECKING:
     import pandas
@@ -180,6 +178,8 @@ class Result:
         self.close()
 
     def __repr__(self) -> str:
+        from gateway.render import display
+
         try:
             head = self.head(_PREVIEW_ROWS)
         except GatewayError as error:
@@ -187,6 +187,8 @@ class Result:
         return f"{display.text_table(head.column_names, display.shown_rows(head))}\n{self.summary(head.num_rows)}"
 
     def _repr_html_(self) -> str:
+        from gateway.render import display
+
         try:
             head = self.head(_PREVIEW_ROWS)
         except GatewayError as error:

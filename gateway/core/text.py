@@ -48,3 +48,7 @@ def count_of(count: int, noun: str) -> str:
 def format_bytes(size: int) -> str:
     power = min(max(size.bit_length() - 1, 0) // 10, 5)
     return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB')[power]}"
+
+
+def format_price(dollars: float) -> str:
+    return "under $0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"

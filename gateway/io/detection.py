@@ -21,7 +21,6 @@ from gateway.io.files import File, select_of
 from gateway.io.folders import check_one_table, kind_of, partition_keys
 from gateway.io.formats import format_of, reading
 from gateway.io.tables import found_files
-from gateway.io.text_files import TextFile
 
 _SCHEMAS = """
 SELECT list(file_name ORDER BY file_name) AS names FROM (
@@ -138,6 +137,8 @@ def _select_json(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
 
 def _name_malformed_line(path: Path) -> None:
     """DuckDB counts values, or else the lines that are not blank."""
+    from gateway.io.text_files import TextFile
+
     decoder, text, start = json.JSONDecoder(), "", 0
     for number, line in chain.from_iterable(TextFile(path).numbered_lines()):
         text, start = f"{text}{line}\n", start if text else number
@@ -154,6 +155,8 @@ def _name_malformed_line(path: Path) -> None:
 
 
 def _has_text(path: Path) -> bool:
+    from gateway.io.text_files import TextFile
+
     with TextFile(path).open() as stream:
         return bool((start := stream.read(4096)).strip()) or len(start) == 4096
 
