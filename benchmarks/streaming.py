@@ -153,7 +153,11 @@ def report_small_query(server: LocalBigQuery, dataset: str) -> None:
             proxy.calls.clear()
             ask()
             rows.append([name, len(proxy.calls), duration(seconds[name]), ratio(seconds[name], seconds["duckbq"])])
-    print_markdown("A repeated small query", ["Client", "HTTP requests", "Time", "duckbq's speed against it"], rows)
+    print_markdown(
+        "A repeated small query, from the server's cache",
+        ["Client", "HTTP requests", "Time", "duckbq's speed against it"],
+        rows,
+    )
 
 
 def expect(rows: int, read: Callable[[], int]) -> None:
@@ -170,6 +174,7 @@ def serve(sizes: dict[str, int], parent: Connection) -> None:
 
 def load_ticks(server: LocalBigQuery, sizes: dict[str, int]) -> str:
     dataset = server.create_dataset()
+    duckdb.execute("SET enable_progress_bar = false")
     for table, rows in sizes.items():
         server.load(f"{dataset}.{table}", duckdb.sql(TICKS.format(rows=rows)).to_arrow_table(), bulk=True)
     return dataset
@@ -199,6 +204,7 @@ def main() -> None:
         report_distance(server, dataset, "many_ticks", sizes["many_ticks"], rounds=1 if quick else 3)
         report_memory(server, dataset, sizes)
     with local_bigquery() as server:
+        server.service.cache = {}
         report_small_query(server, load_ticks(server, {"tiny": 1000}))
 
 

@@ -40,6 +40,7 @@ class Job:
         default = self.options.get("defaultDataset")
         self.default_dataset = default and (default.get("projectId", project), default["datasetId"])
         self.bytes_billed = self.bytes_processed = 0
+        self.is_cache_hit = False
         self.reads = []
         """A `pruning.Read` for each reference to a table."""
         self.statement_type = self.result = self.destination = self.error = self.session = None
@@ -62,7 +63,7 @@ class Job:
     @property
     def figures(self):
         """What both a job's statistics and the reply of `jobs.query` have."""
-        figures = {"cacheHit": False, "sessionInfo": self.session and {"sessionId": self.session}}
+        figures = {"cacheHit": self.is_cache_hit, "sessionInfo": self.session and {"sessionId": self.session}}
         if not any(read.table.resource.get("hasRowPolicy") for read in self.reads):
             figures |= {"totalBytesProcessed": str(self.bytes_processed), "totalBytesBilled": str(self.bytes_billed)}
         if self._changed_rows and self.statement_type != "SCRIPT":

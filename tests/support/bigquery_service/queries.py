@@ -36,7 +36,7 @@ class Query:
     def _on_duckdb(self):
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             self._scope.job.on_cancel(connection.interrupt)
-            connection.execute("SET TimeZone = 'UTC'")
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             tree = sqlglot.parse_one(self.sql, "bigquery")
             for node in tree.find_all(sqlglot.exp.Table):
                 if (name := ".".join(part.name for part in node.parts)) in self.engine.tables:

@@ -44,6 +44,8 @@ class Service:
         self.time_zone = "UTC"
         """The project's `default_time_zone`."""
         self.largest_result = 10 * 10**9
+        self.cache = None
+        """If it is a dict, a repeated query of unchanged tables is answered from it, free."""
         self.holds = []
         self.before_commits = []
         """Each is called once, when a transaction is about to commit."""

@@ -85,8 +85,14 @@ class Script:
 
     def _select(self, sql):
         query = Query(sql.replace("SESSION_USER()", "'tester@example.com'"), self)
+        cache = None if self.job.is_dry else self.job.service.cache
+        key = sql, repr(self.parameters), *(table.version for table in query.engine.tables.values())
+        if cache and key in cache:
+            self.job.is_cache_hit = True
+            return cache[key]
         with self.job.billing(query.reads, pruning.bytes_by_table(query.reads)):
-            return Table.empty({"schema": {"fields": query.fields}}) if self.job.is_dry else query.run()
+            result = Table.empty({"schema": {"fields": query.fields}}) if self.job.is_dry else query.run()
+        return result if cache is None else cache.setdefault(key, result)
 
     def _constant(self, expression):
         return Query(f"SELECT {expression}", self).run().rows[0][0].as_py()

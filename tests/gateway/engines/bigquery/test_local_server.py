@@ -111,3 +111,12 @@ def test_a_session_keeps_its_temporary_tables_until_it_ends(proxy):
     run("CALL BQ.ABORT_SESSION()")
     with pytest.raises(BadRequest, match="expired"):
         run("SELECT n FROM t")
+
+
+def test_the_cache_answers_a_repeat_until_its_table_changes(proxy, monkeypatch):
+    monkeypatch.setattr(proxy.service, "cache", {})
+    dataset = proxy.create_dataset({"t": {"n": [1]}})
+    rows = [proxy.run("SELECT n FROM t", dataset) for _ in range(2)]
+    proxy.load(f"{dataset}.t", {"n": [2]})
+    assert [*rows, proxy.run("SELECT n FROM t", dataset)] == [[(1,)], [(1,)], [(2,)]]
+    assert [job.bytes_billed for job in proxy.jobs] == [10 * MIB, 0, 10 * MIB]
