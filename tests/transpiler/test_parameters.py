@@ -1,5 +1,7 @@
 import pytest
 
+from transpiler import InvalidQueryError
+
 
 def test_names_that_differ_in_case_are_one_parameter(fixtures, research):
     sql = "SELECT id FROM fills WHERE qty > $n AND price::DOUBLE > $N"
@@ -31,3 +33,8 @@ def test_a_byte_order_mark_or_a_wide_space_is_a_space(fixtures, space):
 )
 def test_a_typed_number_is_text_only_where_it_meets_text(research, condition, texts, values):
     assert research.parameters_from_text(f"FROM fills WHERE {condition}", texts) == values
+
+
+def test_two_values_for_one_name_are_refused(research):
+    with pytest.raises(InvalidQueryError, match=r"\$A is given twice"):
+        research.transpile("SELECT $a", {"a": 1, "A": 2})

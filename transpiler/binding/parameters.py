@@ -23,7 +23,11 @@ def inline(
     if not uses:
         return sql, []
     given = values if isinstance(values, Mapping) else dict(enumerate(values or (), 1))
-    by_name = {str(name).lower(): value for name, value in given.items()}
+    by_name: dict[str, Any] = {}
+    for spelled, value in given.items():
+        if (key := str(spelled).lower()) in by_name:
+            raise invalid(f"The parameter ${spelled} is given twice, as letter case does not tell names apart")
+        by_name[key] = value
     literals: dict[str, bytes] = {}
     spellings: dict[str, str] = {}
     encoded, result, done = sql.encode(), bytearray(), 0
