@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import pyarrow as pa
@@ -42,7 +42,7 @@ class EmbeddedExecution(Execution):
 
     def batches(self) -> Batches:
         with self._cursor() as (cursor, waiter):
-            reader = waiter.wait_for(lambda: self._relation(cursor).to_arrow_reader(BATCH_ROWS))
+            reader = waiter.wait_for(lambda: self._submit(cursor, "stream").arrow_reader())
             if self.schema is None:
                 self.schema = reader.schema
             while (batch := waiter.wait_for(lambda: next(reader, None))) is not None:
@@ -50,7 +50,7 @@ class EmbeddedExecution(Execution):
 
     def table(self) -> pa.Table:
         with self._cursor() as (cursor, waiter):
-            return self._conformed(waiter.wait_for(lambda: self._relation(cursor).to_arrow_table()))
+            return self._conformed(waiter.wait_for(lambda: self._submit(cursor, "arrow").arrow_table()))
 
     def write(self) -> int:
         """Runs a statement that fills a table, and counts its rows."""
@@ -60,8 +60,9 @@ class EmbeddedExecution(Execution):
     def close(self) -> None:
         self._closed = True
 
-    def _relation(self, cursor: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-        return cursor.sql(self._sql, params=self._parameters or None)
+    def _submit(self, cursor: Any, form: Literal["arrow", "stream"]) -> Any:
+        """The private call under a relation. `cursor.sql` would bind twice, and `cursor.execute` copy the rows."""
+        return cursor._submit(self._sql, self._parameters or None, form, BATCH_ROWS)
 
     def _conformed(self, rows: Any) -> Any:
         if self.schema is None or rows.schema.equals(self.schema):
