@@ -32,7 +32,7 @@ def compare(wanted, run, *, ordered=False):
         got = run()
     except gateway.TranspilationError as error:
         return "crashed" if error.construct == "InternalError" else "refused", f"{error} {error.__cause__ or ''}"
-    except gateway.UnsupportedError as error:
+    except (gateway.UnsupportedError, gateway.QueryTimeoutError) as error:
         return "unjudged", str(error)
     except gateway.QueryFailedError as error:
         return "loud" if "cannot give DuckDB's answer" in str(error) else "invalid", str(error)

@@ -13,6 +13,8 @@ def report(check, cases, processes=None, shown=("refused", "unjudged")):
     with multiprocessing.get_context("spawn").Pool(processes or os.cpu_count()) as pool:
         for name, sql, outcome, detail in pool.imap_unordered(check, cases, chunksize=10):
             tally[outcome] += 1
+            if tally.total() % 2000 == 0:
+                print("so far:", dict(tally), flush=True)
             if outcome in FAULTS or outcome in shown:
                 print(
                     f"{outcome} ({name}): {detail.splitlines()[0][:400]}" + f"\n    {sql}" * (outcome in FAULTS),
