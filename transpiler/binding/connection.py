@@ -70,7 +70,8 @@ class SealedConnection:
         return self._visit(lambda: self._connection.execute(sql, parameters).fetchall())
 
     def evaluate(self, expression: str, parameters: Parameters | None = None) -> pa.Array:
-        table = self._visit(lambda: self._connection.sql(f"SELECT {expression}", params=parameters).to_arrow_table())
+        connection: Any = self._connection  # `sql` ends in this private call, but binds once more before it
+        table = self._visit(lambda: connection._submit(f"SELECT {expression}", parameters, "arrow").arrow_table())
         values = table.column(0).chunk(0)
         self._count(_leaves(values), values.nbytes)
         return values
