@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import copy
 import gc
 import io
 import os
@@ -36,12 +37,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("demo")(demo.command)
-app.command()(queries.transpile)
-app.command()(queries.explain)
-app.command()(queries.query)
-app.command()(scripts.run)
-app.command()(scripts.tables)
-app.command()(scripts.describe)
+app.command("transpile")(queries.transpile)
+app.command("explain")(queries.explain)
+app.command("query")(queries.query)
+app.command("run")(scripts.run)
+app.command("tables")(scripts.tables)
+app.command("describe")(scripts.describe)
 app.command("parity")(parity.command)
 app.command("diff")(diff.command)
 app.command("profile")(profile.command)
@@ -81,6 +82,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-            typer.main.get_command(app).main(arguments, prog_name="duckbq")
+            typer.main.get_command(_narrowed(arguments[:1])).main(arguments, prog_name="duckbq")
     except Exception as error:
         sys.exit(report_failure(error, as_json="--json" in arguments))
+
+
+def _narrowed(names: Sequence[str]) -> typer.Typer:
+    """Only the command that is asked for, if there is one: Typer builds the options of all that it is given."""
+    narrow = copy.copy(app)
+    narrow.registered_commands = [each for each in app.registered_commands if each.name in names]
+    narrow.registered_groups = [each for each in app.registered_groups if each.name in names]
+    return narrow if narrow.registered_commands or narrow.registered_groups else app

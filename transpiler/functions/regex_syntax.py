@@ -6,8 +6,8 @@ import re
 from collections.abc import Container
 from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r"""(?P<quoted>\\Q.*?(?:\\E|\Z))
+_TOKEN = r"""(?sx)
+    (?P<quoted>\\Q.*?(?:\\E|\Z))
     | (?P<anchor>\\[AzbB]|[$^])
     | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\.
     | \[\^?+\]?+(?:\[:\^?[a-z]+:\]|\\.|[^\]])*+\]
@@ -16,9 +16,7 @@ _TOKEN = re.compile(
     | (?P<capture>\((?:\?P?<[^>]*>)?)
     | (?P<optional>(?:[*?]|\{0(?:,\d*)?\})\??)
     | (?P<repeated>(?:\+|\{[1-9]\d*(?:,\d*)?\})\??)
-    | .""",
-    re.S | re.X,
-)
+    | ."""
 
 
 def escaped(text: str) -> str:
@@ -46,7 +44,7 @@ def _either(alternatives: list[list[Matches]], group: int | None) -> Matches:
 
 class Pattern:
     def __init__(self, text: str) -> None:
-        self._tokens = [(token.lastgroup, token[0]) for token in _TOKEN.finditer(text)]
+        self._tokens = [(token.lastgroup, token[0]) for token in re.finditer(_TOKEN, text)]
         self.groups = sum(kind == "capture" for kind, _ in self._tokens)
 
     def capturing(self, wanted: Container[int] = ()) -> str:

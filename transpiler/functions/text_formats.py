@@ -15,11 +15,11 @@ from transpiler.functions.text_encodings import unsigned_hex
 from transpiler.registry import scalar
 from transpiler.types import BOOLEAN, DOUBLE, HUGEINT, INT64S, SCALARS, TEXT, VARCHAR
 
-_PRINTF = re.compile(
+_PRINTF = (
     r"%(?:(?P<place>[1-9]\d*)\$)?(?P<flags>[-+ 0,]*)(?P<width>\d{0,4})"
     r"(?:\.(?P<precision>\d\d?))?l{0,2}(?P<kind>[a-zA-Z])"
 )
-_FORMAT = re.compile(
+_FORMAT = (
     r"\{(?P<place>\d*)(?::(?:(?P<fill>[ -z|~])?(?P<align>[<>^]))?(?P<flags>[-+ ]?0?)(?P<width>\d{0,4})(?P<commas>,?)"
     r"(?:\.(?P<precision>\d\d?))?(?P<kind>[a-zA-Z]?))?\}"
 )
@@ -120,15 +120,13 @@ def _padded(text: Sql, field: Field, align: str) -> Sql:
     return fn.LPAD(text, width, field.fill) if align == ">" else fn.RPAD(text, width, field.fill)
 
 
-def _templated(marks: str, syntax: re.Pattern[str], read: Callable[[re.Match[str]], Field]) -> Callable[..., Sql]:
+def _templated(marks: str, syntax: str, read: Callable[[re.Match[str]], Field]) -> Callable[..., Sql]:
     """A mark is written twice to stand for itself."""
-    piece = re.compile(
-        rf"(?P<mark>[{marks}])(?P=mark)|{syntax.pattern}|(?P<text>[^{marks}]+)|(?P<stray>.{{1,8}})", re.S
-    )
+    piece = rf"(?P<mark>[{marks}])(?P=mark)|{syntax}|(?P<text>[^{marks}]+)|(?P<stray>.{{1,8}})"
 
     def translate(template: Value, *args: Value) -> Sql:
         parts, places, unused = [], itertools.count(), dict(enumerate(args))
-        for found in piece.finditer(template.constant("The template")):
+        for found in re.finditer(piece, template.constant("The template"), re.S):
             printed = None
             if found["mark"] or found["text"]:
                 printed = sql(found["mark"] or found["text"])
