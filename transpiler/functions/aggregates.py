@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from sqlglot import exp
 
@@ -20,12 +20,13 @@ from transpiler.emit.sql import (
     if_,
     named,
     ordered,
+    sql,
     struct,
     widened,
     word,
     words,
 )
-from transpiler.emit.values import Unsupported, Value
+from transpiler.emit.values import Unsupported, Value, unmatched
 from transpiler.functions.aggregates_picks import first_by_standing
 from transpiler.functions.casts import stored
 from transpiler.functions.operators import may_be_nan
@@ -215,6 +216,12 @@ def _unwrapped(rows: Sql, x: Value) -> Sql:
     return named(rows, values).knowing(sparse=x.nullable or (x.type.id in NESTED and x.sparse))
 
 
+def _has_ties(key: Value, gathered: Sql) -> Sql:
+    each = Elements(gathered)
+    text = identity_text(key.standing_for(each.value.field("v")))
+    return each.select(words("COUNT(DISTINCT ", text, ")") < words("COUNT(*)"))
+
+
 def _by_key(name: str, aliases: str, descending: bool) -> None:
     def keys(rows: Rows, key: Value) -> list[Key]:
         return [Key(key.present(), descending), *rows.order]
@@ -233,8 +240,15 @@ def _by_key(name: str, aliases: str, descending: bool) -> None:
 
     @aggregate(name, _VALUES, _VALUES, BIGINT, handles_null=True)
     def extremes(rows: Rows, x: Value, key: Value, count: Value) -> Sql:
-        keep = x.not_null(), key.not_null()
-        return _unwrapped(_gathered(rows, x, keys(rows, key), keep, _how_many(count)), x.present())
+        keep, most = (x.not_null(), key.not_null()), _how_many(count)
+        found = _unwrapped(_gathered(rows, x, keys(rows, key), keep, most), x.present())
+        if not rows.order:
+            return found
+        # An order promises one answer, and DuckDB's for tied keys follows the shape of its heap.
+        leading = _gathered(rows, key, keys(rows, key), keep, most + 1)
+        return if_(named(leading, partial(_has_ties, key)), unmatched(sql(f"tied keys in {name}")), found).knowing(
+            sparse=found.sparse
+        )
 
     @aggregate(name.removeprefix("arg_"), STRUCTS)
     def extreme_struct(rows: Rows, x: Value) -> Sql:

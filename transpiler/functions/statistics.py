@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 
 from transpiler.emit.aggregates import Rows
@@ -22,25 +23,36 @@ from transpiler.emit.sql import (
     word,
     words,
 )
-from transpiler.emit.values import Value
+from transpiler.emit.values import Value, unmatched
 from transpiler.functions.aggregates import average
 from transpiler.functions.operators import may_be_nan
 from transpiler.registry import aggregate
 from transpiler.types import BIGINT, DOUBLE, SCALARS
 
 _LN_2 = word("BIGNUMERIC '0.69314718055994530941723212145817656808'")
+_HUGE = 1e140
+"""Below this, no sum of squares overflows."""
 
 
-def _variance(rows: Rows, x: Sql) -> Sql:
+def _spread(rows: Rows, name: str, *values: Value) -> Sql:
+    """Raises on huge values, where DuckDB's running sums can overflow to a NaN or an infinity that BigQuery's do not."""
+
+    def checked(x: Sql) -> Sql:
+        return if_(fn.ABS(x).between(_HUGE, sys.float_info.max), unmatched(x), x)
+
+    return rows.call(name, *(x if x.narrower is not None else let(x, checked) for x in values))
+
+
+def _variance(rows: Rows, x: Value) -> Sql:
     """One row has no spread, even if it is NaN or infinite."""
-    return if_(rows.call("COUNT", x).eq(1), 0, rows.call("VAR_POP", x))
+    return if_(rows.call("COUNT", x).eq(1), 0, _spread(rows, "VAR_POP", x))
 
 
 aggregate("var_pop", DOUBLE)(_variance)
-aggregate("stddev_pop", DOUBLE)(lambda rows, x: fn.SQRT(_variance(rows, x)))  # infinite where the variance is
-aggregate("var_samp variance", DOUBLE)(lambda rows, x: rows.call("VAR_SAMP", x))
-aggregate("stddev_samp stddev", DOUBLE)(lambda rows, x: fn.SQRT(rows.call("VAR_SAMP", x)))
-aggregate("sem", DOUBLE)(lambda rows, x: fn.SQRT(rows.call("VAR_POP", x) / rows.call("COUNT", x)))
+aggregate("stddev_pop", DOUBLE)(lambda rows, x: fn.SQRT(_variance(rows, x)))
+aggregate("var_samp variance", DOUBLE)(lambda rows, x: _spread(rows, "VAR_SAMP", x))
+aggregate("stddev_samp stddev", DOUBLE)(lambda rows, x: fn.SQRT(_spread(rows, "VAR_SAMP", x)))
+aggregate("sem", DOUBLE)(lambda rows, x: fn.SQRT(_spread(rows, "VAR_POP", x) / rows.call("COUNT", x)))
 
 
 def _paired(x: Value, other: Value) -> Value:
@@ -56,7 +68,7 @@ def _pairs(rows: Rows, y: Value, x: Value) -> Sql:
 def _covariance(name: str) -> Callable[[Rows, Value, Value], Sql]:
     def translate(rows: Rows, y: Value, x: Value) -> Sql:
         """DuckDB's running update leaves an infinity, not NaN, if the frame's only infinite value is its last x."""
-        covariance = rows.call(name, y, x)
+        covariance = _spread(rows, name, y, x)
         if rows.over is None or rows.pieces or not rows.over.order or not may_be_nan(x):
             return covariance
         complete = if_(x.not_null() & y.not_null(), struct([("x", x), ("y", y)]))
@@ -73,14 +85,20 @@ aggregate("covar_pop", DOUBLE, DOUBLE)(_covariance("COVAR_POP"))
 aggregate("covar_samp", DOUBLE, DOUBLE)(_covariance("COVAR_SAMP"))
 
 
+def _lacking_spread(rows: Rows, y: Value, x: Value) -> tuple[Sql, Sql]:
+    return _variance(rows, _paired(x, y)).eq(0), _variance(rows, _paired(y, x)).eq(0)
+
+
 @aggregate("corr", DOUBLE, DOUBLE)
 def _correlation(rows: Rows, y: Value, x: Value) -> Sql:
-    return if_(_pairs(rows, y, x).eq(1), math.nan, rows.call("CORR", y, x))
+    """A variance is also zero where it underflows."""
+    no_x, no_y = _lacking_spread(rows, y, x)
+    return if_(no_x | no_y, math.nan, rows.call("CORR", y, x))
 
 
 @aggregate("regr_slope", DOUBLE, DOUBLE)
 def _slope(rows: Rows, y: Value, x: Value) -> Sql:
-    covariance, variance = rows.call("COVAR_POP", y, x), _variance(rows, _paired(x, y))
+    covariance, variance = _spread(rows, "COVAR_POP", y, x), _variance(rows, _paired(x, y))
     return let(variance, lambda spread: if_(spread.eq(0), math.nan, covariance / spread))
 
 
@@ -92,7 +110,7 @@ def _intercept(rows: Rows, y: Value, x: Value) -> Sql:
 
 @aggregate("regr_r2", DOUBLE, DOUBLE)
 def _determination(rows: Rows, y: Value, x: Value) -> Sql:
-    no_x, no_y = (_variance(rows, _paired(a, b)).eq(0) for a, b in ((x, y), (y, x)))
+    no_x, no_y = _lacking_spread(rows, y, x)
     return case((no_x, None), (no_y, 1), otherwise=fn.POW(rows.call("CORR", y, x), 2))
 
 
