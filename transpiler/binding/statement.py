@@ -223,6 +223,6 @@ def _refuse_if_banned(kind: str, node: dict[str, Any]) -> None:
     if name.startswith("read_") or name.endswith("_scan"):
         raise TranspilationError(name, "A query cannot read files.", hint=_NAME_THE_FILES, span=_span(node))
     is_local = name in _LOCAL_TABLE_FUNCTIONS or (name and _table_argument(node["function"]))
-    describes = kind == "SHOW_REF" and not (node.get("show_type") == "SUMMARY" and "query" in node)
+    describes = kind == "SHOW_REF" and "query" not in node
     if (describes or (name and not is_local)) and (refusal := _untranslatable(kind, node)):
         raise refusal

@@ -35,7 +35,7 @@ _HUGE = 1e140
 
 
 def _spread(rows: Rows, name: str, *values: Value) -> Sql:
-    """Raises on huge values, where DuckDB's running sums can overflow to a NaN or an infinity that BigQuery's do not."""
+    """Raises on huge values, where DuckDB's running sums can overflow and BigQuery's do not."""
 
     def checked(x: Sql) -> Sql:
         return if_(fn.ABS(x).between(_HUGE, sys.float_info.max), unmatched(x), x)

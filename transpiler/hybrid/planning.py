@@ -30,6 +30,7 @@ from transpiler.tables import Table
 from transpiler.types import quoted
 
 _ROWS = "__duckbq_rows"
+_SELF_DESCRIBING = {"current_query", "stats", "vector_type"}
 
 
 def setup_for(parsed: Parsed, catalog: Catalog, connection: SealedConnection, time_zone: str) -> Iterator[str]:
@@ -68,6 +69,9 @@ class Planner:
 
     def split(self, policy: Policy, refusal: TranspilationError | None, sending: Sending, store: bool) -> Split:
         text = self._parsed.text
+        if name := min(_SELF_DESCRIBING.intersection(self._parsed.functions), default=None):
+            reason = "It would describe the local part of the query, and not what you wrote."
+            raise TranspilationError(name, reason, "Please remove it.", span=self._parsed.functions[name], final=True)
         try:
             columns = self._database.columns(text, self._parameters)
             schema = self._database.arrow_schema(text, self._parameters, [name for name, _ in columns])

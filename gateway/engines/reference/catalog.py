@@ -87,7 +87,9 @@ class Catalog:
         for field, column in zip(rows.schema if is_stored else info.schema, rows.columns, strict=True):
             try:
                 type_ = declared_type(field.type)
-                cells = list(map(encoder(type_), column.cast(arrow_type(type_)).to_pylist()))
+                held = column.cast(arrow_type(type_))
+                held.validate(full=True)  # Python would read the time 24:00 as 00:00
+                cells = list(map(encoder(type_), held.to_pylist()))
             except (UnsupportedError, ValueError, OverflowError) as error:
                 left_out[field.name] = str(error)
                 continue

@@ -295,6 +295,59 @@ def test_a_policys_refusal_is_never_split_around(gw, denied, sql):
     assert refusal.value.construct == denied
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT column_name, column_type FROM (DESCRIBE trades)",
+        "FROM (DESCRIBE SELECT price * 2, hash(id) FROM trades)",
+    ],
+)
+def test_a_description_in_a_query_fetches_no_rows(gw, duck, sql):
+    assert fetched_for(gw, duck, sql) == 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "var_pop(huge)",
+        "stddev(huge)",
+        "sem(huge)",
+        "corr(huge, id)",
+        "covar_pop(huge, huge)",
+        "regr_r2(id, huge)",
+        "regr_slope(id, huge)",
+        "max(list_stddev_pop([huge, -huge]))",
+        "arg_max(id, id % 2, 3)",
+        "arg_min(id, tiny > 0, 1)",
+    ],
+)
+def test_what_only_duckdbs_own_steps_decide_is_loud_or_local(call):
+    huge, tiny = [1e308, -1e308, 1e200, 3e200, 1.0], [1e-200, 2e-200, 4e-200, 0.0, 0.0]
+    tables = {"t": pa.table({"id": range(5), "huge": huge, "tiny": tiny})}
+    gw, sql = connect(tables, row_order={"t": "id"}), f"SELECT {call} FROM t"
+    with pytest.raises(gateway.QueryFailedError, match="cannot give DuckDB's answer"):
+        gw.query(sql, policy="research").to_arrow()
+    assert fetched_for(gw, plain(tables), sql) == 5
+
+
+@pytest.mark.parametrize("call", ["corr(tiny, id)", "regr_r2(tiny, id)", "arg_max(id, tiny, 2)"])
+def test_tiny_values_and_later_ties_need_no_local_part(call):
+    tables = {"t": pa.table({"id": range(5), "tiny": [1e-200, 2e-200, 4e-200, 0.0, 0.0]})}
+    assert fetched_for(connect(tables, row_order={"t": "id"}), plain(tables), f"SELECT {call} FROM t") == 1
+
+
+@pytest.mark.parametrize("call", ["current_query()", "stats(size)", "vector_type(size)"])
+def test_what_would_describe_the_local_part_is_refused(gw, call):
+    with pytest.raises(TranspilationError, match="describe the local part"):
+        gw.query(f"SELECT {call} FROM trades")
+
+
+def test_a_stored_time_of_24_00_is_not_read_as_midnight():
+    gw = connect({"t": plain({}).sql("SELECT TIME '24:00' AS closes").to_arrow_table()})
+    with pytest.raises(gateway.UnsupportedError, match=r"could not hold t\.closes"):
+        gw.query("SELECT hour(closes) FROM t")
+
+
 def test_files_and_other_statements_stay_out_of_reach(gw, tmp_path):
     (path := tmp_path / "secret.txt").write_text("a\n1\n")
     reads = [f"FROM {name}('{path}')" for name in ("read_csv", "read_text", "glob", "sniff_csv", "query_table")]
@@ -335,7 +388,7 @@ def test_what_research_refuses_gets_duckdbs_answer():
             continue
         except TranspilationError:
             refused.add(case.name)
-    assert refused == {"catalog-function", "describe", "pivot-without-values"}  # the last has nothing to explain yet
+    assert refused == {"catalog-function", "pivot-without-values"}  # the last has nothing to explain yet
 
 
 def test_on_bigquery_the_parts_are_pruned_and_share_one_cap(bigquery_server, bigquery_proxy, duck):
