@@ -114,6 +114,10 @@ class Planner:
         named = (each for each in remote.refusals if each.construct.lower() in self._parsed.functions)
         refusals = {each.construct: each for each in (*named, *split.refusals)}
         parts = *map(self._piece, splitter.pieces), *self._frames(rest)
+        reader = _order_reader(rest, parts)
+        has_one_answer = all(self._tables[path].table.row_order for path in self._stored)
+        if reader and has_one_answer and any(map(shapes.reads_positions, walk(rest))):
+            raise Unsplittable
         return replace(
             split,
             parts=parts,
@@ -121,7 +125,7 @@ class Planner:
             is_rewritten=True,
             needs_one_thread=any(map(shapes.follows_row_order, walk(rest))),
             refusals=tuple(refusals.values()),
-            order_reader=_order_reader(rest, parts),
+            order_reader=reader,
         )
 
     def _last_resort(self, split: Split) -> Split:

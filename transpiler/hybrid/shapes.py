@@ -90,3 +90,8 @@ def follows_row_order(node: Node) -> str | None:
     if node.get("sample"):
         return "Sample" if node["sample"].get("repeatable") else None
     return "PositionalJoin" if node.get("ref_type") == "POSITIONAL" else None
+
+
+def reads_positions(node: Node) -> bool:
+    """Whether a row in the middle can decide its answer, which a trial of a few orders may never put there."""
+    return bool(follows_row_order(node)) and not is_aggregate(node)
