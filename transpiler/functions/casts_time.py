@@ -53,6 +53,8 @@ def _to_time(x: Value, target: Type, safe: bool) -> Sql:
 
 @casts(MOMENTS, NAIVE_TIMESTAMPS)
 def _to_timestamp(x: Value, target: Type, safe: bool) -> Sql:
+    if (x.type.id, target.id) == ("TIMESTAMP_NS", "TIMESTAMP_S"):
+        raise Unsupported("DuckDB has no such cast.", "cast to TIMESTAMP first")
     return in_precision(wall_clock(x).knowing(nullable=x.nullable), target, safe)
 
 

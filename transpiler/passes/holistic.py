@@ -223,6 +223,8 @@ def _entropy(measure: Measure, x: Expression, rows: _Rows) -> Measure:
 
 def _mode(measure: Measure, x: Expression, rows: _Rows) -> Measure:
     """The value whose count gets highest, and of those the one that comes first."""
+    if x.type.id == "INTERVAL":  # left to be refused: equal ones can be written differently
+        return measure
     work, alike = rows.work, (*rows.partition, x)
     place = work.number("place", rows.partition, measure.order)
     order = (*rows.order, SortKey(place))

@@ -348,6 +348,27 @@ def test_a_stored_time_of_24_00_is_not_read_as_midnight():
         gw.query("SELECT hour(closes) FROM t")
 
 
+def test_a_row_order_decides_what_a_trial_of_orders_would_miss():
+    trades = TRADES.take([index * 7 % 60 for index in range(60)]).append_column("place", [range(60)])
+    tables = {"trades": trades, "names": NAMES.sort_by("name")}
+    marked = "SELECT id, TRY(note::INT) AS number, lag(id, 7) OVER () = 23 AS hit FROM trades JOIN names USING (symbol)"
+    ((wanted,),) = plain(tables).sql(f"SELECT id FROM ({marked}) WHERE hit").fetchall()
+    sql = f"SELECT count(*), max(number) FROM ({marked}) WHERE hit AND id = {wanted}"
+    stored = {**tables, "trades": trades.sort_by("id")}
+    fetched_for(connect(stored, row_order={"trades": "place", "names": "name"}), plain(tables), sql)
+
+
+@pytest.mark.parametrize("call", ["max(TRY_CAST(finest AS TIMESTAMP_S))", "mode(span ORDER BY id)"])
+def test_what_bigquery_would_spell_otherwise_runs_locally(call):
+    spans = "unnest([INTERVAL 30 DAY, INTERVAL 1 MONTH, INTERVAL 720 HOUR])"
+    rows = f"SELECT unnest([1, 2, 3]) AS id, {spans} AS span, TIMESTAMP_NS '2026-01-05' AS finest"
+    tables = {"t": plain({}).sql(rows).to_arrow_table()}
+    gw, sql = connect(tables), f"SELECT {call} FROM t"
+    with pytest.raises(TranspilationError):
+        gw.query(sql, policy="research")
+    fetched_for(gw, plain(tables), sql)
+
+
 def test_files_and_other_statements_stay_out_of_reach(gw, tmp_path):
     (path := tmp_path / "secret.txt").write_text("a\n1\n")
     reads = [f"FROM {name}('{path}')" for name in ("read_csv", "read_text", "glob", "sniff_csv", "query_table")]
