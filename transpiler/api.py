@@ -74,14 +74,15 @@ class Transpiler:
         """
         chosen = self.policy if policy is None else as_policy(policy)
         added = catalog_of(tables) if tables else {}
-        key = (sql if isinstance(sql, str) else None), _identity(parameters), chosen, encode, store
+        values = _identity(parameters) if parameters else ""
+        key = (sql if isinstance(sql, str) else None), values, chosen, encode, store
         if (cached := self._queries.get(key)) and cached[0] == added:
             return cached[1]
         with self._lock:
             catalog = {**self._catalog, **added} if added else self._catalog
             compilation = Compilation(self._connection, catalog, chosen, self.time_zone, encode or store, store)
             query = _refusing(sql, compilation.places, lambda: _hinting(compilation, self._parsed(sql), parameters))
-            if not query.reads_clock and key[1] is not None:
+            if not query.reads_clock and values is not None:
                 if len(self._queries) >= _CACHED_QUERIES:
                     del self._queries[next(iter(self._queries))]
                 self._queries[key] = added, query
@@ -208,10 +209,8 @@ def _refusing(sql: str, places: dict[str, Span | None], work: Callable[[], _T]) 
     raise error.with_traceback(None)
 
 
-def _identity(parameters: Parameters | None) -> str | None:
+def _identity(parameters: Parameters) -> str | None:
     """Tells 1 from 1.0 and True. None for values whose text may not show all of them, which are then not cached."""
-    if not parameters:
-        return ""
     text = repr(parameters)
     return (
         None
