@@ -21,7 +21,7 @@ from transpiler.binding.definitions import Definitions
 from transpiler.binding.statement import Span
 from transpiler.binding.typed_in import read_parameters
 from transpiler.catalog import Catalog, Tables, catalog_of
-from transpiler.errors import InvalidQueryError, RowOrderError, TranspilationError
+from transpiler.errors import InvalidQueryError, TranspilationError
 from transpiler.hybrid.database import open_database
 from transpiler.hybrid.split import Sending, Split
 from transpiler.pipeline import Compilation, checked, to_googlesql
@@ -175,7 +175,9 @@ def _hinting(compilation: Compilation, parsed: Parsed, parameters: Parameters | 
     try:
         return compilation.run(parsed, parameters)
     except TranspilationError as error:
-        if not (error.final or isinstance(error, InvalidQueryError | RowOrderError) or error.construct == "ListResult"):
+        if not (
+            error.final or error.lacks_order or isinstance(error, InvalidQueryError) or error.construct == "ListResult"
+        ):
             lifted = _IN_PARTS if compilation.policy.splits else _UNDER_HYBRID
             error.hint = f"{error.hint}; or {lifted}" if error.hint else lifted
         raise

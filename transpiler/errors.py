@@ -21,6 +21,7 @@ class TranspilationError(Exception):
         hint: str | None = None,
         span: tuple[int, int] | None = None,
         final: bool = False,
+        lacks_order: bool = False,
     ) -> None:
         super().__init__(construct, reason, fallback)
         self.construct = construct
@@ -31,6 +32,8 @@ class TranspilationError(Exception):
         """Start and end of the refused text, as character offsets into `sql`."""
         self.final = final
         """Whether it is a ban or a limit, which the `hybrid` policy does not work around."""
+        self.lacks_order = lacks_order
+        """Whether the answer follows an order that the rows do not have."""
         self.sql: str | None = None
 
     def __str__(self) -> str:
@@ -50,10 +53,6 @@ class TranspilationError(Exception):
 
 class InvalidQueryError(TranspilationError):
     """DuckDB itself rejects the query. The reason is DuckDB's message, with its suggestion."""
-
-
-class RowOrderError(TranspilationError):
-    """The answer follows an order that the rows do not have."""
 
 
 def _underline(sql: str, start: int, end: int) -> str:

@@ -133,7 +133,8 @@ def checked(values: Mapping[str, Any], place: str | None = None) -> dict[str, An
     prefix = f"{place}: " if place else ""
     for name, choices in _CHOICES.items():
         if values.get(name, choices[0]) not in choices:
-            raise BadInputError(f"{prefix}{name} must be {' or '.join(choices)}, not {values[name]!r}.")
+            listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
+            raise BadInputError(f"{prefix}{name} must be {listed}, not {values[name]!r}.")
     for name in values.keys() - Settings.__struct_fields__:
         close = difflib.get_close_matches(name, Settings.__struct_fields__, 1)
         advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(Settings.__struct_fields__)}."

@@ -14,7 +14,7 @@ from substrait.plan_pb2 import Plan
 from transpiler.binding.binder import Parsed, declare
 from transpiler.binding.connection import Parameters, SealedConnection, invalid
 from transpiler.catalog import Catalog, Entry, full_name
-from transpiler.errors import RowOrderError, TranspilationError
+from transpiler.errors import TranspilationError
 from transpiler.hybrid import draws, scans, shapes, syntax
 from transpiler.hybrid.database import FOLDING, PUSHDOWN, Database
 from transpiler.hybrid.normal_form import NormalForm, Unsplittable, for_bigquery, normal_form, tidied, with_constants
@@ -83,7 +83,7 @@ class Planner:
             (), text, schema, refusals=(refusal,) if refusal else (), draws=drawn, reads_clock=self._parsed.reads_clock
         )
         # Only DuckDB's own plan over the tables' own rows meets them in DuckDB's order.
-        if sending == "parts" and not isinstance(refusal, RowOrderError):
+        if sending == "parts" and not refusal.lacks_order:
             with suppress(Unsplittable, duckdb.Error):
                 return self._largest_parts(split, columns, store)
         return self._last_resort(replace(split, sending="rows" if sending == "parts" else sending))

@@ -8,7 +8,7 @@ from typing import Literal
 import duckdb
 import pyarrow as pa
 
-from transpiler.errors import DECLARE_ROW_ORDER, RowOrderError, TranspilationError
+from transpiler.errors import DECLARE_ROW_ORDER, TranspilationError
 from transpiler.hybrid.database import open_database
 from transpiler.lowering.lowered import no_order
 from transpiler.query import Query
@@ -70,7 +70,7 @@ class Split:
 def row_order_needed(split: Split) -> TranspilationError:
     """The refusal for when `order_reader` does follow the order."""
     for refusal in split.refusals:
-        if isinstance(refusal, RowOrderError) and DECLARE_ROW_ORDER in (refusal.hint or ""):
+        if refusal.lacks_order and DECLARE_ROW_ORDER in (refusal.hint or ""):
             return refusal
     refusal = no_order(split.order_reader or "", f"give it an order of its own, or {DECLARE_ROW_ORDER}")
     refusal.annotate("")

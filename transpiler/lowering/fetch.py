@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from transpiler.binding import nodes
-from transpiler.errors import RowOrderError, TranspilationError
+from transpiler.errors import TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Call, Column, Constant, Expression, Measure, WindowCall, integer, predicate
 from transpiler.lowering.expressions import ExpressionLowering
@@ -35,7 +35,9 @@ def _computed(
 ) -> Lowered:
     """BigQuery's LIMIT is a constant, so a share of the rows or a subquery's count becomes a test of their numbers."""
     if not source.fixed:
-        raise RowOrderError("Limit", "A LIMIT that is computed needs an order.", hint="add ORDER BY")
+        raise TranspilationError(
+            "Limit", "A LIMIT that is computed needs an order.", hint="add ORDER BY", lacks_order=True
+        )
     place, total = Column("position", BIGINT, nullable=False), Column("row_count", BIGINT, nullable=False)
     given = limit.expression and expressions.lower(limit.expression, source.columns)
     count: Expression

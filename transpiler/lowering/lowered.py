@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from transpiler.errors import RowOrderError
+from transpiler.errors import TranspilationError
 from transpiler.ir.expressions import Column, Expression, SortKey
 from transpiler.ir.relations import Extend, Relation
 from transpiler.types import LISTS, contains
@@ -81,5 +81,7 @@ def then_by(first: tuple[SortKey, ...], rest: tuple[SortKey, ...]) -> tuple[Sort
     return first + tuple(key for key in rest if key.expression not in used)
 
 
-def no_order(name: str, hint: str) -> RowOrderError:
-    return RowOrderError(name, "Its answer follows the order of rows in a file, and BigQuery has none.", hint=hint)
+def no_order(name: str, hint: str) -> TranspilationError:
+    return TranspilationError(
+        name, "Its answer follows the order of rows in a file, and BigQuery has none.", hint=hint, lacks_order=True
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from transpiler.binding import nodes, positions
 from transpiler.catalog import Catalog, Entry
-from transpiler.errors import DECLARE_ROW_ORDER, RowOrderError, TranspilationError
+from transpiler.errors import DECLARE_ROW_ORDER, TranspilationError
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import (
     Call,
@@ -59,15 +59,15 @@ class RelationLowering:
     def root(self, top: nodes.Projection, names: list[str]) -> rel.Root:
         try:
             result = self.lower(top)
-        except RowOrderError as refusal:
-            if self._lifts_with_row_order(top, refusal):
+        except TranspilationError as refusal:
+            if refusal.lacks_order and self._lifts_with_row_order(top, refusal):
                 refusal.hint = f"{refusal.hint}, or {DECLARE_ROW_ORDER}"
             raise
         order = self.ties.settle("ORDER BY", (), result) if result.fixed else ()
         self.tiebreak = result.identity.keys if result.identity.declared else ()
         return rel.Root(result.relation, result.columns, names, order)
 
-    def _lifts_with_row_order(self, top: nodes.Projection, refusal: RowOrderError) -> bool:
+    def _lifts_with_row_order(self, top: nodes.Projection, refusal: TranspilationError) -> bool:
         try:
             RelationLowering(self._catalog, self._expressions, names_rowid=self._names_rowid, assumes_order=True).lower(
                 top

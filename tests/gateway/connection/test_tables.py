@@ -52,7 +52,7 @@ def test_an_ordered_categorical_never_sorts_as_text(gw):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"policy": "lax"}, "policy must be strict or research, not 'lax'"),
+        ({"policy": "lax"}, "policy must be strict, research or hybrid, not 'lax'"),
         ({"timeout": "soon"}, "timeout"),
         ({"tables": {"t": pd.DataFrame([[1, 2]], columns=["a", "a"])}}, "two columns named a"),
     ],
