@@ -30,7 +30,11 @@ def convert(x: Value, target: Type, safe: bool = False) -> Value:
     if x.type == target:
         return x
     if x.type == NULL:
-        return constant(target, None)
+        nothing = constant(target, None)
+        if x.literal or isinstance(x.node, exp.Null):
+            return nothing
+        # error() has this type too, so the value must still be computed.
+        return Value(if_(x.is_null(), nothing, fn.ERROR("not NULL")).knowing(sparse=False), target)
     for sources, targets, translate in CASTS:
         if x.type.id in sources and target.id in targets:
             converted = Value(translate(x, target, safe), target)
