@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import msgspec
 import pyarrow as pa
 
 from gateway.connection.staged import Staged
 from gateway.core.text import sql_name
+from gateway.sessions import enums
 from gateway.sessions.catalog import Catalog, Entry, Remote, Stored, Target
 from gateway.sessions.errors import SessionRefusalError
 from gateway.sessions.expansion import TABLE_FIELDS, rename
@@ -37,6 +41,8 @@ class Shipping:
         self._catalog = catalog
         self._values = values
         self._shipment = Shipment(query)
+        self._written = deepcopy(query)
+        self._sort: Node | None = None
         self._ctes = {entry["key"].lower() for node in walk(query) for entry in ctes_of(node)}
         self._needs_types = any(_NEEDS_THE_TYPE.fullmatch(node.get("function_name", "")) for node in walk(query))
         self._shipped: dict[str | Remote, Node] = {}
@@ -45,6 +51,8 @@ class Shipping:
         self._visit(self._shipment.query)
         for node in [each for each in walk(self._shipment.query) if kind_of(each) == "cast"]:
             self._cast_to_text(node)
+        if self._sort:
+            enums.sort_by_places(self._shipment.query, self._sort, self._syntax)
         return self._shipment
 
     def _visit(self, node: Node) -> None:
@@ -127,12 +135,32 @@ class Shipping:
         return held[1:] == wanted[1:] or (held.type == "VARCHAR" and bool(self._labels_as_text(wanted.type)))
 
     def _labels_as_text(self, type_: str) -> str:
-        """Those of an ENUM that has them in alphabetical order, and so sorts and compares as its text does."""
+        """Those of an ENUM for which its text gives this query's answer."""
         text = Text(type_)
         if text[0] != "ENUM" or text[text.end - 1] != ")" or self._needs_types:
             return ""
         labels = [text.name(start)[0] for start, _ in text.split(2, text.end - 1)]
-        return text.between(1) if labels == sorted(labels) else ""
+        return text.between(1) if labels == sorted(labels) or self._ignores_label_order else ""
+
+    @cached_property
+    def _ignores_label_order(self) -> bool:
+        """But for its last ORDER BY, which is then noted."""
+        for node in [each for each in walk(self._written) if kind_of(each) == "BASE_TABLE" and self._is_source(each)]:
+            if columns := self._local.columns_alone(self._syntax.all_of({**node, "column_name_alias": []}), None):
+                # DuckDB cannot print a plan that reads a frame.
+                alike = self._syntax.table(f"(SELECT {', '.join(column.cast('NULL') for column in columns)})")
+                become(node, {**alike, "alias": path_of(node)[-1]}, *TABLE_FIELDS)
+        asked = "SELECT json_serialize_plan(?, optimize := false)"
+        found = msgspec.json.decode(self._local.rows(asked, [self._syntax.sql(self._written)])[0][0])
+        if found["error"]:
+            return False
+        plan = found["plans"][0]
+        is_sorted = any(each["type"] == "ORDER_MODIFIER" for each in self._written["modifiers"])
+        sort = enums.last_sort(plan) if is_sorted else None
+        if not enums.ignores_label_order(plan, but=sort):
+            return False
+        self._sort = sort
+        return True
 
     def _cast_to_text(self, cast: Node) -> None:
         if (cast.get("type_expr") or {}).get("type_name", "").upper() != "ENUM":

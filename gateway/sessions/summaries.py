@@ -13,6 +13,13 @@ _TIME = re.compile(r"DATE|TIME[A-Z_ ]*")
 _ANY = re.compile(r".*", re.S)
 _ORDERED = re.compile(f"{_NUMBER.pattern}|{_TIME.pattern}")
 _MEAN_DATE = "make_timestamp_ns(({total} // {count} + (2 * ({total} % {count}) > {count})::INTEGER)::BIGINT)"
+# Text that sorts as a list of texts does, which BigQuery can neither sort nor count.
+_LIST_KEY = "array_to_string(list_transform({0}, lambda x: coalesce(hex(x) || '.', 'N')), '')"
+_OF_TEXT_LISTS = {
+    "min": f"arg_min({{0}}, {_LIST_KEY})",
+    "max": f"arg_max({{0}}, {_LIST_KEY})",
+    "approx_unique": f"count(DISTINCT {_LIST_KEY})",
+}
 # Each statistic: its type in the summary, the types that have it, and its aggregate as an estimate and exactly.
 _STATISTICS = {
     "min": ("VARCHAR", _ANY, "min({})", None),
@@ -45,7 +52,10 @@ def summary(columns: Sequence[Column], wanted: Container[str] | None, *, estimat
                 days, count = computed("sum({} - DATE '1970-01-01')", place), computed("count({})", place)
                 fields.append(f"avg := {_MEAN_DATE.format(total=f'{days} * 86400000000000', count=count)}::VARCHAR")
                 continue
-            value = computed(estimate if estimates else exact or estimate, place) if is_needed else "NULL"
+            aggregate = estimate if estimates else exact or estimate
+            if column.type == "VARCHAR[]":
+                aggregate = _OF_TEXT_LISTS.get(name, aggregate)
+            value = computed(aggregate, place) if is_needed else "NULL"
             fields.append(f'"{name}" := {value}::{type_}')
         share = f"CASE WHEN n > 0 THEN (1 - {computed('count({})', place)} / n) * 100 END"
         rows.append(f"struct_pack({', '.join(fields)}, count := n, null_percentage := ({share})::DECIMAL(9, 2))")

@@ -112,7 +112,6 @@ SELECT r.symbol, count(*) FROM ranks r JOIN trades t ON r.symbol = t.symbol GROU
 PIVOT (SELECT symbol, size FROM trades) ON symbol IN ticker USING sum(size);
 
 -- ranked-labels
--- fetches: 250
 CREATE TYPE side_ AS ENUM ('S', 'B');
 CREATE TYPE rank_ AS ENUM ('low', 'mid', 'high');
 SELECT side::side_ AS s, count(*) FROM trades GROUP BY ALL ORDER BY s;
@@ -190,3 +189,46 @@ INSERT INTO typed SELECT trade_id, side FROM trades;
 INSERT INTO typed SELECT trade_id, venue FROM trades;
 SELECT side, count(*) FROM typed GROUP BY ALL ORDER BY ALL;
 SELECT max(side::side_), count(TRY_CAST(venue AS side_)) FROM trades;
+
+-- ranked-labels-stay-remote
+CREATE TYPE place AS ENUM ('arcx', 'XNAS', 'XCME');
+CREATE TABLE placed AS SELECT trade_id, venue::place AS venue, side::ENUM('S', 'B') AS side, size FROM trades;
+SELECT venue, median(size) FROM placed GROUP BY ALL ORDER BY venue DESC NULLS FIRST;
+WITH sized AS (FROM placed WHERE size > 0) SELECT side, venue, stddev(size) FROM sized GROUP BY ALL ORDER BY ALL LIMIT 4 OFFSET 1;
+SELECT DISTINCT side, side FROM placed ORDER BY 2;
+SELECT venue FROM placed WHERE size = 5 UNION SELECT venue FROM placed WHERE size = 1 ORDER BY 1 LIMIT 2;
+SELECT venue, arg_max(side, trade_id), first(side), count(DISTINCT side) FROM placed WHERE venue IN ('arcx', 'XNAS') GROUP BY ALL;
+UPDATE placed SET side = 'S' WHERE venue = 'arcx';
+UPDATE placed SET side = venue;
+CREATE TABLE sorted AS FROM placed ORDER BY venue, side DESC, trade_id;
+FROM sorted LIMIT 3;
+SELECT min(venue), max(side) FROM placed;
+
+-- the-order-of-labels-is-kept
+-- fetches: 900
+CREATE TYPE place AS ENUM ('arcx', 'XNAS', 'XCME');
+CREATE TABLE placed AS SELECT trade_id, venue::place AS venue, side FROM trades;
+SELECT count(*) FROM placed WHERE venue < 'XCME'::place;
+SELECT trade_id FROM placed ORDER BY venue, trade_id LIMIT 3;
+SELECT DISTINCT ON (side) side, venue FROM placed ORDER BY side, venue;
+SELECT sum(place * trade_id) FROM (SELECT trade_id, rank() OVER (ORDER BY venue) AS place FROM placed);
+SELECT first(venue ORDER BY venue), arg_min(venue, venue) FROM placed;
+SELECT list_sort(list(DISTINCT venue)) FROM placed;
+SELECT count(*) FROM placed a JOIN placed b ON a.trade_id = b.trade_id + 1 AND a.venue > b.venue;
+FROM (SELECT venue FROM placed ORDER BY venue) LIMIT 2;
+
+-- a-summary-of-lists
+SELECT column_name, min, max, count, null_percentage FROM (SUMMARIZE bars);
+SELECT min, max FROM (SUMMARIZE SELECT [note, venue][:trade_id % 3] FROM trades);
+SELECT min, max FROM (SUMMARIZE SELECT CASE WHEN size > 0 THEN [note, venue] END FROM trades WHERE note IS NOT NULL);
+
+-- assertions
+SELECT max(CASE WHEN size < 0 THEN error('negative') END::INTEGER) FROM trades;
+SELECT max(CASE WHEN size < -99 THEN error('negative') END::VARCHAR) FROM trades;
+CREATE TABLE checked AS SELECT CASE WHEN size < 0 THEN error('negative ' || trade_id) ELSE size END AS size FROM trades;
+CREATE TABLE checked AS SELECT CASE WHEN size < 0 THEN error('negative') END AS fine FROM trades;
+SELECT sum(CASE WHEN size < -99 THEN error('negative') ELSE size END) FROM trades;
+SELECT sum(CASE WHEN size < 0 THEN error('negative') ELSE price END) FROM trades;
+SELECT max(coalesce(venue, error('no venue'))) FROM trades;
+SELECT max(if(size > 0, ts, error('no size'))) FROM trades;
+SELECT count(CASE WHEN size < 0 THEN error('negative') END) FROM trades;
