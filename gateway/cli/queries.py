@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +14,7 @@ import typer
 import gateway
 from gateway.cli.common import EngineName, Json, On, note, print_json, print_table, say, to_json
 from gateway.core.documents import read_text
-from gateway.core.errors import BadInputError
+from gateway.core.errors import BadInputError, TableNotFoundError
 from gateway.core.text import for_terminal
 from gateway.render.display import shown_rows
 from gateway.render.progress import Progress, progress
@@ -30,6 +32,8 @@ Parameters = Annotated[
     list[str] | None,
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="A value for $NAME: JSON, or else plain text."),
 ]
+_BARE_NAME = re.compile(r"[\w./\\~-]+")
+_WHOLE_STATEMENTS = {"ABORT", "ANALYZE", "BEGIN", "CHECKPOINT", "COMMIT", "END", "ROLLBACK", "VACUUM"}
 
 
 def transpile(
@@ -115,17 +119,29 @@ def query(
                 say(f"{result.summary(head.num_rows)}. For the rest, use --rows, --json or -o FILE.")
 
 
-def open_gateway(on: str | None, **options: Any) -> gateway.Gateway:
+@contextmanager
+def open_gateway(on: str | None, **options: Any) -> Iterator[gateway.Gateway]:
     """With no target at all, queries that read no table still run."""
     from gateway.core.settings import load_settings
 
-    return gateway.connect(on or load_settings({}).target or {}, **options)
+    target = on or load_settings({}).target
+    with gateway.connect(target or {}, **options) as gw:
+        try:
+            yield gw
+        except Exception as error:
+            if not target and (isinstance(error, TableNotFoundError) or "Catalog Error: Table" in str(error)):
+                error.add_note("There is no target. Give one with --on, or set it in duckbq.toml.")
+            elif "single read-only SELECT" in str(error):
+                error.add_note("If that is no typo: `duckbq run` and `duckbq parity` take any statement, and scripts.")
+            raise
 
 
 def read_sql(argument: str) -> str:
     if argument == "-":
         return sys.stdin.read().removeprefix("\ufeff")
     is_path = argument.lower().endswith(".sql") and not argument.upper().startswith(("SELECT ", "WITH ", "FROM "))
+    if not is_path and _BARE_NAME.fullmatch(argument) and argument.upper() not in _WHOLE_STATEMENTS:
+        raise BadInputError(f"{argument} is neither SQL nor a file whose name ends in .sql.")
     return read_text(argument) if is_path else argument
 
 

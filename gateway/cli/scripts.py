@@ -41,11 +41,13 @@ def run(
         raise BadInputError(
             f"The script has no ${wrong[0]}." if wrong[0] in values else f"${wrong[0]} needs a value: -p {wrong[0]}=..."
         )
+    if not (statements := list(numbered_statements(text))):
+        raise BadInputError("The script has no statement.")
     reports = []
     with open_gateway(on, policy=policy, engine=engine, time_zone=time_zone, max_bytes=max_bytes) as gw:
         session = gw.session()
         session.variables = {}
-        for line, sql in numbered_statements(text):
+        for line, sql in statements:
             try:
                 with progress(f"Line {line}"):
                     texts = {name: values[name] for name in parameter_names(sql)}
@@ -54,7 +56,8 @@ def run(
                         reports.append({"line": line, "rows": _json_rows(result, gw.settings.time_zone)})
                     head = None if result is None or as_json else result.head(rows)
             except Exception as error:
-                error.add_note(f"In the statement at line {line}. Those before it have run.")
+                earlier = "" if (line, sql) == statements[0] else " Those before it have run."
+                error.add_note(f"In the statement at line {line}.{earlier}")
                 raise
             if result is not None and head is not None:
                 print_table(head.column_names, shown_rows(head))

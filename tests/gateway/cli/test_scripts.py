@@ -89,3 +89,20 @@ def test_parity_tells_ties_refusals_and_differences_in_a_script(monkeypatch):
         fill = Queries.fill
         monkeypatch.setattr(Queries, "fill", lambda self, table, sql, *rest: fill(self, table, sql.replace("+", "-")))
         assert gw.parity_of_script("CREATE TABLE t AS SELECT size + 1 AS n FROM trades")[0].outcome == "different"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("run", "data", "--on", "data"), "neither SQL nor a file"),
+        (("explain", "script", "--on", "data"), "neither SQL nor a file"),
+        (("run", "/* nothing */", "--on", "data"), "no statement"),
+        (("run", "FROM trades"), "line 1.\nThere is no target"),
+        (("query", "FROM trades"), "There is no target"),
+        (("transpile", "script.sql", "--on", "data"), "`duckbq run`"),
+    ],
+)
+def test_a_newcomers_slip_is_named(on, duckbq, arguments, message):
+    done = duckbq(*arguments)
+    assert done.code
+    assert message in done.err
