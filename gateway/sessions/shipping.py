@@ -150,6 +150,9 @@ class Shipping:
                 # DuckDB cannot print a plan that reads a frame.
                 alike = self._syntax.table(f"(SELECT {', '.join(column.cast('NULL') for column in columns)})")
                 become(node, {**alike, "alias": path_of(node)[-1]}, *TABLE_FIELDS)
+        for node in [each for each in walk(self._written) if kind_of(each) == "parameter"]:
+            sql = self._syntax.expression_sql({**node, "alias": ""})
+            become(node, self._syntax.expression(self._local.literal(sql, values_for(node, self._values))), "alias")
         asked = "SELECT json_serialize_plan(?, optimize := false)"
         found = msgspec.json.decode(self._local.rows(asked, [self._syntax.sql(self._written)])[0][0])
         if found["error"]:

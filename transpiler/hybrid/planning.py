@@ -83,7 +83,7 @@ class Planner:
             (), text, schema, refusals=(refusal,) if refusal else (), draws=drawn, reads_clock=self._parsed.reads_clock
         )
         # Only DuckDB's own plan over the tables' own rows meets them in DuckDB's order.
-        if sending == "parts" and not refusal.lacks_order:
+        if sending == "parts" and not (refusal and refusal.lacks_order):
             with suppress(Unsplittable, duckdb.Error):
                 return self._largest_parts(split, columns, store)
         return self._last_resort(replace(split, sending="rows" if sending == "parts" else sending))

@@ -205,3 +205,12 @@ def habit_explaining(con):
     yield con.execute("EXPLAIN SELECT 1 AS trades").fetchall()
     con.execute("EXPLAIN ANALYZE CREATE TABLE t AS FROM trades").fetchall()
     yield con.sql("SELECT count(*) FROM t").fetchall()
+
+
+def habit_ranked_categories(con):
+    tiers = pd.Categorical(["low", "high", "mid"], categories=["low", "mid", "high"])
+    universe = pd.DataFrame({"symbol": ["ES", "CL", "AAPL"], "tier": tiers})  # noqa: F841
+    sql = "SELECT tier, median(size) FROM trades JOIN universe USING (symbol) WHERE tier <> ? GROUP BY ALL"
+    yield con.execute(f"{sql} ORDER BY tier DESC LIMIT ?", ["mid", 1]).fetchall()
+    yield con.execute(f"{sql} ORDER BY tier", ["none"]).fetchall()
+    yield con.sql("FROM trades JOIN universe USING (symbol)").aggregate("tier, count(*)").order("tier").fetchall()
