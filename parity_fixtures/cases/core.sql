@@ -96,3 +96,6 @@ SELECT TIMESTAMPTZ '2026-03-08 19:30:00.5+05:45', TIMESTAMPTZ '0001-01-02 00:00:
   TIMESTAMP '2026-03-08 19:30:00.25', TIMESTAMP '2026-03-08 19:30:00+02', '2026-03-08 23:30:00-05'::DATE, '1969-12-31 23:59:59.9'::DATE,
   ts > DATE '2026-03-08', ts::TIMESTAMP > DATE '1066-10-14'
 FROM fills;
+
+-- limit-in-the-order-of-a-computed-key-that-is-not-returned
+SELECT count(*), max(id) FROM fills GROUP BY coalesce(qty / 2, 0.5) ORDER BY coalesce(qty / 2, 0.5) LIMIT 3;

@@ -66,9 +66,7 @@ class RelationEmitter:
             case rel.Window():
                 return self._window(node)
             case rel.Fetch():
-                select = self.sorted(node.input, node.order, self._usage.needed[node])
-                select.stage, select.limit, select.offset = Stage.LIMITED, node.count, node.offset
-                return select
+                return self.limited(node, self._usage.needed[node])
             case rel.Join():
                 return self._native_in(node) if node.mark else self._join(node)
             case rel.Unnest():
@@ -85,6 +83,11 @@ class RelationEmitter:
         if hidden and (select.closed or select.computed_keys):
             select = self.wrap(select, node)
         select.order = order
+        return select
+
+    def limited(self, node: rel.Fetch, selected: set[Column]) -> Select:
+        select = self.sorted(node.input, node.order, selected)
+        select.stage, select.limit, select.offset = Stage.LIMITED, node.count, node.offset
         return select
 
     def wrap(self, select: Select, node: rel.Relation, also: Container[Column] = ()) -> Select:

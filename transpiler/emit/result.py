@@ -61,8 +61,10 @@ def _tree(root: rel.Root) -> exp.Expr:
 
 def _outermost(root: rel.Root, emitter: RelationEmitter, encodes: bool) -> Select:
     node = root.relation
-    if not encodes and (not root.order or (isinstance(node, rel.Fetch) and node.order == root.order)):
+    if not encodes and not root.order:
         return emitter.emit(node)
+    if not encodes and isinstance(node, rel.Fetch) and node.order == root.order:
+        return emitter.limited(node, set(root.columns))
     if not encodes:
         return emitter.sorted(node, root.order, set(root.columns))
     select = emitter.emit(node)
