@@ -80,7 +80,9 @@ class Pair:
             text = f"rtrim(rtrim({value}::VARCHAR, '0'), '.')"
         elif self.families[side] in _MOMENTS:
             rest = f" || coalesce('.' || nullif(epoch_ns({value}) % 1000, 0), '')" * (type_.unit == "ns")
-            text = f"epoch_us({value})::VARCHAR{rest}"
+            is_zoned = "timestamp with time zone" in self.families  # in nanoseconds, that has no epoch_us
+            coarse = f"{value}::TIMESTAMPTZ" if is_zoned else value
+            text = f"epoch_us({coarse})::VARCHAR{rest}"
         elif self.families[side] == "text":
             text = f"strlen({value}) || ':' || {value}"
         elif self.families[side] == "bytes":

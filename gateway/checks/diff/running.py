@@ -16,6 +16,7 @@ from gateway import BadInputError, Gateway, TableInfo
 from gateway.checks.conditions import in_parentheses
 from gateway.checks.diff import checksums
 from gateway.checks.diff.columns import keys_first, paired
+from gateway.checks.diff.frames import with_whole_frames
 from gateway.checks.diff.joining import Comparison
 from gateway.checks.diff.report import DiffReport, TableDiff, TableDiffs
 from gateway.checks.diff.sides import Queries, Side, policy_for, selecting
@@ -27,6 +28,8 @@ from transpiler import InvalidQueryError
 
 Names = str | Sequence[str]
 _SIDES = ("left", "right")
+_RIGHT = "duckbq_right"
+"""The right table's name on the left's connection."""
 
 
 def diff_tables(
@@ -48,6 +51,7 @@ def diff_tables(
     """
     if not 0 <= tolerance < math.inf or samples < 0:
         raise BadInputError("tolerance and samples must be 0 or more.")
+    left, right = with_whole_frames(left), with_whole_frames(right)
     with connected(left, max_bytes=max_bytes) as first, connected(right, max_bytes=max_bytes) as second:
         gateways = first, second
         caps = [each.settings.max_bytes for each in gateways if each.engine == "bigquery"]
@@ -166,10 +170,13 @@ class _Run:
             return None
         if left.engine == "bigquery" and tables[0].info.table.path == tables[1].info.table.path:
             return None  # two connections that see one name need not see the same rows
-        source = f"duckbq_right AS {sql_name(parse_name(tables[1].name)[-1])}"
-        side = Side(left, selecting(comparison.pairs, 1, source, self.where), {"duckbq_right": tables[1].info})
+        source = f"{_RIGHT} AS {sql_name(parse_name(tables[1].name)[-1])}"
+        side = Side(left, selecting(comparison.pairs, 1, source, self.where), {_RIGHT: tables[1].info})
+        counting = f"SELECT count(*) FROM {source} WHERE {self.where or 'true'}"
         try:
-            both = f"({self._counting(tables[0])}) UNION ALL SELECT count(*) FROM {source} WHERE {self.where or 'true'}"
+            if self.where and len(left.explain(counting, tables=side.tables, policy=policy_for(left)).tables) > 1:
+                return None  # the condition's subquery would read the left's tables for the right's rows
+            both = f"({self._counting(tables[0])}) UNION ALL {counting}"
             left.explain(both, tables=side.tables, policy=policy_for(left))  # a dry run, which fails across locations
         except (gateway.UnsupportedError, gateway.TableNotFoundError, gateway.PermissionDeniedError):
             return None
@@ -178,7 +185,7 @@ class _Run:
     def _copied(self, left: Side, right: Side, scratch: ExitStack) -> Side | None:
         """Between two local databases, a copy is quicker than checksums."""
         if left.gateway.engine == right.gateway.engine == "embedded":
-            return self._fetched(right, left.gateway, "duckbq_right", scratch)
+            return self._fetched(right, left.gateway, _RIGHT, scratch)
         return None
 
     def _fetched(self, side: Side, to: Gateway, name: str, scratch: ExitStack) -> Side:
@@ -192,7 +199,7 @@ class _Run:
         if left.gateway is right.gateway:
             return left, right
         here = scratch.enter_context(gateway.connect({}, engine="embedded", time_zone=left.gateway.settings.time_zone))
-        return self._fetched(left, here, "duckbq_left", scratch), self._fetched(right, here, "duckbq_right", scratch)
+        return self._fetched(left, here, "duckbq_left", scratch), self._fetched(right, here, _RIGHT, scratch)
 
     def _capped(self, result: gateway.Result, side: Side) -> Iterator[pa.RecordBatch]:
         size, most = 0, side.gateway.settings.max_download
@@ -219,9 +226,22 @@ def _is_file(target: Target) -> bool:
     return isinstance(target, str | os.PathLike) and os.path.isfile(target)
 
 
+def _tables_of(connection: Gateway, asked: list[str]) -> dict[str, str]:
+    """By their folded names. BigQuery tells `trades` from `Trades`, and neither may be passed over."""
+    found: dict[str, str] = {}
+    for name in sorted(connection.tables(), key=lambda each: each not in asked):
+        first = found.setdefault(folded(name), name)
+        is_wanted = not asked or folded(name) in map(folded, asked)
+        if is_wanted and first != name and (first not in asked or name in asked):
+            raise BadInputError(f"table: {first} and {name} differ only in case. Name one of them at a time.")
+        if is_wanted and folded(name) == _RIGHT:
+            raise BadInputError(f"table: a diff needs the name {name} for itself. Give the table another.")
+    return found
+
+
 def _table_names(gateways: Sequence[Gateway], asked: list[str], are_files: bool) -> list[tuple[str | None, str | None]]:
     """Each table's name on either side, or None where it is missing."""
-    left, right = ({folded(name): name for name in each.tables()} for each in gateways)
+    left, right = (_tables_of(each, asked) for each in gateways)
     if not asked and are_files and len(left) == len(right) == 1:
         return [(*left.values(), *right.values())]  # type: ignore[list-item]
     if not (asked or left or right):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from decimal import Decimal
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -171,6 +172,42 @@ def test_one_nanosecond_counts(place):
     assert counts(diff_tables({"t": moments(1000, 2001)}, {"t": moments(1000, 2002)}, key="id"))[2] == 1
     coarse = moments(1000, 2000).cast(pa.schema({"id": pa.int64(), "at": pa.timestamp("us")}))
     assert counts(diff_tables({"t": moments(1000, 2001)}, place("reference", coarse), key="id"))[2] == 1
+
+
+@pytest.mark.parametrize("zone", ["UTC", None])
+@pytest.mark.parametrize("where", PLACES)
+def test_nanoseconds_compare_with_a_copy_in_zoned_microseconds(place, where, zone):
+    fine = pa.table({"id": [1, 2, 3], "at": pa.array([-1000, 2000, 3001], pa.timestamp("ns", zone))})
+    coarse = pa.table({"id": [1, 2, 3], "at": pa.array([-1, 2, 3], pa.timestamp("us", "UTC"))})
+    assert counts(diff_tables({"t": fine}, place(where, coarse), key="id")) == (0, 0, 1, {"at": 1}, 0)
+
+
+def test_a_pandas_frame_keeps_its_nanoseconds_and_its_named_index(tmp_path):
+    def frame(tick):
+        return pd.DataFrame({"px": [1.5, 2.5]}, index=pd.to_datetime([1000, tick], utc=True).rename("at"))
+
+    assert counts(diff_tables({"t": frame(2001)}, {"t": frame(2002)}, key="px")) == (0, 0, 1, {"at": 1}, 0)
+    frame(2001).to_parquet(tmp_path / "t.parquet")
+    assert diff_tables({"t": frame(2001)}, tmp_path).ok
+    waits = {"t": pd.DataFrame({"wait": pd.to_timedelta([1001])})}
+    with pytest.raises(gateway.BadInputError, match=r"t\.wait has nanoseconds"):
+        diff_tables(waits, waits)
+
+
+@pytest.mark.parametrize(("left", "right"), PAIRS)
+def test_a_subquery_in_the_condition_reads_each_sides_own_tables(place, left, right):
+    latest = "id = (SELECT max(id) FROM t)"
+    assert counts(diff_tables(place(left, trades(2)), place(right, trades(3)), key="id", where=latest))[:3] == (1, 1, 0)
+
+
+def test_no_table_is_passed_over_for_its_name():
+    with pytest.raises(gateway.BadInputError, match="needs the name duckbq_right"):
+        diff_tables({"duckbq_right": trades(1)}, {"duckbq_right": trades(2)})
+    with gateway.connect({"t": trades(1)}) as both:
+        both.tables = lambda: ["T", "t"]  # as a BigQuery dataset may
+        with pytest.raises(gateway.BadInputError, match="T and t differ only in case"):
+            diff_tables(both, {"t": trades(1)})
+        assert diff_tables(both, {"t": trades(1)}, table="t").ok
 
 
 def test_differences_of_schema_and_of_tables(tmp_path):
