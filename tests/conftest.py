@@ -1,4 +1,5 @@
 import os
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -15,6 +16,12 @@ def _no_personal_settings():
         for name in settings.Settings.__struct_fields__:
             patch.delenv(f"DUCKBQ_{name.upper()}", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_is_heard():
+    """A shell has what it starts in the background ignore Ctrl-C, which some tests press."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass
