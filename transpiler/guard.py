@@ -12,6 +12,12 @@ from transpiler.errors import InvalidQueryError, TranspilationError
 
 _QUERY_STARTS = {b"SELECT", b"FROM", b"VALUES", b"TABLE", b"PIVOT", b"UNPIVOT", b"PIVOT_WIDER", b"PIVOT_LONGER"}
 _WRITES = {b"INSERT", b"UPDATE", b"DELETE", b"MERGE", b"COPY", b"TRUNCATE"}
+_OTHER_STARTS = _WRITES | {
+    *b"ABORT ALTER ANALYSE ANALYZE ATTACH BEGIN CALL CHECKPOINT COMMENT COMMIT CONNECT CREATE DEALLOCATE DESC".split(),
+    *b"DESCRIBE DETACH DISCONNECT DROP END EXECUTE EXPLAIN EXPORT FORCE IMPORT INSTALL LOAD PRAGMA PREPARE".split(),
+    *b"RESET ROLLBACK SET SHOW START SUMMARIZE USE VACUUM".split(),
+    *b"ASSERT DECLARE FOR GRANT IF LOOP RAISE REPEAT REVOKE WHILE".split(),  # BigQuery's own
+}
 _WORD = re.compile(rb"\w+|.", re.S)
 _WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")
 """DuckDB's parser takes these for spaces, the byte order mark too, and its lexer does not."""
@@ -49,6 +55,8 @@ def read_only_statement(sql: str) -> str:
         elif word in _QUERY_STARTS or word == b"WITH":
             waiting[-1], expecting_statement = word == b"WITH", False
             started = True
+        elif expecting_statement and word not in _OTHER_STARTS:
+            raise _typo(offset, word)
         elif expecting_statement or (waiting[-1] and previous == b")" and word in _WRITES):
             raise _refusal(word.decode(errors="replace"), offset, word)
         previous = word
@@ -63,6 +71,16 @@ def tokens(encoded: bytes) -> Iterator[tuple[int, bytes]]:
     for offset, kind in duckdb.tokenize(text):
         if kind != duckdb.token_type.comment and (word := _WORD.match(encoded, offset)):
             yield offset, word[0].upper()
+
+
+def _typo(offset: int, word: bytes) -> InvalidQueryError:
+    from difflib import get_close_matches
+
+    text = word.decode(errors="replace")
+    known = [each.decode() for each in (*_QUERY_STARTS, b"WITH", *_OTHER_STARTS)]
+    advice = next((f"Did you mean {each}?" for each in get_close_matches(text, known, 1)), "Please correct the query.")
+    reason = f"Syntax error: no statement starts with {text!r}."
+    return InvalidQueryError("InvalidQuery", reason, advice, span=(offset, offset + len(word)))
 
 
 def _refusal(construct: str, offset: int, word: bytes) -> TranspilationError:

@@ -66,3 +66,9 @@ def test_the_same_words_are_fine_as_text_comments_and_names(fixtures, sql):
 def test_what_is_no_query_is_an_invalid_one(research, sql):
     with pytest.raises(InvalidQueryError):
         research.transpile(sql)
+
+
+@pytest.mark.parametrize(("sql", "meant"), [("SELEC 1", "SELECT"), ("WITH a AS (fromm fills) FROM a", "FROM")])
+def test_a_misspelt_first_word_is_a_typo_and_no_construct(research, sql, meant):
+    with pytest.raises(InvalidQueryError, match=f"Did you mean {meant}"):
+        research.transpile(sql)

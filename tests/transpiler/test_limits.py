@@ -124,6 +124,54 @@ def test_a_short_query_that_would_grow_is_refused_with_its_limit(sql, limit):
         transpiler.transpile(sql)
 
 
+SIZING_DEFINITIONS = [
+    "CREATE MACRO text_of(n, letter := 'x') AS repeat(letter, n)",
+    "CREATE MACRO padded(a VARCHAR, width := 11000000) AS rpad(a, width, '.')",
+    "CREATE MACRO twice(n) AS text_of(2 * n), (n, m) AS text_of(n * m)",
+    "CREATE MACRO texts(n) AS TABLE SELECT repeat('x', n) AS s",
+    "CREATE VIEW long_text AS SELECT repeat('x', 11000000) AS s",
+]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT 11000000 AS n, n AS m, len(repeat('x', m))",
+        "SELECT 600000 AS n FROM numbers WHERE id = len(range(n))",
+        "SELECT len(text_of(6000000, letter := 'xy'))",
+        "SELECT len(text_of($1))",
+        "SELECT len(padded('a'))",
+        "SELECT len(twice(4000, 4000))",
+        "FROM numbers LIMIT len(twice(6000000))",
+        "FROM texts(11000000)",
+        "FROM long_text",
+        "SELECT [len(range(n)) FOR n IN [1, 600000]]",
+        "SELECT [len(text_of(n + 1000000)) FOR n IN range(11)]",
+        "SELECT [[len(repeat('x', a * b)) FOR a IN [4000]] FOR b IN [4000]]",
+    ],
+)
+def test_a_size_is_followed_through_names_before_duckdb_builds_it(monkeypatch, sql):
+    transpiler = Transpiler(parity_fixtures.schemas(), "research", definitions=SIZING_DEFINITIONS)
+    monkeypatch.setattr("transpiler.binding.connection.SealedConnection.plan", lambda *_: pytest.fail("it was bound"))
+    with pytest.raises(TranspilationError, match=r"QueryTooLarge.* 10 MB"):
+        transpiler.transpile(sql, [11_000_000] if "$" in sql else None)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT padded('a', width := 3)",
+        "SELECT 11000000 AS n, [repeat('x', n) FOR n IN [3]]",
+        "SELECT text_of(id), twice(2) FROM numbers",
+        "SELECT now(), [replace(s, 'a', 'b') FOR s IN ['a', NULL]][1], len([range(n) FOR n IN [2, 3]][1])",
+        "SELECT now() AS t, len(range(t, t + INTERVAL 1 DAY, INTERVAL 1 HOUR))",
+        "SELECT now(), [CASE WHEN s <> 'a' THEN repeat('x', s::INT) END FOR s IN ['a', '2']][2]",
+    ],
+)
+def test_a_small_size_behind_a_name_is_translated(sql):
+    assert Transpiler(parity_fixtures.schemas(), "research", definitions=SIZING_DEFINITIONS).transpile(sql).sql
+
+
 def test_modest_growth_is_translated():
     transpiler = Transpiler(parity_fixtures.schemas(), "research", definitions=DOUBLING_DEFINITIONS)
     assert len(transpiler.transpile("SELECT m1(id), len(repeat('ab', 5000)), len(range(10000)) FROM v3").scans) == 8

@@ -77,7 +77,7 @@ def declare(parsed: Parsed, catalog: Catalog, connection: SealedConnection) -> N
 def bind(parsed: Parsed, parameters: Parameters | None, connection: SealedConnection) -> Bound:
     text, places = inline(parsed.text, parsed.statement.parameters, parameters, connection)
     if parsed.statement.sizes_constants:
-        check_constant_sizes(text, connection)
+        check_constant_sizes(text, parsed.definitions, connection)
     described = _described(parsed.text, text, parameters, connection) if places or parameters else None
     try:
         top = connection.plan(text)

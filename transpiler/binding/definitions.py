@@ -9,7 +9,7 @@ from functools import partial
 from msgspec import Struct
 
 from transpiler.binding.connection import SealedConnection
-from transpiler.binding.growth import Growth
+from transpiler.binding.growth import SIZED_BY_ARGUMENTS, Growth
 from transpiler.binding.statement import Defined, Statement, survey
 from transpiler.errors import TranspilationError
 from transpiler.guard import tokens
@@ -18,6 +18,7 @@ _NAME = r'(?:"(?:[^"]|"")+"|\w+)'
 _HEAD = re.compile(
     rf"\s*CREATE\s+(?:OR\s+REPLACE\s+)?(?:TEMP\w*\s+)?(VIEW|MACRO|FUNCTION)\s+(?:{_NAME}\.)*({_NAME})", re.I
 )
+_PARAMETER = re.compile(rf"\s*({_NAME})(?:.*?(?::=|\bDEFAULT\b)(.*))?", re.I | re.S)
 
 
 class Definition(Struct, frozen=True):
@@ -29,18 +30,32 @@ class Definition(Struct, frozen=True):
     def create(self) -> str:
         return f"CREATE OR REPLACE {self.kind} {self.name} {self.rest}"
 
-    def bodies(self) -> Iterator[str]:
-        """Each as a query. A macro can have several, for different arguments."""
-        encoded, depth, start = self.rest.encode(), 0, None
+    @property
+    def key(self) -> str:
+        return _folded(self.name)
+
+    def overloads(self) -> Iterator[tuple[dict[str, str | None], str]]:
+        """Its parameters with their defaults, and its body as a query. A macro can have several."""
+        encoded, depth, start, opened = self.rest.encode(), 0, None, 0
+        parameters: dict[str, str | None] = {}
         prefix = "" if self.kind == "VIEW" else "SELECT "
         for offset, word in [*tokens(encoded), (len(encoded), b";")]:
+            if prefix and start is None and (depth, word) in ((0, b"("), (1, b","), (1, b")")):
+                if depth and (parameter := _PARAMETER.match(encoded[opened:offset].decode())):
+                    parameters[_folded(parameter[1])] = parameter[2]
+                opened = offset + 1
             depth += (word in b"([{") - (word in b")]}")
             if depth == 0 and word == b"AS" and start is None:
                 start = offset + len(word)
             elif depth == 0 and start is not None and (word == b";" or (word == b"," and prefix)):
                 body = encoded[start:offset].decode().strip()
-                yield body[len("TABLE") :] if prefix and re.match(r"TABLE\b", body, re.I) else prefix + body
-                start = None
+                is_table = prefix and re.match(r"TABLE\b", body, re.I)
+                yield parameters, body[len("TABLE") :] if is_table else prefix + body
+                start, parameters = None, {}
+
+
+def _folded(name: str) -> str:
+    return (name[1:-1].replace('""', '"') if name.startswith('"') else name).lower()
 
 
 class Definitions:
@@ -51,9 +66,8 @@ class Definitions:
         for statement in statements:
             if not (head := _HEAD.match(statement)):
                 raise ValueError(f"A definition is CREATE VIEW or CREATE MACRO, not {statement[:60]!r}")
-            kind, name = head[1].upper(), head[2]
-            key = (name[1:-1].replace('""', '"') if name.startswith('"') else name).lower()
-            (self.views if kind == "VIEW" else self.macros)[key] = Definition(kind, name, statement[head.end() :])
+            definition = Definition(head[1].upper(), head[2], statement[head.end() :])
+            (self.views if definition.kind == "VIEW" else self.macros)[definition.key] = definition
 
     def measuring(self, connection: SealedConnection) -> Defined:
         return partial(self._growth, connection)
@@ -87,6 +101,9 @@ class Definitions:
                         statement.tables = dict.fromkeys(body.tables) | statement.tables
                         statement.names_clock |= body.names_clock
                         statement.names_rowid |= body.names_rowid
+                        statement.sizes_constants |= body.sizes_constants or (
+                            definition.kind != "VIEW" and not SIZED_BY_ARGUMENTS.keys().isdisjoint(body.functions)
+                        )
                         statement.untranslatable = statement.untranslatable or body.untranslatable
                     needed.append(definition)
 
@@ -100,7 +117,7 @@ class Definitions:
         try:
             bodies = [
                 survey(connection.parse(body), self.measuring(connection), argument_size)
-                for body in definition.bodies()
+                for _, body in definition.overloads()
             ]
         except TranspilationError as error:
             _place_in(definition, error)

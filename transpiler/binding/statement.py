@@ -54,7 +54,7 @@ class Statement(Struct):
     names_clock: bool = False
     names_rowid: bool = False
     sizes_constants: bool = False
-    """Whether it calls a function such as `repeat` on constants."""
+    """Whether it calls a function such as `repeat` on what may be constants."""
     size: int = 0
     """About how many nodes binding makes of it."""
     columns: int = 0
@@ -87,6 +87,8 @@ class _Reader:
         self.statement = Statement()
         self._alias_sizes: dict[str, int] = {}
         self._column_names = 0
+        """Of those visited, the ones that cannot stand for a constant."""
+        self._open_lambdas = 0
         self._row_source: object = None
         self.columns = 0
         """Of the tables and queries that have been visited in this FROM clause."""
@@ -97,12 +99,13 @@ class _Reader:
         if kind == "CONSTANT":
             return 1 + len(node.get("literal", {}).get("text", "")) // _CHARACTERS_IN_A_NODE
         if kind == "COLUMN_REF":
-            self._column_names += 1
             names = node["column_names"]
             name, first = names[-1].lower(), names[0].lower()
             self.statement.names_clock |= name in _CLOCK_WORDS
             self.statement.names_rowid |= name == "rowid"
-            return self._alias_sizes.get(name if first == "alias" else first, self._argument_size)
+            alias = name if first == "alias" else first
+            self._column_names += not self._open_lambdas and alias not in self._alias_sizes
+            return self._alias_sizes.get(alias, self._argument_size)
         if isinstance(kind, str) and kind != "ORDER_MODIFIER":
             depth += 1
             if depth > limits.NESTING:
@@ -111,7 +114,9 @@ class _Reader:
         if kind == "TABLE_FUNCTION":
             self._row_source = node["function"]
         earlier_names = self._column_names
+        self._open_lambdas += kind == "LAMBDA"
         size = self._query(node, ctes, depth) if "cte_map" in node else 1 + self._children(node, ctes, depth)
+        self._open_lambdas -= kind == "LAMBDA"
         if kind in ("BETWEEN", "LAMBDA"):
             size *= 2
         elif kind == "BASE_TABLE":
