@@ -101,10 +101,11 @@ def _select_parquet(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
 def _select_json(file: File, cursor: duckdb.DuckDBPyConnection) -> str:
     from gateway.io import csv_values
 
-    if not (paths := [path for path in file.paths if _has_text(path)]):
+    openings = {path: _opening(path) for path in file.paths}
+    if not (paths := [path for path in file.paths if openings[path] is not None]):
         raise BadInputError(f"{file.paths[0]} is empty.")
     file = replace(file, path=paths, format="json").with_options(maximum_sample_files=-1)
-    if len(kinds := {kind_of(path): path for path in paths}) > 1:
+    if len(kinds := {(kind_of(path), openings[path]): path for path in paths}) > 1:
         alone = file.with_options(hive_partitioning=False)
         check_one_table({path: replace(alone, path=path).types(cursor) for path in kinds.values()})
     whole = file.with_options(sample_size=-1)  # a key or a fraction that first shows after the sample would be lost
@@ -154,11 +155,15 @@ def _name_malformed_line(path: Path) -> None:
         raise BadInputError(f"{path}, line {start}: a JSON value starts here and does not end.")
 
 
-def _has_text(path: Path) -> bool:
+def _opening(path: Path) -> str | None:
+    """A JSON file's first key, which tells cheaply whether it is like another. None if the file is empty."""
     from gateway.io.text_files import TextFile
 
     with TextFile(path).open() as stream:
-        return bool((start := stream.read(4096)).strip()) or len(start) == 4096
+        start = stream.read(4096)
+    if key := re.match(r'[^"]*\{\s*"([^"]*)', start):
+        return key[1]
+    return "" if start.strip() or len(start) == 4096 else None
 
 
 def _refusal(column: str, type_: str, problem: str) -> str:

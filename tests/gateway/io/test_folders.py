@@ -118,3 +118,11 @@ def test_a_check_passes_over_no_file_of_a_schema(write, name, content):
 def test_a_dictionary_that_is_named_after_its_schema_is_no_data(write):
     write({"data/note.json": json.dumps(dictionary(schema("note", field("n", "integer")))), "data/note_1.csv": ONE})
     assert check_data("data/note.json", "data").ok
+
+
+def test_json_parts_named_alike_need_a_key_in_common(write):
+    write({"t/1.jsonl": '{"a": 1}', "t/2.jsonl": '{"z": 2, "a": 3}'})
+    assert read("t") == [(1, None), (3, 2)]
+    write({"t/2.jsonl": '{"z": 2}'})
+    with pytest.raises(gateway.BadInputError, match=r"1\.jsonl and .*2\.jsonl would be one table"):
+        read("t")
