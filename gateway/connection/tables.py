@@ -100,7 +100,7 @@ class Preparer:
         tables = {}
         for name in self.table_names(sql):
             try:
-                info = self._local(name, given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
+                info = self._local(given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
             except TableNotFoundError as error:
                 raise UnknownTableError("Table", str(error), "Correct the name.") from None
             tables[name] = self._declared(name, info, sql)
@@ -175,14 +175,15 @@ class Preparer:
             self._transpilers[time_zone] = Transpiler({}, policy, time_zone=time_zone, definitions=definitions)
         return self._transpilers[time_zone]
 
-    def _local(self, name: Name, data: Any) -> TableInfo:
+    def _local(self, data: Any) -> TableInfo:
         if isinstance(data, Staged):
             return data.info
         if isinstance(data, TableInfo):
             return self._engine.adopt(data)
         rows = to_table(data)
-        for column, reason in ranked_categories(data).items():
-            raise BadInputError(f"{'.'.join(name)}.{column}: {reason}")
+        if ranked := ranked_categories(data):  # in rows that travel with the query, `hybrid` would read them as text
+            info = self.uploads.table_of(rows)
+            return replace(info, table=replace(info.table, unsupported={**info.table.unsupported, **ranked}))
         if rows.num_rows > MAX_FRAME_ROWS or rows.nbytes > MAX_FRAME_BYTES:
             return self.uploads.table_of(rows)
         return TableInfo(Table(rows.schema, rows=rows))

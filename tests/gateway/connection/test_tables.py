@@ -45,8 +45,20 @@ def test_an_ordered_categorical_never_sorts_as_text(gw):
     assert list(embedded.query("SELECT max(side) FROM t").rows()) == [("sell",)]
     with pytest.raises(gateway.TranspilationError, match="order of their own"):
         embedded.query("SELECT max(rank) FROM t")
-    with pytest.raises(gateway.BadInputError, match=r"t\.rank.*order of their own"):
+    with pytest.raises(gateway.TranspilationError, match=r"rank.*order of their own"):
         gw.query("SELECT max(rank) FROM t", tables={"t": frame})
+
+
+@pytest.mark.parametrize("engine", ["embedded", "reference"])
+@pytest.mark.parametrize("policy", ["research", "hybrid"])
+def test_a_passed_frames_ranked_categorical_stops_only_the_queries_that_read_it(engine, policy):
+    tables = {"t": pd.DataFrame({"rank": pd.Categorical(["low", "high"], ["low", "high"]), "x": [2, 1]})}
+    with gateway.connect({}, engine=engine, policy=policy) as gw:
+        assert list(gw.query("SELECT x FROM (FROM t)", tables=tables).rows()) == [(2,), (1,)]
+        with pytest.raises(gateway.TranspilationError, match="order of their own"):
+            gw.query("SELECT x FROM t ORDER BY rank", tables=tables).to_arrow()
+        with pytest.raises(gateway.TranspilationError):
+            gw.query("SELECT max(rank) FROM t USING SAMPLE 5", tables=tables).to_arrow()
 
 
 @pytest.mark.parametrize(
