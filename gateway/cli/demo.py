@@ -10,6 +10,7 @@ import typer
 
 import gateway
 from gateway.cli.common import finish, print_table, say
+from gateway.core.documents import make_folder
 from gateway.core.errors import BadInputError, MissingExtraError
 from gateway.render.display import shown_rows
 
@@ -41,7 +42,7 @@ def _save(gw: gateway.Gateway, folder: Path) -> None:
     paths = {name: folder / f"{name}.parquet" for name in gw.tables()}
     if taken := next((path for path in paths.values() if path.exists()), None):
         raise BadInputError(f"{taken} exists already. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     for name, path in paths.items():
         gw.query(f"FROM {name}").to_parquet(path)
         say(f"Wrote {path}")

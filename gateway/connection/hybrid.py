@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from gateway.connection.downloads import download
 from gateway.connection.failures import duckdb_fails_too
 from gateway.connection.jobs import Jobs
 from gateway.connection.local_part import LocalPart
+from gateway.core.documents import temporary_folder
 from gateway.core.errors import OverCapError, QueryFailedError, UnsupportedError
 from gateway.core.settings import Settings
 from gateway.engines.base import Execution, Name, Parameters, Request, Statistics, TableInfo
@@ -108,7 +108,7 @@ class Hybrid:
             with self.loaded() as local:
                 return local.computed()
         with ExitStack() as resources:
-            spill = resources.enter_context(tempfile.TemporaryDirectory(prefix="duckbq-"))
+            spill = resources.enter_context(temporary_folder())
             limit = {"memory_limit": f"{self._settings.memory_limit}B"} if self._settings.memory_limit else {}
             database = resources.enter_context(self.split.open(temp_directory=spill, **limit))
             with self.loaded(database) as local:

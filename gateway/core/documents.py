@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from gateway.core.errors import BadInputError, GatewayError
@@ -56,6 +57,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def writing_temporary() -> AbstractContextManager[None]:
+    return writing("to the temporary folder, which TMPDIR sets")
+
+
+def temporary_folder(prefix: str = "duckbq-") -> tempfile.TemporaryDirectory[str]:
+    with writing_temporary():
+        return tempfile.TemporaryDirectory(prefix=prefix)
 
 
 def make_folder(path: str | os.PathLike[str]) -> None:

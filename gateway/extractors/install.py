@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from gateway.core.documents import make_folder, writing
 from gateway.extractors.bundles import MANIFEST_FILENAME, LoadedBundle, LoadFailure, load_bundle
 
 _STAGING = ".staging"
@@ -19,9 +20,10 @@ def locked_root(root: Path) -> Iterator[None]:
     """Create the root and be its only writer. The system frees the lock if the process dies."""
     import fcntl  # POSIX only, and reading bundles does not need it
 
-    root.mkdir(parents=True, exist_ok=True)
-    with _opened(root) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    make_folder(root)
+    with ExitStack() as closing:
+        with writing(root):
+            fcntl.flock(closing.enter_context(_opened(root)), fcntl.LOCK_EX)
         yield
 
 
@@ -29,14 +31,15 @@ def install_bundle(root: Path, fingerprint: str, files: Mapping[str, bytes]) -> 
     """Stage the files, load them, and only then make them `root/fingerprint`. Call it inside `locked_root`."""
     staging, target = root / _STAGING, root / fingerprint
     shutil.rmtree(staging, ignore_errors=True)  # left by a writer that was killed
-    staging.mkdir()
     try:
-        for name, content in files.items():
-            (staging / name).write_bytes(content)
-            _flush(staging / name)
-        bundle = load_bundle(staging, expected_fingerprint=fingerprint)
-        if isinstance(bundle, LoadedBundle):
-            _swap(staging, target, bundle.manifest.plan_filename)
+        with writing(target):
+            staging.mkdir()
+            for name, content in files.items():
+                (staging / name).write_bytes(content)
+                _flush(staging / name)
+            bundle = load_bundle(staging, expected_fingerprint=fingerprint)
+            if isinstance(bundle, LoadedBundle):
+                _swap(staging, target, bundle.manifest.plan_filename)
         return replace(bundle, bundle_dir=target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
@@ -45,7 +48,8 @@ def install_bundle(root: Path, fingerprint: str, files: Mapping[str, bytes]) -> 
 def remove_bundle(root: Path, fingerprint: str) -> None:
     """Take a bundle away in one step. Call it inside `locked_root`."""
     shutil.rmtree(root / _STAGING, ignore_errors=True)
-    shutil.rmtree((root / fingerprint).replace(root / _STAGING), ignore_errors=True)
+    with writing(root):
+        shutil.rmtree((root / fingerprint).replace(root / _STAGING), ignore_errors=True)
 
 
 def _swap(staging: Path, target: Path, plan_filename: str) -> None:

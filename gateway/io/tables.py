@@ -67,8 +67,8 @@ def find_tables(target: Path | Mapping[str, Any]) -> dict[str, list[Finder]]:
 
 
 def file_source(given: File) -> Source:
-    file, root = found_files(given)
     try:
+        file, root = found_files(given)
         stats = [(path, path.stat()) for path in file.paths]
     except OSError as error:
         raise BadInputError(f"Cannot read {error.filename}: {error.strerror}.") from None

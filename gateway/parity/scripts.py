@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from gateway.connection.connection import Connection
 from gateway.connection.targets import open_connection
+from gateway.core.documents import temporary_folder
 from gateway.core.errors import QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.core.names import parameter_names, parse_name
 from gateway.core.text import sql_name, sql_text
@@ -79,7 +79,7 @@ class _Side:
         self.outcomes: list[pa.Table | Exception] = []
         self._connection = connection
         self._parameters = parameters
-        self._folder = closing.enter_context(tempfile.TemporaryDirectory(prefix="duckbq-"))
+        self._folder = closing.enter_context(temporary_folder())
         connection.execute(f"SET file_search_path = {sql_text(str(Path.cwd()))}")
 
     def run(self, sql: str) -> pa.Table | Exception:

@@ -14,7 +14,7 @@ import gateway
 from gateway.checks.dictionary.keys import key_column
 from gateway.checks.dictionary.model import Field
 from gateway.checks.dictionary.values import key_type
-from gateway.core.documents import writing
+from gateway.core.documents import temporary_folder, writing
 
 MEMORY_BYTES = 48 * 2**20
 _PENDING_CELLS = 100_000
@@ -70,7 +70,7 @@ class KeyIndex:
     def _spill(self) -> None:
         import pyarrow.parquet
 
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="duckbq-keys-")
+        self._folder = self._folder or temporary_folder("duckbq-keys-")
         for name in list(self._tables):
             path = Path(self._folder.name, f"{sum(map(len, self._files.values()))}.parquet")
             keys = pa.concat_tables(self._tables[name])

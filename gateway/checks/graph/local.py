@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -14,7 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 
 import gateway
-from gateway.core.documents import writing
+from gateway.core.documents import temporary_folder, writing
 from gateway.io.batches import working_ahead
 from transpiler import CHECKING
 
@@ -45,7 +44,7 @@ def spooled(
     import pyarrow.parquet as pq
 
     options = {"compression": "none", "use_dictionary": _REPETITIVE_COLUMNS, "write_statistics": False}
-    with tempfile.TemporaryDirectory(prefix="duckbq-graph-") as folder:
+    with temporary_folder("duckbq-graph-") as folder:
         paths = {table: Path(folder, f"{table}.parquet") for table in schemas}
         with writing(folder), ExitStack() as stack:
             writers = {

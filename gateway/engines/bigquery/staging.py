@@ -13,6 +13,7 @@ from typing import IO, Any
 import pyarrow as pa
 from google.cloud import bigquery
 
+from gateway.core.documents import writing_temporary
 from gateway.core.errors import BadInputError, GatewayError
 from gateway.engines.base import TableInfo
 from gateway.engines.bigquery.api import Api, Resource, having_billed, service_errors
@@ -50,7 +51,9 @@ class Staging:
     def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
         """A column that BigQuery cannot hold exactly does not block the table: a query that reads it is refused."""
         spool = Spool(rows.schema)
-        with tempfile.TemporaryFile() as file:
+        with writing_temporary():
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+        with file:
             spool.write(rows.to_batches() if isinstance(rows, pa.Table) else rows, file)
             with having_billed(0), self.new_table(name, spool.fields, expires) as address:
                 if spool.row_count:

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -21,6 +21,7 @@ import duckdb
 import pyarrow as pa
 
 from gateway.core import forks
+from gateway.core.documents import writing_temporary
 from gateway.core.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.core.names import folded
 from gateway.core.settings import Settings
@@ -73,13 +74,16 @@ class EmbeddedEngine(Engine):
         self._described: dict[Name, TableInfo] = {}
         self._staged_tables: dict[pa.Schema, Table] = {}
         database = target if isinstance(target, Path) and target.suffix.lower() in DATABASE_SUFFIXES else None
-        if isinstance(target, Path) and not target.exists() and not (create and database):
+        with reading(target) if isinstance(target, Path) else nullcontext():
+            is_absent = isinstance(target, Path) and not target.exists()
+            self._finders = {} if database or is_absent else find_tables(target)
+        if is_absent and not (create and database):
             advice = f" Give a pattern a table's name: {{'trades': '{target}'}}." if "*" in str(target) else ""
             raise BadInputError(f"There is no file or folder {target}.{advice}")
         self._files = target if isinstance(target, Path) and not database else None
-        self._finders = {} if database else find_tables(target)
 
-        spill_folder = tempfile.mkdtemp(prefix="duckbq-")
+        with writing_temporary():
+            spill_folder = tempfile.mkdtemp(prefix="duckbq-")
         self._remove_spill_folder = forks.clean_up(self, partial(shutil.rmtree, spill_folder, ignore_errors=True))
         self._connection = open_duckdb(temp_directory=spill_folder, **_within(settings.memory_limit))
         try:
