@@ -109,6 +109,8 @@ class Splitting:
     """The paths of those that two jobs may see differently, such as views. Only one job reads each."""
     as_of: Mapping[str, datetime] = field(default_factory=dict)
     """The instant at which to read each table."""
+    stores: bool = True
+    """Whether a temporary table, or else the statement itself, computes a relation once."""
 
 
 class FirstJobs(Protocol):

@@ -102,9 +102,13 @@ def _after_first_jobs(
         if None not in states.values() and not instant:
             with suppress(_TableChanged):
                 return _attempt(jobs, request, how, states, finish, discard)
-        instant = instant or engine.now()
-        return _attempt(jobs, request, replace(how, as_of=dict.fromkeys(states, instant)), {}, finish, discard)
-    return finish(request)
+        as_of = dict.fromkeys(states, instant or engine.now())
+        return _attempt(jobs, request, replace(how, as_of=as_of), {}, finish, discard)
+    if not instant:
+        return finish(request)
+    # One statement, which must still see what the query's other parts see.
+    whole = Splitting(looks_up=False, as_of=dict.fromkeys(states, instant), stores=False)
+    return _attempt(jobs, request, whole, {}, finish, discard)
 
 
 def _attempt(

@@ -39,7 +39,7 @@ class Statements:
     def query(self, root: rel.Root, stored: Table | None) -> Steps[Query]:
         """The plan as a statement, once all that it must compute once is stored."""
         root = passes.run(passes.LEGALIZE, root)
-        while once := [shared for shared in root.shared if shared.once]:
+        while self.how.stores and (once := [shared for shared in root.shared if shared.once]):
             root = yield from self.store_shared(root, once[-1], is_legal=True)
         return self._printed(root, stored)
 

@@ -252,6 +252,17 @@ def test_a_table_that_changes_between_jobs_is_read_in_one_state(connect, bigquer
     assert list(connect().query(sql).rows()) == duckdbs(sql, trades=versions[1])
 
 
+def test_a_part_that_falls_back_to_one_statement_keeps_the_instant(connect, bigquery_proxy, dataset, monkeypatch):
+    bigquery_proxy.run(f"CREATE VIEW recent AS SELECT * FROM `{bigquery_proxy.project}.{dataset}.trades`", dataset)
+    matched = ASOF.format("2026-03-09").replace("ORDER BY id", "UNION ALL SELECT id, price FROM trades")
+    sql = f"SELECT hash(id + bid) AS h FROM ({matched}) UNION ALL SELECT hash(bid) FROM quotes ORDER BY h"
+    gw = connect(policy="hybrid")
+    monkeypatch.setattr(gw._connection.engine, "state_of", lambda table: None)  # as while rows stream in
+    result = gw.query(sql.replace("FROM trades", "FROM recent"))
+    assert list(result.rows()) == duckdbs(sql)
+    assert all("SYSTEM_TIME" in job.sql for job in result.jobs if "quotes" in job.sql)
+
+
 def test_a_view_is_read_by_one_job(connect, bigquery_proxy, dataset):
     bigquery_proxy.run(f"CREATE VIEW recent AS SELECT * FROM `{bigquery_proxy.project}.{dataset}.trades`", dataset)
     for sql in (ASOF.format("2026-03-09"), f"SELECT *, (SELECT max(id) FROM trades) FROM ({ONCE})"):
