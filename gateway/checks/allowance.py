@@ -27,12 +27,11 @@ class Allowance:
         left = min(self._max_bytes - self.spent, gateway.settings.max_bytes)
         try:
             result = gateway.query(sql, max_bytes=left, **options)
-        except OverCapError as error:
-            if error.setting != "max_bytes" or not self.spent:
-                raise
-            raise _RunOverCapError(error.size, error.cap, self.spent) from None
         except GatewayError as error:
+            earlier = self.spent
             self._count(gateway, error.bytes_billed, left)
+            if isinstance(error, OverCapError) and error.setting == "max_bytes" and earlier:
+                raise _RunOverCapError(error.size, error.cap, earlier) from None
             raise
         self._count(gateway, result.statistics.bytes_billed, left)
         return result

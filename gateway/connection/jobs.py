@@ -13,7 +13,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from gateway.connection.budget import Budget
-from gateway.core.errors import OverCapError, QueryTimeoutError
+from gateway.core.errors import GatewayError, OverCapError, QueryTimeoutError
 from gateway.engines.base import Batches, Engine, Execution, Limits, Request, Statistics, TableInfo
 from transpiler import Parameter
 
@@ -91,11 +91,16 @@ class Jobs:
             job.bytes_billed = getattr(error, "bytes_billed", None)
             if job.bytes_billed != 0:
                 self._note(job)
+            if not isinstance(error, GatewayError):
+                raise
+            failure = error
             if isinstance(error, OverCapError) and error.setting == "max_bytes" and self._billed:
-                raise OverCapError(error.size and error.size + self._billed, self._limits.max_bytes) from None
+                failure = OverCapError(error.size and error.size + self._billed, self._limits.max_bytes)
             if isinstance(error, QueryTimeoutError) and limits.timeout not in (None, self._limits.timeout):
-                raise self._too_slow() from None
-            raise
+                failure = self._too_slow()
+            if job.bytes_billed is not None:  # the caller is told what the whole query has billed
+                failure.bytes_billed = self._billed
+            raise failure from error.__cause__
         statistics = statistics_of(done)
         statistics.run_seconds = time.perf_counter() - started
         job.job_id, job.bytes_billed = statistics.job_id, statistics.bytes_billed

@@ -13,7 +13,7 @@ class GatewayError(Exception):
 
     exit_code = 2
     bytes_billed: int | None = 0
-    """What the job that failed has billed. None if that is unknown: the budget then takes the worst case."""
+    """What the job or query that failed has billed. None if that is unknown: the budget then takes the worst case."""
 
 
 class BadInputError(GatewayError, ValueError):

@@ -165,7 +165,8 @@ class Check(Strict):
             raise ValueError(f"the limit {self.limits[0]} needs to know what the metric gives: add `unit: {units}")
         is_count = re.fullmatch(r"count\s*\([^()]*\)", self.metric or "", re.IGNORECASE)
         try:
-            if not (self.unit and self.limit_unit == "number"):  # beside its unit, a bare limit is clear
+            is_clear = self.unit or self.kind in ("gap", "stale")  # beside its unit, a bare limit is in that unit
+            if not (is_clear and self.limit_unit == "number"):
                 require_unit(self.measured_unit, self.limit_unit)
             if is_count or not (self.metric or self.freshness):
                 require_crossable(self.levels, self.measured_unit, self.is_assertion and not self.sequence)

@@ -172,7 +172,7 @@ def test_the_cap_is_for_all_jobs_together(connect, bigquery_proxy):
     )
     with pytest.raises(gateway.OverCapError) as over:
         gw.query(sql)
-    assert gw.bytes_billed <= over.value.cap == sum(bills) - 1
+    assert 0 < over.value.bytes_billed == gw.bytes_billed <= over.value.cap == sum(bills) - 1
 
 
 ONCE = """

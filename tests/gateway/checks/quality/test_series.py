@@ -16,7 +16,7 @@ OPEN = datetime(2026, 3, 6, 23, 59, 50, tzinfo=UTC)  # 18:59:50 in New York, who
 SCHEMA = pa.schema({"symbol": pa.string(), "seq": pa.int64(), "ts": pa.timestamp("us", "UTC"), "bid": pa.float64()})
 BY = ["symbol", "ts::DATE AS day"]
 CHECKS = [
-    {"gap": "ts", "by": BY, "warn": {"above": "2s"}, "fail": {"above": "1m"}},
+    {"gap": "ts", "by": BY, "warn": {"above": 2}, "fail": {"above": 60}},
     {"sequence": "seq", "by": BY},
     {"increasing": {"column": "ts", "order": "seq"}, "by": BY[::-1]},
     {"jump": {"column": "bid", "order": "seq"}, "by": BY, "fail": {"above": "10%"}},
@@ -173,7 +173,7 @@ def test_what_checks_nothing_is_an_error(check, cause):
     ("check", "cause"),
     [
         ({"jump": {"column": "bid", "order": "seq"}, "fail": {"above": 0.1}}, "written like 5%"),
-        ({"gap": "ts", "fail": {"above": 5}}, "written like 90s"),
+        ({"gap": "ts", "fail": {"above": "5%"}}, "written like 90s"),
         ({"gap": "ts", "fail": {"below": "0s"}}, "No value can cross"),
         ({"stale": {"column": "bid", "ordr": "ts"}}, "did you mean `order`"),
     ],
