@@ -98,7 +98,7 @@ def test_json_lines_may_differ_in_keys_and_types(read):
         ("id,text\n".encode("utf-16"), "csv", "line 1: not utf-8 text"),
         ("{}\n".encode("utf-16"), "jsonl", "line 1: not utf-8 text"),
         ("PAR1", "parquet", "Cannot read .*note.parquet"),
-        (gzip.compress(b"id\n1\n")[:-9], "csv.gz", "Cannot read"),
+        (gzip.compress(b"id\n1\n", mtime=0)[:-9], "csv.gz", "Cannot read"),
         ("PK", "xlsx", "save it as"),
     ],
 )
