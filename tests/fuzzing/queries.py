@@ -198,7 +198,9 @@ class Generator:
             overs.append(f"{partition}ORDER BY {moment}{self._pick(grammar.DIRECTIONS)} RANGE {spans}")
         over = self._pick(overs)
         if "BETWEEN" in over and self._chance(0.2):
-            over += f" EXCLUDE {self._pick(['CURRENT ROW', 'GROUP', 'TIES'])}"
+            excluded = self._pick(["CURRENT ROW", "GROUP", "TIES"])
+            # The yardstick settles ties with more sort keys, which would also change who the peers are.
+            over += f" EXCLUDE {'CURRENT ROW' if with_ties(over) != without_ties(over) else excluded}"
         return f"{self._aggregate(type_, source, ordered=False)} OVER ({over})"
 
     def _subquery(self, type_, outer):

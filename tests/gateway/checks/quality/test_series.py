@@ -77,7 +77,7 @@ def test_planted_faults_are_found_alike_on_every_engine(bigquery_server, queries
         "bid_stale": [("STUCK", 7, "20:00:09")],
     }
     assert {group["key"]["day"] for check in reports[0] for group in check["groups"]} == {"2026-03-09"}
-    assert reports[0][0]["message"].startswith("1 of 16 groups. Worst is symbol=GAP, day=2026-03-09: above 1m at ts=")
+    assert reports[0][0]["message"].startswith("1 of 16 groups. Worst is symbol=GAP, day=2026-03-09: above 60 at ts=")
 
 
 def model(rows):

@@ -55,7 +55,7 @@ def test_a_mistake_is_named_with_its_line(suite_file, check, cause):
         ("checks: [{unique: id}]", "has no table"),
         ("{table: t, checks: [{unique: id}], prompts: {ID_unique: x}}", "2 checks are named"),
         ("{table: t, filter: {u: x}, checks: [{unique: id}]}", "no table of this suite"),
-        ("table: " + "[" * 2000, "unreadable YAML"),
+        ("table: " + "[" * 5000, "unreadable YAML"),
         ("table: &a [*a]", "more than 1,000,000 values"),
         ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)), "values"),
     ],
