@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 
 import gateway
 from benchmarks.harness import best_seconds, duration, is_quick, peer_python, print_markdown, ratio, run_process
-from gateway.checks.diff import diff_tables
+from gateway.checks.diff import diff_tables, running
 
 VALUES = ("ts", "symbol", "price", "size")
 TRADES = """
@@ -61,15 +62,17 @@ def local_copies(rows: int, folder: Path) -> list[object]:
     ]
 
 
-def across_engines(rows: int) -> list[object]:
-    """DuckDB against the reference engine, which is slow: two narrow columns keep a million rows within its reach."""
-    left, right = (
-        {"t": trades(rows, each).select("id, floor(price)::BIGINT AS price").to_arrow_table()} for each in (False, True)
-    )
-    with gateway.connect(right, engine="reference", timeout=3600) as remote:
+def across_engines(rows: int, engine: str) -> list[object]:
+    """The reference engine cannot hold a million rows, so a second DuckDB stands in, kept apart from the first."""
+    left, right = ({"t": trades(rows, each).to_arrow_table()} for each in (False, True))
+    with (
+        gateway.connect(right, engine=engine, timeout=600) as remote,
+        mock.patch.object(running._Run, "_beside_the_left", return_value=None),
+        mock.patch.object(running._Run, "_copied", return_value=None),
+    ):
         (found,) = diff_tables(left, remote, key="id").tables
     assert found.columns == {"price": 10}
-    return [f"{rows:,}", found.changed, f"{found.rows_fetched:,}", f"{found.rows_fetched / rows:.2%}"]
+    return [engine, f"{rows:,}", found.changed, f"{found.rows_fetched:,}", f"{found.rows_fetched / rows:.2%}"]
 
 
 def main() -> None:
@@ -79,8 +82,9 @@ def main() -> None:
     print_markdown(
         "Two local copies", ["Rows", "duckbq", "By hand", "duckbq / by hand", "reladiff", "duckbq / reladiff"], rows
     )
-    headers = ["Rows", "Differing", "Rows fetched from both sides", "Share"]
-    print_markdown("Across engines", headers, [across_engines(10_000 if quick else 1_000_000)])
+    headers = ["The other engine", "Rows", "Differing", "Rows fetched from both sides", "Share"]
+    sizes = {"reference": 2_000 if quick else 20_000, "embedded": 100_000 if quick else 1_000_000}
+    print_markdown("Across engines", headers, [across_engines(size, engine) for engine, size in sizes.items()])
 
 
 if __name__ == "__main__":

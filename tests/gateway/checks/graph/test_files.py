@@ -100,7 +100,7 @@ _DAY = dt.date(2026, 5, 5)
     ("columns", "first"),
     [
         ({"symbol": ["A", None], "listed_on": [_DAY, None], "labels": [["x"], []]}, {"symbol": "A", "listed_on": _DAY}),
-        ({"properties": [{"symbol": "A", "lot_size": 1}, None]}, {"symbol": "A", "lot_size": 1}),
+        ({"properties": [{"lot_size": 1, "symbol": "A"}, None]}, {"lot_size": 1, "symbol": "A"}),
         ({"properties": pa.array([[("symbol", "7")], None], pa.map_(pa.string(), pa.string()))}, {"symbol": "7"}),
         ({"properties": ['[{"name": "lot_size", "value": 7}]', None]}, {"lot_size": 7}),
         ({"properties": [[], None]}, {}),
