@@ -184,7 +184,7 @@ SELECT count(*) AS last_job FROM flow a JOIN flow b ON a.v = b.v + 1
 def assert_nothing_is_left(proxy):
     assert len(proxy.jobs) == 2
     assert not any(job.is_running for job in proxy.jobs)
-    assert proxy.methods.count("jobs.cancel") == 1
+    assert proxy.jobs[-1].error
 
 
 def test_the_timeout_is_for_all_jobs_together(connect, bigquery_proxy):
@@ -193,7 +193,9 @@ def test_the_timeout_is_for_all_jobs_together(connect, bigquery_proxy):
     with bigquery_proxy.holding("last_job"):
         with pytest.raises(gateway.QueryTimeoutError, match="its 4 s limit"):
             gw.query(ONCE, timeout=4)
+        # Our cancel or the server's own limit stops the job, whichever comes first.
         assert_nothing_is_left(bigquery_proxy)
+        assert int(bigquery_proxy.jobs[-1].configuration["jobTimeoutMs"]) < 4000
 
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "close"])
@@ -214,6 +216,7 @@ def test_a_cancel_stops_the_last_job(connect, bigquery_proxy, how):
             finally:
                 ended.set()
         assert_nothing_is_left(bigquery_proxy)
+        assert bigquery_proxy.methods.count("jobs.cancel") == 1
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, gateway.QueryTimeoutError, None])
