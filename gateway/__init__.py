@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +21,7 @@ from gateway.core.errors import (
     UnavailableError,
     UnsupportedError,
 )
+from gateway.core.imports import collector_paused
 
 if TYPE_CHECKING:
     from gateway.api import Gateway, connect, session
@@ -95,23 +92,8 @@ def load_ipython_extension(shell: Any) -> None:
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gateway' has no attribute {name!r}")
-    with nullcontext() if "transpiler" in sys.modules else _collector_paused():
-        return getattr(import_module(_MODULE_OF[name]), name)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing makes many objects and no garbage, and searching them for it would add a tenth to start-up."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()  # they are now in the oldest generation, unsearched
-        if was_enabled:
-            gc.enable()
+    with collector_paused():
+        return globals().setdefault(name, getattr(import_module(_MODULE_OF[name]), name))
 
 
 def __dir__() -> list[str]:

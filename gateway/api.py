@@ -15,16 +15,18 @@ from gateway.connection.targets import open_connection
 from gateway.core.errors import UnsupportedError
 from gateway.core.names import parse_name
 from gateway.engines.base import Name, Parameters, TableInfo
-from transpiler import Policy, Query, TranspilationError
+from transpiler import TranspilationError
 
 if TYPE_CHECKING:
     import duckdb
 
     from gateway.connection.explanation import Explanation
+    from gateway.connection.staged import Staged
     from gateway.connection.writer import Writer
     from gateway.parity import Verdict
     from gateway.parity.comparer import Comparer
     from gateway.sessions import Session
+    from transpiler import Policy, Query
 
 
 def connect(
@@ -36,14 +38,16 @@ def connect(
     storage_client: Any = None,
     filesystem: Any = None,
     create: bool = False,
+    warm: bool = True,
     **options: Any,
 ) -> Gateway:
     """Connects to a folder, a file, a dict of frames or paths, or a `bigquery://`, `s3://` or `gs://` address.
 
     `options` are the fields of `Settings`. What is not given comes from `DUCKBQ_*` variables or `duckbq.toml`.
+    Without `warm`, the transpiler starts only when a query needs it, as `query_own` on local data never does.
     """
     clients = {"client": client, "storage_client": storage_client, "filesystem": filesystem}
-    return Gateway(open_connection(target, policy=policy, like=like, create=create, **clients, **options))
+    return Gateway(open_connection(target, policy=policy, like=like, create=create, warm=warm, **clients, **options))
 
 
 def session(target: str | os.PathLike[str] | Mapping[str, Any] | None = None, **options: Any) -> Session:
@@ -99,6 +103,14 @@ class Gateway:
         from gateway.sessions.open_pivots import query_with_open_pivots
 
         return query_with_open_pivots(self._connection, sql, parameters, **options)
+
+    def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo], *, max_bytes: int | None = None) -> Result:
+        """For a check's own SELECT, in which users' text stands only as quoted names and values.
+
+        It reads nothing but `tables`. Other engines get it transpiled. The embedded one runs it as it is, so there
+        the result has rows, but no `sql` or `schema` of its own.
+        """
+        return self._connection.query_own(sql, tables, max_bytes)
 
     def session(self) -> Session:
         """DuckDB's Python connection, under this one's policy, cap and budget. Its tables last until it closes."""

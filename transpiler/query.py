@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
-from substrait.plan_pb2 import Plan
 
 from transpiler.tables import Table
+
+if TYPE_CHECKING:
+    from substrait.plan_pb2 import Plan
 
 _T = TypeVar("_T")
 

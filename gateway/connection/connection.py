@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 import duckdb
 
+import transpiler
 from gateway.connection import first_jobs
 from gateway.connection.budget import Budget
 from gateway.connection.jobs import Job, Jobs
@@ -17,16 +18,19 @@ from gateway.connection.like import Likeness
 from gateway.connection.result import Result
 from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
+from gateway.connection.transpilers import Transpilers
 from gateway.core import forks
 from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
-from transpiler import HYBRID, InvalidQueryError, Policy, Split, Transpiler
+from gateway.engines.embedded import EmbeddedEngine
+from transpiler import InvalidQueryError
 
 if TYPE_CHECKING:
     from gateway.connection.explanation import Explanation
     from gateway.connection.hybrid import Hybrid
+    from transpiler import Policy, Split
 
 _Done = TypeVar("_Done")
 
@@ -50,13 +54,13 @@ class Options(TypedDict, total=False):
 class Connection:
     """What `Gateway`, sessions and parity share. Safe to share between threads."""
 
-    def __init__(self, engine: Engine, transpiler: Transpiler, settings: Settings, likeness: Likeness) -> None:
+    def __init__(self, engine: Engine, transpilers: Transpilers, settings: Settings, likeness: Likeness) -> None:
         self.settings = settings
-        self.policy = transpiler.policy
+        self.transpilers = transpilers
         self.engine = engine
         self.budget = Budget(settings.budget, is_billed=engine.is_billed)
         self.staged: dict[str, Staged] = {}
-        self.preparer = Preparer(engine, transpiler, settings, likeness, self.staged)
+        self.preparer = Preparer(engine, transpilers, settings, likeness, self.staged)
         self.closing = ExitStack()
         """Whatever must be closed before the engine is."""
         self.closing.callback(engine.close)
@@ -65,6 +69,10 @@ class Connection:
         self._owner = forks.Owner()
         self._closed = False
         forks.spared(self)
+
+    @property
+    def policy(self) -> Policy:
+        return self.transpilers.in_zone().policy
 
     def query(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Result:
         jobs = self.jobs(**options)
@@ -82,6 +90,13 @@ class Connection:
         if self.splits(options):
             return self._split(sql, parameters, jobs, options, run_split)
         return self._prepared(sql, parameters, options, run)
+
+    def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo], max_bytes: int | None) -> Result:
+        if not isinstance(self.engine, EmbeddedEngine):
+            return self.query(sql, tables=tables, policy=transpiler.CHECKING, max_bytes=max_bytes)
+        jobs = self.jobs()
+        infos: dict[Name, TableInfo] = {(name,): self.preparer.local(table) for name, table in tables.items()}
+        return self.result(self.engine.execute(sql, None, infos, jobs.seconds_left()), "", jobs)
 
     def hybrid(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Hybrid:
         """The query's split. Runs nothing yet."""
@@ -188,7 +203,7 @@ class Connection:
 
     def splits(self, options: Options) -> bool:
         policy = options.get("policy") or self.policy
-        return policy.splits if isinstance(policy, Policy) else policy == HYBRID.name
+        return policy.splits if isinstance(policy, transpiler.Policy) else policy == transpiler.HYBRID.name
 
     def _split(
         self,
@@ -205,11 +220,11 @@ class Connection:
         from gateway.connection.hybrid import Hybrid
 
         tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
-        transpiler = self.preparer.in_zone(options.get("time_zone"))
+        in_zone = self.transpilers.in_zone(options.get("time_zone"))
 
         def plan(*given: Any, **how: Any) -> Split:
             with self.preparer.timed(options.get("timeout")):
-                return transpiler.split(sql, *given, policy=options.get("policy"), store=store, **how)
+                return in_zone.split(sql, *given, policy=options.get("policy"), store=store, **how)
 
         try:
             return work(Hybrid(plan, plain(parameters), tables, jobs, self.settings, options.get("local")))

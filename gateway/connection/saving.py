@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+import transpiler
 from gateway.connection.connection import Connection, Options
 from gateway.connection.jobs import Job
 from gateway.connection.result import Result
@@ -19,7 +20,7 @@ from gateway.connection.staged import Staged
 from gateway.core.errors import BadInputError, OverCapError, TableNotFoundError
 from gateway.core.names import folded
 from gateway.engines.base import Destination, Limits, Parameters, Request, Statistics
-from transpiler import CHECKING, TranspilationError
+from transpiler import TranspilationError
 
 _UNITS = ("hour", "day", "month", "year")
 _MOST_CLUSTERING_COLUMNS = 4
@@ -76,7 +77,7 @@ class Saving:
                 return request
             rows = pa.RecordBatchReader.from_batches(rows.schema, iter(rows))
         staged = rows if isinstance(rows, Staged) else temporary.enter_context(self._stage(rows))
-        return self._connection.preparer.prepare("FROM saved", None, {"saved": staged}, CHECKING)
+        return self._connection.preparer.prepare("FROM saved", None, {"saved": staged}, transpiler.CHECKING)
 
     def _write(self, request: Request) -> Statistics:
         cap, timeout = self._limits.max_bytes, self._limits.timeout

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import pyarrow as pa
 
+import transpiler
 from gateway.connection.like import Likeness
 from gateway.connection.nanoseconds import Nanoseconds
 from gateway.connection.staged import Staged
+from gateway.connection.transpilers import Transpilers
 from gateway.connection.uploads import Uploads
 from gateway.core.errors import BadInputError, QueryTimeoutError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
@@ -19,16 +21,10 @@ from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.io.frames import ranked_categories, to_table
-from transpiler import (
-    InvalidQueryError,
-    OrderKey,
-    Policy,
-    Table,
-    TranspilationError,
-    Transpiler,
-    read_parameters,
-    time_limit,
-)
+from transpiler import InvalidQueryError, OrderKey, Table, TranspilationError, time_limit
+
+if TYPE_CHECKING:
+    from transpiler import Policy
 
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
@@ -53,7 +49,7 @@ class Preparer:
     def __init__(
         self,
         engine: Engine,
-        transpiler: Transpiler,
+        transpilers: Transpilers,
         settings: Settings,
         likeness: Likeness,
         staged: Mapping[str, Staged],
@@ -65,8 +61,7 @@ class Preparer:
         self._is_remote = engine.name == "bigquery"
         self._nanoseconds = Nanoseconds(engine) if isinstance(engine, EmbeddedEngine) else None
         self._staged = staged
-        self._transpiler = transpiler
-        self._transpilers = {transpiler.time_zone: transpiler}
+        self._transpilers = transpilers
         self._names = {folded(name): parse_name(table) for name, table in settings.names.items()}
         self._timeout = settings.timeout
         self._tiebreaks = settings.tiebreak
@@ -93,14 +88,14 @@ class Preparer:
         return self.prepare(sql, parameters, local, policy, refresh=True, **how)
 
     def table_names(self, sql: str) -> list[Name]:
-        return list(self._transpiler.table_names(sql))
+        return list(self._transpilers.in_zone().table_names(sql))
 
     def tables_of(self, sql: str, local: Mapping[str, Any] | None, *, refresh: bool = False) -> dict[Name, TableInfo]:
         given = {folded(name): data for name, data in (local or {}).items()}
         tables = {}
         for name in self.table_names(sql):
             try:
-                info = self._local(given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
+                info = self.local(given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
             except TableNotFoundError as error:
                 raise UnknownTableError("Table", str(error), "Correct the name.") from None
             tables[name] = self._declared(name, info, sql)
@@ -119,16 +114,16 @@ class Preparer:
         timeout: float | None = None,
     ) -> Request:
         parameters = plain(parameters)
-        if not isinstance(policy, Policy):
+        if not isinstance(policy, transpiler.Policy):
             checked({"policy": policy})
         known: dict[Any, Table] = {name: info.table for name, info in tables.items()}
         with self.timed(timeout):
-            query = self.in_zone(time_zone).transpile(
+            query = self._transpilers.in_zone(time_zone).transpile(
                 sql, parameters, tables=known, policy=policy, encode=encode, store=store
             )
         request = Request(query, parameters, tables)
-        policy = policy or self._transpiler.policy
-        if self._nanoseconds and (policy.portable if isinstance(policy, Policy) else policy != "hybrid"):
+        policy = policy or self._transpilers.in_zone().policy
+        if self._nanoseconds and (policy.portable if isinstance(policy, transpiler.Policy) else policy != "hybrid"):
             self._nanoseconds.refuse(request)
         return request
 
@@ -145,9 +140,9 @@ class Preparer:
     def parameters_from_text(self, sql: str, texts: Mapping[str, str]) -> dict[str, Any]:
         try:
             known: dict[Any, Table] = {name: info.table for name, info in self.tables_of(sql, None).items()}
-            return self._transpiler.parameters_from_text(sql, texts, tables=known)
+            return self._transpilers.in_zone().parameters_from_text(sql, texts, tables=known)
         except TranspilationError:  # the query itself will say so
-            return read_parameters(sql, texts)
+            return transpiler.read_parameters(sql, texts)
 
     def resolve(self, name: Name) -> Name:
         """The table that a name stands for. Local data that has the name itself stands in for a remote table."""
@@ -166,16 +161,7 @@ class Preparer:
             return replace(info, table=replace(info.table, path=".".join(self._names[folded(name)])))
         return info
 
-    def in_zone(self, time_zone: str | None) -> Transpiler:
-        if time_zone is None:
-            return self._transpiler
-        if time_zone not in self._transpilers:
-            checked({"time_zone": time_zone})
-            policy, definitions = self._transpiler.policy, self.definitions.values()
-            self._transpilers[time_zone] = Transpiler({}, policy, time_zone=time_zone, definitions=definitions)
-        return self._transpilers[time_zone]
-
-    def _local(self, data: Any) -> TableInfo:
+    def local(self, data: Any) -> TableInfo:
         if isinstance(data, Staged):
             return data.info
         if isinstance(data, TableInfo):

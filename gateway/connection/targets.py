@@ -6,18 +6,22 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+import transpiler
 from gateway.connection.connection import Connection
 from gateway.connection.like import likeness_of
+from gateway.connection.transpilers import Transpilers
 from gateway.core.errors import BadInputError, needs_extra
 from gateway.core.settings import Settings, load_settings
 from gateway.engines.base import Engine
 from gateway.engines.embedded import EmbeddedEngine
 from gateway.engines.embedded.definitions import Definitions
-from transpiler import Policy, Transpiler
+
+if TYPE_CHECKING:
+    from transpiler import Policy
 
 
 def open_connection(
@@ -29,10 +33,12 @@ def open_connection(
     storage_client: Any = None,
     filesystem: Any = None,
     create: bool = False,
+    warm: bool = True,
     **options: Any,
 ) -> Connection:
     likeness = likeness_of(like)
-    given = {"policy": None if isinstance(policy, Policy) else policy}
+    custom = policy if policy and isinstance(policy, transpiler.Policy) else None
+    given = {"policy": None if custom else policy}
     settings = load_settings({**options, **given, "time_zone": options.get("time_zone") or likeness.time_zone})
     # A settings file describes its own target, and applies to others only where they have its tables.
     declares_tables = target is None or bool(options.get("partitions"))
@@ -41,15 +47,15 @@ def open_connection(
     if target is None:
         raise BadInputError("No target. Give one (--on, on the command line), or set it in duckbq.toml.")
     definitions = likeness.definitions
-    chosen = policy if isinstance(policy, Policy) else settings.policy
-    transpiler = Transpiler({}, chosen, time_zone=settings.time_zone, definitions=definitions.values())
+    transpilers = Transpilers(custom or settings.policy, settings.time_zone, definitions)
     with ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.submit(transpiler.table_names, "SELECT 1")  # starts its DuckDB while the engine starts
+        if warm:
+            meanwhile.submit(transpilers.in_zone().table_names, "SELECT 1")  # starts its DuckDB while the engine starts
         if isinstance(target, str) and target.startswith("bigquery://"):
             engine = _remote_engine(target, settings, client, storage_client)
         else:
             engine = _local_engine(_local(target, filesystem), settings, definitions, create)
-    connection = Connection(engine, transpiler, settings, likeness)
+    connection = Connection(engine, transpilers, settings, likeness)
     try:
         if declares_tables:
             connection.preparer.check_partitions()

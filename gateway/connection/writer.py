@@ -10,6 +10,7 @@ from typing import Any, Protocol, Unpack, runtime_checkable
 
 import pyarrow as pa
 
+import transpiler
 from gateway.connection.connection import Connection, Options
 from gateway.connection.saving import Saving
 from gateway.connection.staged import Staged
@@ -20,7 +21,6 @@ from gateway.core.text import sql_name
 from gateway.engines.base import Destination, Merge, Name, Parameters, Statistics
 from gateway.io.files import File
 from gateway.io.frames import check_nothing_is_cut, to_rows
-from transpiler import CHECKING
 
 
 @runtime_checkable
@@ -107,5 +107,6 @@ class Writer:
             return
         key = ", ".join(map(sql_name, merge.key))
         repeated = f"SELECT {key} FROM incoming GROUP BY {key} HAVING count(*) > 1 LIMIT 1"
-        for values in self._connection.query(repeated, tables={"incoming": rows}, policy=CHECKING).to_pylist():
+        found = self._connection.query(repeated, tables={"incoming": rows}, policy=transpiler.CHECKING)
+        for values in found.to_pylist():
             raise BadInputError(f"Nothing was written: the rows for {merge.table} repeat the key {values}.")

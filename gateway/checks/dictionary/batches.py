@@ -27,7 +27,6 @@ from gateway.checks.dictionary.values import NUMERIC, Invalid
 from gateway.core.errors import BadInputError
 from gateway.core.text import WHITE_SPACE
 from gateway.io.batches import text_bytes
-from transpiler import CHECKING
 
 if TYPE_CHECKING:
     from gateway import Gateway
@@ -113,7 +112,7 @@ class BatchChecker:
                 outputs |= {name: query.key(field) for name, field in self._keys.items()}
             with engine.writer.stage(_table_for(query, prepared)) as staged:
                 sql = query.select(outputs, "cells")
-                answers = engine.query(sql, tables={"cells": staged}, policy=CHECKING).to_arrow()
+                answers = engine.query_own(sql, {"cells": staged}).to_arrow()
             for field in query.verdicts:
                 verdicts = answers[f"verdict_{field.position}"]
                 is_number = pa.types.is_integer(verdicts.type)

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 import gateway
+import transpiler
 from gateway.checks.dictionary import files
 from gateway.checks.dictionary.batches import Batch, Prepared
 from gateway.checks.dictionary.error_files import is_error_file
@@ -29,7 +30,6 @@ from gateway.core.names import parse_name
 from gateway.io.batches import working_ahead
 from gateway.io.formats import is_data_file
 from gateway.render.progress import Progress, progress
-from transpiler import CHECKING
 
 PathLike = str | os.PathLike[str]
 _Ready = tuple[str, str, Prepared | Problem | LoneRecord]
@@ -181,7 +181,7 @@ class _Run:
                 f"BigQuery's RE2 cannot run the pattern {pattern} that is used on {table.schema}.{field}.",
                 "Rewrite it without lookaround, backreferences or repeats above 1000, or check an export locally.",
             )
-        rows = self._on.query(f"SELECT * FROM {table.source}", policy=CHECKING)
+        rows = self._on.query(f"SELECT * FROM {table.source}", policy=transpiler.CHECKING)
         batches = pa.RecordBatchReader.from_batches(rows.schema, iter(rows))
         self._local.append((table.schema, table.table, files.read_frame(batches, table.base)))
         return True
@@ -220,11 +220,13 @@ class _Run:
         if on and not self._local:
             unions = {name: " UNION ALL ".join(sql for each, sql in queries if each == name) for name, _ in queries}
             sources = {name: f"({sql})" for name, sql in unions.items()}
-            relations = KeyRelations(sources, lambda sql: on.query(sql, policy=CHECKING).rows(), validation.places)
+            relations = KeyRelations(
+                sources, lambda sql: on.query(sql, policy=transpiler.CHECKING).rows(), validation.places
+            )
             return validation.settle(relations, self._tally)
         # Files never leave this machine, so the tables' keys come to them.
         for schema, sql in queries:
-            for batch in on.query(sql, policy=CHECKING) if on else ():
+            for batch in on.query(sql, policy=transpiler.CHECKING) if on else ():
                 validation.index.add(schema, pa.table(batch))
         with validation.indexed_keys() as relations:
             return validation.settle(relations, self._tally)

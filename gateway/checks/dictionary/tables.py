@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import transpiler
 from gateway.checks.conditions import in_parentheses
 from gateway.checks.dictionary.findings import Tally, field_finding, field_kind, unknown_field_kind
 from gateway.checks.dictionary.keys import key_column
@@ -15,7 +16,6 @@ from gateway.checks.dictionary.row_sql import Column, RowQuery, decode_verdict, 
 from gateway.checks.dictionary.values import literal
 from gateway.core.names import parse_name
 from gateway.core.text import sql_name
-from transpiler import CHECKING
 
 if TYPE_CHECKING:
     from gateway import Gateway
@@ -78,7 +78,7 @@ class TableChecker:
             names = ", ".join(verdicts)
             sql = f"SELECT count(*), {names} FROM ({self._select(query, verdicts)}) GROUP BY {names}"
         records, failed = 0, False
-        for count, *row in self._on.query(sql, policy=CHECKING).rows():
+        for count, *row in self._on.query(sql, policy=transpiler.CHECKING).rows():
             records += count
             for field, verdict in zip(query.verdicts, map(decode_verdict, row), strict=True):
                 if verdict:
@@ -97,7 +97,7 @@ class TableChecker:
         if tally.limit is not None:
             alike = f"PARTITION BY {', '.join(verdicts)}" if verdicts else ""
             sql += f" QUALIFY row_number() OVER ({alike} ORDER BY record) <= {tally.limit} ORDER BY record"
-        for record, *row in self._on.query(sql, policy=CHECKING).rows():
+        for record, *row in self._on.query(sql, policy=transpiler.CHECKING).rows():
             # Unknown columns are never read: BigQuery would bill for them.
             found = [self._checker.unknown_field(name, None) for name in unknown]
             for field, verdict, cell in zip(query.verdicts, row, row[len(verdicts) :], strict=False):

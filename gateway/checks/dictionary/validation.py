@@ -20,7 +20,6 @@ from gateway.checks.dictionary.records import RecordChecker
 from gateway.checks.dictionary.rules import SchemaRules
 from gateway.checks.dictionary.values import key_text, key_writer
 from gateway.core.errors import BadInputError
-from transpiler import CHECKING
 
 MEMORY_LIMIT = "160MB"
 """DuckDB's share of the memory. Past it, grouping and sorting spill to disk."""
@@ -47,7 +46,7 @@ class Validation:
 
     @cached_property
     def engine(self) -> gateway.Gateway:
-        return gateway.connect({}, engine=self._engine_name, memory_limit=MEMORY_LIMIT, time_zone="UTC")
+        return gateway.connect({}, engine=self._engine_name, memory_limit=MEMORY_LIMIT, time_zone="UTC", warm=False)
 
     def add_record(
         self, schema: str, record: Mapping[str, Any], place: int, name: str | None, tally: Tally
@@ -92,7 +91,7 @@ class Validation:
             }
 
             def rows(sql: str) -> Iterator[tuple[Any, ...]]:
-                return stack.enter_context(self.engine.query(sql, tables=tables, policy=CHECKING)).rows()
+                return stack.enter_context(self.engine.query_own(sql, tables)).rows()
 
             yield KeyRelations(names, rows, self.places)
 
