@@ -39,8 +39,9 @@ lint: setup ## Run ruff, strict mypy and the import linter
 test-wheel: setup ## Install the project in clean environments, with old and new dependencies, and use it
 	$(PYTHON) -m pytest -m wheel tests/test_installation.py
 
-fuzz: setup ## Compare both engines on 20,000 generated queries
-	$(PYTHON) -m tests.fuzzing 20000
+QUERIES ?= 20000
+fuzz: setup ## Compare both engines on generated queries, as many as QUERIES
+	$(PYTHON) -m tests.fuzzing $(QUERIES)
 	$(PYTHON) -m tests.fuzzing.bounds
 	$(PYTHON) -m tests.fuzzing.splits
 

@@ -1,5 +1,6 @@
 """Spreads checks over every core, and reports them."""
 
+import gc
 import multiprocessing
 import os
 from collections import Counter
@@ -7,10 +8,14 @@ from collections import Counter
 from tests.fuzzing.comparing import FAULTS
 
 
+def _collect_rarely():
+    gc.set_threshold(50_000)
+
+
 def report(check, cases, processes=None, shown=("refused", "unjudged")):
     """`check(case)` gives a name, a query, an outcome and its detail. Returns whether any is a fault."""
     tally = Counter()
-    with multiprocessing.get_context("spawn").Pool(processes or os.cpu_count()) as pool:
+    with multiprocessing.get_context("spawn").Pool(processes or os.cpu_count(), _collect_rarely) as pool:
         for name, sql, outcome, detail in pool.imap_unordered(check, cases, chunksize=10):
             tally[outcome] += 1
             if tally.total() % 2000 == 0:

@@ -28,7 +28,7 @@ def _plain(zone):
 @cache
 def _connection(engine, zone, has_tiebreak):
     tiebreak = TIEBREAKS if has_tiebreak else {}
-    return gateway.connect(tables(), policy="research", engine=engine, time_zone=zone, tiebreak=tiebreak, timeout=30)
+    return gateway.connect(tables(), policy="research", engine=engine, time_zone=zone, tiebreak=tiebreak, timeout=10)
 
 
 def check(seed):

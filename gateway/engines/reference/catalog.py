@@ -96,4 +96,6 @@ class Catalog:
             declared.column.add(name=field.name, type=type_)
             for record, cell in zip(records, cells, strict=True):
                 record.add(**cell)
-        return _Loaded(identity, request.SerializeToString(), left_out)
+        loaded = _Loaded(identity, request.SerializeToString(), left_out)
+        # Equal rows can differ in the bytes under their NULLs, and a new catalog is slow to register.
+        return known if known and (known.message, known.left_out) == (loaded.message, left_out) else loaded
