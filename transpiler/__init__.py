@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from transpiler.api import Transpiler
+    from transpiler.binding.connection import start_ahead
     from transpiler.binding.typed_in import read_parameters
     from transpiler.deadline import time_limit
     from transpiler.errors import InvalidQueryError, TranspilationError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that work which transpiles nothing loads neither sqlglot nor Substrait.
 _NAMES_IN = {
     "api": ("Transpiler",),
+    "binding.connection": ("start_ahead",),
     "binding.typed_in": ("read_parameters",),
     "deadline": ("time_limit",),
     "errors": ("InvalidQueryError", "TranspilationError"),
@@ -46,6 +48,7 @@ __all__ = [
     "Transpiler",
     "read_parameters",
     "row_order_needed",
+    "start_ahead",
     "time_limit",
 ]
 

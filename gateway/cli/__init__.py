@@ -9,7 +9,8 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Annotated
 
 import typer
@@ -71,20 +72,50 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if arguments is None:
-        # The process is ours, and short. Collecting during imports and at exit would be a quarter of a small query.
-        gc.set_threshold(250_000)  # above what the imports of any command make
-        atexit.register(gc.freeze)
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Arrow imports NumPy, whose idle threads spin at the start
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments is not None:
+        _run(list(arguments))
+        return
+    # The process is ours, and short. Collecting during imports and at exit would be a quarter of a small query.
+    gc.set_threshold(250_000)  # above what the imports of any command make
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Arrow imports NumPy, whose idle threads spin at the start
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    # Extractors are the user's code, and a graph's nanoseconds become Python values only through pandas.
+    with nullcontext() if sys.argv[1:2] == ["extractors"] or sys.argv[1:3] == ["check", "graph"] else _shortcuts():
+        _run(sys.argv[1:])
+
+
+def _run(arguments: list[str]) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             typer.main.get_command(_narrowed(arguments[:1])).main(arguments, prog_name="duckbq")
     except Exception as error:
         sys.exit(report_failure(error, as_json="--json" in arguments))
+
+
+@contextmanager
+def _shortcuts() -> Iterator[None]:
+    """For a process that runs no Python of the user's."""
+    # Arrow and Google's client load NumPy and pandas for nothing, unless NumPy seems to be missing.
+    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
+    exits: list[int] = []
+
+    def leave() -> None:
+        """After the exit handlers of all that the command loaded, and without taking each module apart."""
+        with suppress(OSError, AttributeError):  # Python then reports the stream that failed
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if exits:
+                os._exit(exits[0])
+
+    atexit.register(leave)
+    try:
+        yield
+    except SystemExit as ending:
+        exits += [ending.code] if isinstance(ending.code, int) else []
+        raise
 
 
 def _narrowed(names: Sequence[str]) -> typer.Typer:

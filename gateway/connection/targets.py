@@ -15,10 +15,10 @@ from gateway.connection.connection import Connection
 from gateway.connection.like import likeness_of
 from gateway.connection.transpilers import Transpilers
 from gateway.core.errors import BadInputError, needs_extra
+from gateway.core.imports import collector_paused
 from gateway.core.settings import Settings, load_settings
 from gateway.engines.base import Engine
 from gateway.engines.embedded import EmbeddedEngine
-from gateway.engines.embedded.definitions import Definitions
 
 if TYPE_CHECKING:
     from transpiler import Policy
@@ -48,13 +48,22 @@ def open_connection(
         raise BadInputError("No target. Give one (--on, on the command line), or set it in duckbq.toml.")
     definitions = likeness.definitions
     transpilers = Transpilers(custom or settings.policy, settings.time_zone, definitions)
-    with ThreadPoolExecutor(1) as meanwhile:
+    is_remote = isinstance(target, str) and target.startswith("bigquery://")
+    if settings.engine == "bigquery" and not is_remote:
+        raise BadInputError("engine='bigquery' needs a target such as bigquery://project/dataset.")
+    data = None if is_remote else _local(target, filesystem)
+    # Both DuckDBs start while this thread imports the transpiler. Imports on two threads could deadlock.
+    with collector_paused(), ThreadPoolExecutor(2) as meanwhile:
+        local = None if data is None else meanwhile.submit(EmbeddedEngine, data, settings, definitions, create=create)
         if warm:
-            meanwhile.submit(transpilers.in_zone().table_names, "SELECT 1")  # starts its DuckDB while the engine starts
-        if isinstance(target, str) and target.startswith("bigquery://"):
-            engine = _remote_engine(target, settings, client, storage_client)
+            sealed = meanwhile.submit(transpiler.start_ahead)
+            first = transpilers.in_zone()
+            sealed.result()
+            meanwhile.submit(first.table_names, "SELECT 1")
+        if local:
+            engine = _local_engine(local.result(), settings)
         else:
-            engine = _local_engine(_local(target, filesystem), settings, definitions, create)
+            engine = _remote_engine(str(target), settings, client, storage_client)
     connection = Connection(engine, transpilers, settings, likeness)
     try:
         if declares_tables:
@@ -74,10 +83,7 @@ def _remote_engine(target: str, settings: Settings, client: Any, storage_client:
         return open_engine(target, settings, client=client, storage_client=storage_client)
 
 
-def _local_engine(data: Path | Mapping[str, Any], settings: Settings, definitions: Definitions, create: bool) -> Engine:
-    if settings.engine == "bigquery":
-        raise BadInputError("engine='bigquery' needs a target such as bigquery://project/dataset.")
-    embedded = EmbeddedEngine(data, settings, definitions, create=create)
+def _local_engine(embedded: EmbeddedEngine, settings: Settings) -> Engine:
     if settings.engine != "reference":
         return embedded
     with needs_extra("reference"):

@@ -32,7 +32,15 @@ def cell_value(cell: pa.Scalar) -> Any:
         if cell.is_valid and pa.types.is_timestamp(cell.type):
             return _timestamp_text(cell.value, cell.type.unit, cell.type.tz)
         return cell.as_py()
-    except (OverflowError, ValueError):
+    except (OverflowError, ValueError):  # far dates, and nanoseconds without pandas
+        if isinstance(cell, pa.StructScalar):
+            return {name: cell_value(member) for name, member in cell.items()}
+        if isinstance(cell, pa.ListScalar):
+            return list(map(cell_value, cell.values))
+        if cell.type == pa.time64("ns") and cell.value < 86_400 * 10**9:
+            return _timestamp_text(cell.value, "ns", None)[11:]
+        if pa.types.is_duration(cell.type):
+            return f"{cell.value} {cell.type.unit}"
         return f"<{cell.type} out of Python's range>"
 
 

@@ -47,11 +47,27 @@ def invalid(message: str, span: tuple[int, int] | None = None) -> InvalidQueryEr
     return InvalidQueryError("InvalidQuery", reason, "Please correct the query.", span=span)
 
 
+_ahead: list[duckdb.DuckDBPyConnection] = []
+
+
+def start_ahead() -> None:
+    """Starts the next transpiler's DuckDB. That frees the interpreter, so another thread can import the rest."""
+    if not _ahead:
+        _ahead.append(duckdb.connect(config=_SEALED))
+
+
+def _started() -> duckdb.DuckDBPyConnection:
+    try:
+        return _ahead.pop()
+    except IndexError:
+        return duckdb.connect(config=_SEALED)
+
+
 class SealedConnection:
     """Not safe to share between threads: the transpiler holds a lock around it."""
 
     def __init__(self, time_zone: str) -> None:
-        self._connection = duckdb.connect(config=_SEALED)
+        self._connection = _started()
         self._constant_bytes = self._constant_values = 0
         """What has been evaluated for the latest plan."""
         self._connection.execute(f"SET TimeZone = {text_literal(time_zone)}")
