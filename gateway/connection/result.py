@@ -6,6 +6,7 @@ import itertools
 import os
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self
@@ -83,7 +84,8 @@ class Result:
         with self._lock:
             self._check_open()
             if self._table is None:
-                stream = self._rest or forks.spared(self._stream())
+                # The stream is kept, so it must not keep the result: dropping that then frees its threads at once.
+                stream = self._rest or forks.spared(Result._stream(weakref.proxy(self)))
                 head, self._head, self._rest = self._head, [], None
                 while sum(map(len, head)) <= max(rows, _READ_AHEAD_ROWS):
                     if (batch := next(stream, None)) is None:

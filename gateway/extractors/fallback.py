@@ -25,7 +25,7 @@ class FallbackError(GatewayError):
     """An event was left to the fallback, which raised or returned no result."""
 
 
-class FallbackOutcome(msgspec.Struct, frozen=True, gc=False):
+class FallbackOutcome(msgspec.Struct, frozen=True):  # the collector must see it: its error's traceback leads back here
     """What became of one event. `result` is always valid; the rest says how it came about."""
 
     result: StructuredExtractionResult

@@ -7,6 +7,7 @@ Python from exiting after a half-read result. So its calls pass through `_Calls`
 
 from __future__ import annotations
 
+import _thread
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -53,7 +54,7 @@ class Download:
 
     def batches(self) -> Batches:
         _open_downloads.add(self)
-        taken = 0
+        taken, reader = 0, threading.get_ident()
         try:
             # Once it has streams, the client learns of their end only by polling, which takes another 0.2 s.
             while taken == 0 or self._fetch(self._calls.wait_for_message, taken):
@@ -61,10 +62,15 @@ class Download:
                     break
                 taken += 1
                 yield batch
+                reader = threading.get_ident()
             if self._calls.failure:
                 raise self._calls.failure
         finally:
-            self.close()
+            if threading.get_ident() == reader:
+                self.close()
+            elif self in _open_downloads:
+                # The collector may have come here on a thread that closing waits for, and inside any lock.
+                _thread.start_new_thread(self.close, ())
 
     def close(self) -> None:
         """From any thread. The reader's batches then end early, or with an error."""

@@ -51,6 +51,7 @@ from gateway.io.tables import Finder, Source, file_source, find_tables
 from transpiler import Table
 
 _BYTES_A_THREAD = 64 * 10**6
+_KEPT_SCHEMAS = 64
 _STAGING = "duckbq_staging"
 _MISREAD_AS_ARROW = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARIANT")
 _LOST_IN_ARROW = re.compile(r"\b(UUID|U?HUGEINT|ENUM)\b")
@@ -165,9 +166,11 @@ class EmbeddedEngine(Engine):
 
     def stage(self, rows: pa.Table | pa.RecordBatchReader, name: str, expires: timedelta) -> TableInfo:
         if isinstance(rows, pa.Table):
-            if rows.schema not in self._staged_tables:
-                self._staged_tables[rows.schema] = self._info(None, Source(rows.slice(0, 0))).table
-            return TableInfo(self._staged_tables[rows.schema], handle=Source(rows))
+            if (known := self._staged_tables.get(rows.schema)) is None:
+                if len(self._staged_tables) >= _KEPT_SCHEMAS:
+                    self._staged_tables.clear()
+                known = self._staged_tables[rows.schema] = self._info(None, Source(rows.slice(0, 0))).table
+            return TableInfo(known, handle=Source(rows))
         table = sql_name(_STAGING, name)
         with self._lock:
             self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_STAGING}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from transpiler import Table
 
 MAX_ROWS = 1_000_000
 _KEPT_BYTES = 2**21  # of tables that the present query does not read
+_given_up: list[tuple[int, int]] = []  # catalogs to unregister, each as a generation and an id
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Catalog:
         self._tables: dict[str, _Loaded] = {}
         self._id = 0
         self._generation: int | None = None
+        self._give_up: Callable[[], object] = lambda: None
 
     def holding(self, tables: Mapping[str, TableInfo]) -> int:
         """The id of a catalog that has these tables, by path."""
@@ -54,6 +57,8 @@ class Catalog:
         request = b"".join([head.SerializeToString(), *(table.message for table in self._tables.values())])
         self._id = service.RegisterResponse.FromString(self._runtime.call("RegisterCatalog", request)).registered_id
         self._generation = self._runtime.generation
+        # The collector may run in the middle of a call to the engine, so it only leaves a note.
+        self._give_up = weakref.finalize(self, _given_up.append, (self._generation, self._id))
         return self._id
 
     def left_out(self, path: str) -> Mapping[str, str]:
@@ -61,10 +66,14 @@ class Catalog:
         return table.left_out if table else {}
 
     def release(self) -> None:
-        if self._generation == self._runtime.generation:
-            self._generation = None
-            request = service.UnregisterRequest(registered_id=self._id)
-            self._runtime.call("UnregisterCatalog", request.SerializeToString())
+        """Also frees the catalogs of connections that were dropped without being closed."""
+        self._generation = None
+        self._give_up()
+        while _given_up:
+            generation, number = _given_up.pop()
+            if generation == self._runtime.generation:
+                request = service.UnregisterRequest(registered_id=number)
+                self._runtime.call("UnregisterCatalog", request.SerializeToString())
 
     def _loaded(self, path: str, info: TableInfo) -> _Loaded:
         known = self._tables.get(path.lower())
