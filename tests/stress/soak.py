@@ -1,0 +1,89 @@
+"""Mixed work, for an hour by default. Fails on a wrong answer, or if anything that it holds grows after warm-up."""
+
+import argparse
+import gc
+import itertools
+import os
+import random
+import statistics
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.stress.targets import ENGINES, targets
+from tests.stress.work import Work
+
+MIX = {"new_query": 10, "repeated_query": 10, "parameters": 3, "session_query": 3, "abandoned": 2} | dict.fromkeys(
+    """hybrid several_jobs small_frame upload staged streamed refused failed written explained timed_out new_connection
+    forgotten_connection new_session old_session quality diff parity dictionary graph extract""".split(),  # noqa: SIM905
+    1,
+)
+"""How often each piece of `Work` comes in a round, on each engine."""
+GROWTH = {"memory_mb": 40, "python_blocks": 30_000, "threads": 2, "open_files": 2, "temporary_files": 0, "jobs": 0}
+"""What is allowed after warm-up. The allocators alone move memory by about 30 MB. `jobs` still run on the server."""
+
+
+def sample(remote):
+    gc.collect()
+    process = psutil.Process()
+    return {
+        "memory_mb": round(process.memory_info().rss / 1e6),
+        "python_blocks": sys.getallocatedblocks(),
+        "threads": process.num_threads(),
+        "open_files": process.num_fds(),
+        "temporary_files": sum(len(folders + files) for _, folders, files in os.walk(tempfile.gettempdir())),
+    } | remote()
+
+
+def grown(samples):
+    """The first third is warm-up, in which the caches fill. Compares the start of the rest with its end."""
+    steady = samples[len(samples) // 3 :]
+    window = max(1, len(steady) // 4)
+    early, late = (
+        {name: statistics.median(each[name] for each in part) for name in GROWTH}
+        for part in (steady[:window], steady[-window:])
+    )
+    return [
+        f"{name} grew from {early[name]} to {late[name]}" for name in GROWTH if late[name] - early[name] > GROWTH[name]
+    ]
+
+
+def soak(found, *, seconds, rounds, share=1.0, mix=MIX, engines=ENGINES, work_type=Work):
+    """Ends after `seconds` or `rounds`, and returns the faults. It and the server use `share` of one core."""
+    faults, samples, numbers = [], [], itertools.count(1)
+    pieces = [(name, engine) for name, times in mix.items() for engine in engines * times]
+    processes = psutil.Process(), psutil.Process(found.server.pid)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as closing:
+        work = work_type(found, engines, Path(folder), closing)
+        started, cpu_before = time.monotonic(), _cpu_seconds(processes)
+        while len(samples) < rounds and time.monotonic() - started < seconds:
+            for name, engine in random.Random(len(samples)).sample(pieces, len(pieces)):
+                number = next(numbers)
+                try:
+                    getattr(work, name)(engine, number)
+                except (Exception, pytest.fail.Exception):
+                    faults.append(f"{name}({engine!r}, {number}): {traceback.format_exc()}")
+                    print(faults[-1], flush=True)
+                time.sleep(max(0, (_cpu_seconds(processes) - cpu_before) / share - (time.monotonic() - started)))
+            samples.append(sample(found.remote))
+            print(f"{time.monotonic() - started:.0f} s, {number} operations: {samples[-1]}", flush=True)
+    return faults + grown(samples)
+
+
+def _cpu_seconds(processes):
+    return sum(sum(each.cpu_times()[:2]) for each in processes)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=3600)
+    parser.add_argument("--rounds", type=int, default=2000)
+    parser.add_argument("--share", type=float, default=1, help="of one core")
+    with targets() as found:
+        sys.exit("\n".join(soak(found, **vars(parser.parse_args()))) or None)
