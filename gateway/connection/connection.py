@@ -20,12 +20,11 @@ from gateway.connection.staged import Staged
 from gateway.connection.tables import Preparer, plain
 from gateway.connection.transpilers import Transpilers
 from gateway.core import forks
-from gateway.core.errors import ClosedError, GatewayError, StaleSchemaError
+from gateway.core.errors import ClosedError, GatewayError
 from gateway.core.names import folded
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Execution, Limits, Merge, Name, Parameters, Request, Statistics, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
-from transpiler import InvalidQueryError
 
 if TYPE_CHECKING:
     from gateway.connection.explanation import Explanation
@@ -127,7 +126,7 @@ class Connection:
         if self.splits(options):
             hybrid = self._split(sql, parameters, jobs, options, lambda hybrid: hybrid, refresh=True)
             return Explanation.of(hybrid.requests, jobs, self.settings.price_per_tib, hybrid.split)
-        request = self._prepare(sql, parameters, options, refresh=True)
+        request = self._prepared(sql, parameters, options, lambda request, _: request, refresh=True)
         return Explanation.of([request], jobs, self.settings.price_per_tib)
 
     def jobs(self, **options: Unpack[Options]) -> Jobs:
@@ -186,21 +185,6 @@ class Connection:
             del self.staged[folded(staged.name)]
             self.engine.drop(staged.info)
 
-    def _prepare(
-        self, sql: str, parameters: Parameters, options: Options, *, refresh: bool, store: bool = False
-    ) -> Request:
-        tables, policy, time_zone = options.get("tables"), options.get("policy"), options.get("time_zone")
-        return self.preparer.prepare(
-            sql,
-            parameters,
-            tables,
-            policy,
-            refresh=refresh,
-            time_zone=time_zone,
-            store=store,
-            timeout=options.get("timeout"),
-        )
-
     def splits(self, options: Options) -> bool:
         policy = options.get("policy") or self.policy
         return policy.splits if isinstance(policy, transpiler.Policy) else policy == transpiler.HYBRID.name
@@ -216,22 +200,18 @@ class Connection:
         store: bool = False,
         refresh: bool = False,
     ) -> _Done:
-        """Plans once more if a table's columns may have changed."""
         from gateway.connection.hybrid import Hybrid
 
-        tables = self.preparer.tables_of(sql, options.get("tables"), refresh=refresh)
         in_zone = self.transpilers.in_zone(options.get("time_zone"))
 
         def plan(*given: Any, **how: Any) -> Split:
             with self.preparer.timed(options.get("timeout")):
                 return in_zone.split(sql, *given, policy=options.get("policy"), store=store, **how)
 
-        try:
+        def attempt(tables: dict[Name, TableInfo]) -> _Done:
             return work(Hybrid(plan, plain(parameters), tables, jobs, self.settings, options.get("local")))
-        except (StaleSchemaError, InvalidQueryError):
-            if refresh or not self.engine.is_billed:
-                raise
-        return self._split(sql, parameters, jobs, options, work, store=store, refresh=True)
+
+        return self.preparer.with_tables(sql, options.get("tables"), attempt, refresh=refresh)
 
     def _prepared(
         self,
@@ -241,15 +221,16 @@ class Connection:
         work: Callable[[Request, float], _Done],
         *,
         store: bool = False,
+        refresh: bool = False,
     ) -> _Done:
-        """Transpiles once more if a table's columns turn out to have changed."""
+        """`work` is given the transpiled query, and the seconds that it took."""
+        started = time.perf_counter()
 
-        def attempt(refresh: bool) -> _Done:
-            started = time.perf_counter()
-            request = self._prepare(sql, parameters, options, refresh=refresh, store=store)
+        def attempt(tables: dict[Name, TableInfo]) -> _Done:
+            policy, zone, timeout = options.get("policy"), options.get("time_zone"), options.get("timeout")
+            request = self.preparer.transpile(
+                sql, parameters, tables, policy, store=store, time_zone=zone, timeout=timeout
+            )
             return work(request, time.perf_counter() - started)
 
-        try:
-            return attempt(refresh=False)
-        except StaleSchemaError:
-            return attempt(refresh=True)
+        return self.preparer.with_tables(sql, options.get("tables"), attempt, refresh=refresh)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -19,6 +19,8 @@ from transpiler import Splitting
 WORTH_A_LOOK_UP = 2**30
 """A job takes about a second, which a smaller bill does not repay."""
 _Done = TypeVar("_Done")
+_Check = Callable[[Counter[str]], None]
+"""Given how many jobs have read each table, raises if one that two have read has changed."""
 
 
 def run(jobs: Jobs, request: Request, purpose: str = "The answer") -> Execution:
@@ -27,27 +29,21 @@ def run(jobs: Jobs, request: Request, purpose: str = "The answer") -> Execution:
 
 def run_together(jobs: Jobs, requests: Sequence[Request], purpose: str) -> list[Execution]:
     """The parts of a split query, which all see one state of each table. The caller closes them."""
-    engine = jobs.engine
     readers = Counter(path for request in requests for path in {scan.path for scan in request.query.scans})
     shared = {path: info for each in requests for path, info in each.paths.items() if readers[path] > 1}
-    states = {path: engine.state_of(info) for path, info in shared.items() if _is_lasting(info)}
 
-    def attempt(instant: datetime | None) -> list[Execution]:
+    def attempt(instant: datetime | None, check: _Check) -> list[Execution]:
         with ExitStack() as running:
             executions = []
             for number, request in enumerate(requests, 1):
                 finish = partial(jobs.run, purpose=purpose.format(number))
                 executions.append(_after_first_jobs(jobs, request, finish, lambda done: done.close(), instant))
                 running.callback(executions[-1].close)
-            if not instant and any(engine.state_of(shared[path]) != state for path, state in states.items()):
-                raise _TableChanged
+            check(readers)
             running.pop_all()
             return executions
 
-    if None not in states.values():
-        with suppress(_TableChanged):
-            return attempt(None)
-    return attempt(engine.now())
+    return _on_one_state(jobs.engine, shared, attempt)
 
 
 def store(jobs: Jobs, request: Request, purpose: str = "The table") -> tuple[TableInfo, Statistics]:
@@ -95,38 +91,49 @@ def _after_first_jobs(
     how = engine.runs_googlesql and splitting(jobs, request, lambda: engine.estimate(query.sql, query.parameters))
     if not how and not instant:
         return finish(request)
-    how = how or Splitting(looks_up=False)
-    # Reading as of an instant rules out BigQuery's cache and needs more rights, so it is for tables that move.
-    states = {path: engine.state_of(info) for path, info in request.paths.items() if _is_lasting(info)}
+    lasting = [path for path, info in request.paths.items() if _is_lasting(info)]
+
+    def attempt(how: Splitting, instant: datetime | None, check: _Check) -> _Done:
+        pinned = replace(how, as_of=dict.fromkeys(lasting, instant)) if instant else how
+        return _attempt(jobs, request, pinned, check, finish, discard)
+
     with suppress(_ReadTwice):
-        if None not in states.values() and not instant:
-            with suppress(_TableChanged):
-                return _attempt(jobs, request, how, states, finish, discard)
-        as_of = dict.fromkeys(states, instant or engine.now())
-        return _attempt(jobs, request, replace(how, as_of=as_of), {}, finish, discard)
+        return _on_one_state(engine, request.paths, partial(attempt, how or Splitting(looks_up=False)), instant)
     if not instant:
         return finish(request)
     # One statement, which must still see what the query's other parts see.
-    whole = Splitting(looks_up=False, as_of=dict.fromkeys(states, instant), stores=False)
-    return _attempt(jobs, request, whole, {}, finish, discard)
+    return _on_one_state(engine, {}, partial(attempt, Splitting(looks_up=False, stores=False)), instant)
+
+
+def _on_one_state(
+    engine: Engine,
+    tables: Mapping[str, TableInfo],
+    attempt: Callable[[datetime | None, _Check], _Done],
+    instant: datetime | None = None,
+) -> _Done:
+    """Reading as of an instant rules out BigQuery's cache and needs more rights, so it is for tables that move."""
+    states = {} if instant else {path: engine.state_of(info) for path, info in tables.items() if _is_lasting(info)}
+
+    def check(readers: Counter[str]) -> None:
+        if any(readers[path] > 1 and engine.state_of(tables[path]) != state for path, state in states.items()):
+            raise _TableChanged
+
+    if not instant and None not in states.values():
+        with suppress(_TableChanged):
+            return attempt(None, check)
+    return attempt(instant or engine.now(), lambda _: None)
 
 
 def _attempt(
     jobs: Jobs,
     request: Request,
     how: Splitting,
-    states: dict[str, Hashable],
+    check: _Check,
     finish: Callable[[Request], _Done],
     discard: Callable[[_Done], None],
 ) -> _Done:
     assert request.query.first_jobs
     tables, readers = dict(request.tables), Counter[str]()
-
-    def check_tables() -> None:
-        for path, state in states.items():
-            if readers[path] > 1 and jobs.engine.state_of(request.paths[path]) != state:
-                raise _TableChanged
-
     with ExitStack() as temporary, closing(request.query.first_jobs.steps(how)) as steps:
         step = next(steps)
         reply: Any
@@ -145,10 +152,10 @@ def _attempt(
             else:
                 reply = jobs.fetch(part, step.purpose)
             step = steps.send(reply)
-        check_tables()  # before the dearest job
+        check(readers)  # before the dearest job
         done = finish(part)
         try:
-            check_tables()
+            check(readers)
         except BaseException:
             discard(done)
             raise

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
+from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 import pyarrow as pa
 
@@ -15,7 +15,7 @@ from gateway.connection.nanoseconds import Nanoseconds
 from gateway.connection.staged import Staged
 from gateway.connection.transpilers import Transpilers
 from gateway.connection.uploads import Uploads
-from gateway.core.errors import BadInputError, QueryTimeoutError, TableNotFoundError
+from gateway.core.errors import BadInputError, QueryTimeoutError, StaleSchemaError, TableNotFoundError
 from gateway.core.names import folded, mentions, parse_name
 from gateway.core.settings import Settings, checked
 from gateway.engines.base import Engine, Name, Parameters, Request, TableInfo
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
 """A frame within both limits travels inside the query."""
+_Done = TypeVar("_Done")
 
 
 class UnknownTableError(InvalidQueryError, TableNotFoundError):
@@ -78,14 +79,26 @@ class Preparer:
         refresh: bool = False,
         **how: Unpack[How],
     ) -> Request:
+        return self.with_tables(
+            sql, local, lambda tables: self.transpile(sql, parameters, tables, policy, **how), refresh=refresh
+        )
+
+    def with_tables(
+        self,
+        sql: str,
+        local: Mapping[str, Any] | None,
+        work: Callable[[dict[Name, TableInfo]], _Done],
+        *,
+        refresh: bool = False,
+    ) -> _Done:
+        """Does the work once more if a table's columns may be newer than those that the engine remembers."""
         tables = self.tables_of(sql, local, refresh=refresh)
         try:
-            return self.transpile(sql, parameters, tables, policy, **how)
-        except InvalidQueryError:
+            return work(tables)
+        except (StaleSchemaError, InvalidQueryError):
             if refresh or not self._is_remote:
                 raise
-        # The column that DuckDB misses may be newer than the schema that the engine remembers.
-        return self.prepare(sql, parameters, local, policy, refresh=True, **how)
+        return work(self.tables_of(sql, local, refresh=True))
 
     def table_names(self, sql: str) -> list[Name]:
         return list(self._transpilers.in_zone().table_names(sql))
