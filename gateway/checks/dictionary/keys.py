@@ -26,6 +26,8 @@ class KeyRelations:
     rows: Callable[[str], Iterable[tuple[Any, ...]]]
     """Runs a query."""
     places: Places
+    in_memory: bool = False
+    """Whether they are Arrow tables that DuckDB reads."""
 
 
 class KeyRule(ABC):
@@ -71,11 +73,16 @@ class UniqueRule(KeyRule):
     """`unique` skips missing values. In a `uniqueKey` they equal each other."""
 
     def _query(self, relations: KeyRelations, last_column: str = "") -> str:
-        parts, keyed = ", ".join(self._parts), self._keyed(relations)
-        present = "WHERE part_0 <> ''" if self.kind.reason is Reason.INVALID_BY_UNIQUE else ""
-        repeated = f"SELECT {parts}, count(*) AS matches FROM {keyed} {present} GROUP BY {parts} HAVING matches > 1"
+        parts, keyed, suspects = ", ".join(self._parts), self._keyed(relations), ""
+        if self.kind.reason is Reason.INVALID_BY_UNIQUE:
+            keyed = f"(SELECT * FROM {keyed} WHERE part_0 <> '')"
+        if relations.in_memory:  # where sorting hashes takes half the time of grouping text; on disk it takes longer
+            hashes = f"SELECT hash({parts}) AS h FROM {keyed}"
+            twice = f"SELECT DISTINCT h FROM ({hashes}) QUALIFY h = lag(h) OVER (ORDER BY h)"
+            suspects, keyed = f"WITH suspects AS (FROM {keyed} WHERE hash({parts}) IN ({twice})) ", "suspects"
+        repeated = f"SELECT {parts}, count(*) AS matches FROM {keyed} GROUP BY {parts} HAVING matches > 1"
         return (
-            f"SELECT place, record, matches, {', '.join(self._columns)}{last_column}"
+            f"{suspects}SELECT place, record, matches, {', '.join(self._columns)}{last_column}"
             f" FROM {keyed} JOIN ({repeated}) USING ({parts}) ORDER BY {parts}, place, record"
         )
 

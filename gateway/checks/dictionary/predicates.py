@@ -19,6 +19,8 @@ from gateway.core.text import WHITE_SPACE, sql_text
 _REVERSED = {">=": operator.le, ">": operator.lt, "<=": operator.ge, "<": operator.gt}
 _EXACT_DOUBLES = 2**53
 _MAX_DIGITS = 309
+_SHORT_LIST = 5
+"""Comparing a cell with this many entries as it stands takes less time than changing its case."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,12 @@ def listed_loosely(entries: Sequence[Scalar], value_type: ValueType, padded: boo
     if not folded:
         return NEVER
     known = frozenset(folded)
-    return Predicate(
-        lambda text: text in exact or fold(text.strip(WHITE_SPACE)) in known,
-        lambda text: f"{fold_sql(trim_sql(text) if padded else text, folded)} IN ({literals(folded)})",
-        entries=len(folded),
-    )
+
+    def sql(text: str) -> str:
+        loosely = f"{fold_sql(trim_sql(text) if padded else text, folded)} IN ({literals(folded)})"
+        return f"({text} IN ({literals(sorted(exact))}) OR {loosely})" if len(exact) <= _SHORT_LIST else loosely
+
+    return Predicate(lambda text: text in exact or fold(text.strip(WHITE_SPACE)) in known, sql, entries=len(folded))
 
 
 def matching(patterns: Sequence[str], value_type: ValueType) -> Predicate:

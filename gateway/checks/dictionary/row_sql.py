@@ -157,7 +157,7 @@ class RowQuery:
         return _and(parts) if node.case == "all" else _or(parts) if node.case == "any" else _not(_or(parts))
 
     def _answer(self, test: Test, with_invalid: bool) -> str:
-        """Never NULL."""
+        """Never NULL `with_invalid`. Without, NULL may stand for TRUE, as the answer is only negated in a WHEN."""
         field, missing = self._rules.fields[test.position], str(test.missing).upper()
         if (value := self._value(field)) is None:
             return missing
@@ -169,7 +169,9 @@ class RowQuery:
             answer = _or([_not(is_null), missing]) if test.present is ALWAYS else _and([is_null, missing])
         else:
             subject = self._respelled(field, value) if test.present.sees_spelling else value.value
-            answer = f"coalesce({test.present.sql(subject)}, {missing})"
+            answer = test.present.sql(subject)
+            if with_invalid or not test.missing:
+                answer = f"coalesce({answer}, {missing})"
         if not with_invalid or value.is_invalid == "FALSE" or (test.invalid is NEVER and not test.missing):
             return answer
         return f"CASE WHEN {value.is_invalid} THEN {test.invalid.sql(value.text)} ELSE {answer} END"

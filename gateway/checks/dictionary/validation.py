@@ -93,7 +93,8 @@ class Validation:
             def rows(sql: str) -> Iterator[tuple[Any, ...]]:
                 return stack.enter_context(self.engine.query_own(sql, tables)).rows()
 
-            yield KeyRelations(names, rows, self.places)
+            is_small = all(isinstance(each, pa.Table) for each in contents.values())
+            yield KeyRelations(names, rows, self.places, is_small and self._engine_name == "embedded")
 
     def rules_for(self, relations: KeyRelations) -> list[KeyRule]:
         return [rule for rule in self._key_rules if rule.schema in relations.sql]
