@@ -67,6 +67,7 @@ def across_engines(rows: int, engine: str) -> list[object]:
     left, right = ({"t": trades(rows, each).to_arrow_table()} for each in (False, True))
     with (
         gateway.connect(right, engine=engine, timeout=600) as remote,
+        mock.patch.object(running._Run, "_both_local", return_value=None),
         mock.patch.object(running._Run, "_beside_the_left", return_value=None),
         mock.patch.object(running._Run, "_copied", return_value=None),
     ):

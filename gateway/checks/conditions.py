@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-import duckdb
-
 from gateway.core.errors import BadInputError
 from gateway.core.text import shorten
 
@@ -24,6 +22,8 @@ def in_parentheses(expression: str, error_type: Callable[[str], Exception] = Bad
 
 
 def _is_one_group(text: str) -> bool:
+    import duckdb  # not sooner, so that a check can read its files meanwhile
+
     data, depth = text.encode(), 0
     for offset, kind in duckdb.tokenize(text):
         if kind == duckdb.token_type.operator:

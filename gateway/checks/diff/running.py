@@ -28,8 +28,8 @@ from transpiler import InvalidQueryError
 
 Names = str | Sequence[str]
 _SIDES = ("left", "right")
-_RIGHT = "duckbq_right"
-"""The right table's name on the left's connection."""
+_LEFT, _RIGHT = "duckbq_left", "duckbq_right"
+"""The tables' names on a connection that they are handed to."""
 
 
 def diff_tables(
@@ -52,7 +52,8 @@ def diff_tables(
     if not 0 <= tolerance < math.inf or samples < 0:
         raise BadInputError("tolerance and samples must be 0 or more.")
     left, right = with_whole_frames(left), with_whole_frames(right)
-    with connected(left, max_bytes=max_bytes) as first, connected(right, max_bytes=max_bytes) as second:
+    options = {"max_bytes": max_bytes, "warm": bool(where)}
+    with connected(left, **options) as first, connected(right, **options) as second:
         gateways = first, second
         caps = [each.settings.max_bytes for each in gateways if each.engine == "bigquery"]
         queries = Queries(
@@ -130,8 +131,13 @@ class _Run:
             Side(connection, selecting(comparison.pairs, index, sql_name(*parse_name(table.name)), self.where))
             for index, (connection, table) in enumerate(zip(self.gateways, tables, strict=True))
         ]
+        together = None
+        if local := self._both_local(tables, comparison):
+            sides[0], together = local
         with ExitStack() as scratch:
-            together = self._beside_the_left(tables, comparison) or self._copied(sides[0], sides[1], scratch)
+            together = (
+                together or self._beside_the_left(tables, comparison) or self._copied(sides[0], sides[1], scratch)
+            )
             found.left_rows, has_repeats = comparison.count(sides[0])
             if together and not has_repeats and self._joined_hopefully(found, sides[0], together, comparison):
                 return
@@ -162,6 +168,23 @@ class _Run:
             return False
         vars(found).update(vars(trial))
         return True
+
+    def _both_local(self, tables: Sequence[_Table], comparison: Comparison) -> list[Side] | None:
+        """Whole files and frames, which the left's DuckDB compares with nothing to transpile."""
+        left, right = self.gateways
+        if self.where or {left.engine, right.engine} != {"embedded"}:
+            return None
+        if left.settings.time_zone != right.settings.time_zone or any(each.info.table.unsupported for each in tables):
+            return None
+        infos = {_LEFT: tables[0].info, _RIGHT: tables[1].info}
+        try:
+            left.query_own("SELECT 1", infos).close()
+        except gateway.UnsupportedError:  # a table of a database
+            return None
+        return [
+            Side(left, selecting(comparison.pairs, index, name, None), {name: infos[name]}, is_own=True)
+            for index, name in enumerate(infos)
+        ]
 
     def _beside_the_left(self, tables: Sequence[_Table], comparison: Comparison) -> Side | None:
         """The right side on the left's connection, if that can read it where it lies."""
@@ -199,7 +222,7 @@ class _Run:
         if left.gateway is right.gateway:
             return left, right
         here = scratch.enter_context(gateway.connect({}, engine="embedded", time_zone=left.gateway.settings.time_zone))
-        return self._fetched(left, here, "duckbq_left", scratch), self._fetched(right, here, _RIGHT, scratch)
+        return self._fetched(left, here, _LEFT, scratch), self._fetched(right, here, _RIGHT, scratch)
 
     def _capped(self, result: gateway.Result, side: Side) -> Iterator[pa.RecordBatch]:
         size, most = 0, side.gateway.settings.max_download

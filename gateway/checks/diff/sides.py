@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import transpiler
 from gateway import Gateway, Result
 from gateway.checks.allowance import Allowance
 from gateway.checks.diff.columns import Pair
 from gateway.render.display import shown_rows
-from transpiler import CHECKING, HYBRID, Policy
+
+if TYPE_CHECKING:
+    from transpiler import Policy
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Side:
     select: str
     """Its compared columns, as c0, c1 and so on. The key's come first."""
     tables: Mapping[str, Any] = field(default_factory=dict)
+    is_own: bool = False
+    """Whether it reads only `tables`, locally, and holds none of the user's SQL."""
 
     def where(self, condition: str) -> Side:
         return replace(self, select=f"FROM ({self.select}) WHERE {condition}")
@@ -32,7 +37,7 @@ def selecting(pairs: Sequence[Pair], side: int, table: str, where: str | None) -
 
 def policy_for(gateway: Gateway) -> Policy:
     """Local rows never meet BigQuery, so they may have types that it lacks."""
-    return HYBRID if gateway.engine == "embedded" else CHECKING
+    return transpiler.HYBRID if gateway.engine == "embedded" else transpiler.CHECKING
 
 
 class Queries:
@@ -44,6 +49,8 @@ class Queries:
         """On the connection that the sides share."""
         gateway = sides[0].gateway
         tables = {name: table for side in sides for name, table in side.tables.items()}
+        if all(side.is_own for side in sides):
+            return gateway.query_own(sql, tables)
         return self.allowance.query(gateway, sql, tables=tables, policy=policy_for(gateway))
 
     def rows(self, sql: str, *sides: Side) -> list[tuple[Any, ...]]:
