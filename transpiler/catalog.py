@@ -36,9 +36,9 @@ def catalog_of(tables: Tables) -> Catalog:
         if not isinstance(table.schema, pa.Schema):
             raise TypeError(f"Table {name!r} needs a pyarrow.Schema or a Table, not {type(given).__name__}")
         for column in (*table.tiebreak, *(key.column for key in table.order_keys)):
-            if column.lower() not in map(str.lower, table.schema.names):
+            if column.lower() not in table.positions:
                 raise ValueError(f"Table {name!r} has no column {column!r} to break ties by")
-        if table.partition and table.partition.lower() not in map(str.lower, table.schema.names):
+        if table.partition and table.partition.lower() not in table.positions:
             raise ValueError(f"Table {name!r} has no column {table.partition!r} to be partitioned by")
         catalog[full_name(name)] = Entry((name,) if isinstance(name, str) else tuple(name), table)
     return catalog

@@ -21,6 +21,7 @@ _OTHER_STARTS = _WRITES | {
 _WORD = re.compile(rb"\w+|.", re.S)
 _WIDE_SPACE = re.compile(r"[\xa0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]")
 """DuckDB's parser takes these for spaces, the byte order mark too, and its lexer does not."""
+_UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _PLAIN_SELECT = re.compile(r"\s*select\b", re.I)
 _SUSPECT = re.compile(r";|\bwith\b", re.I)
 
@@ -29,7 +30,7 @@ def read_only_statement(sql: str) -> str:
     """The single query in `sql`, without a closing semicolon."""
     if len(sql) > limits.QUERY_CHARACTERS:
         raise limits.too_large(f"{limits.QUERY_CHARACTERS:,} characters")
-    if unreadable := re.search("[\0\ud800-\udfff]", sql):
+    if unreadable := _UNREADABLE.search(sql):
         at = len(sql[: unreadable.start()].encode())
         reason = f"The query holds the character {unreadable[0]!a}, which DuckDB cannot read."
         raise InvalidQueryError("InvalidQuery", reason, "Please remove it.", span=(at, at + 1))
@@ -68,8 +69,9 @@ def read_only_statement(sql: str) -> str:
 def tokens(encoded: bytes) -> Iterator[tuple[int, bytes]]:
     """The byte offset and first word of each token, by DuckDB's own lexer. Of quoted text only the quote shows."""
     text = _WIDE_SPACE.sub(lambda space: " " * len(space[0].encode()), encoded.decode())
+    comment = duckdb.token_type.comment
     for offset, kind in duckdb.tokenize(text):
-        if kind != duckdb.token_type.comment and (word := _WORD.match(encoded, offset)):
+        if kind != comment and (word := _WORD.match(encoded, offset)):
             yield offset, word[0].upper()
 
 

@@ -59,6 +59,16 @@ class Table:
     def visible(self) -> pa.Schema:
         return pa.schema(each for each in self.schema if each.name not in self.hidden) if self.hidden else self.schema
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Of the columns, by their names in lower case."""
+        return {name.lower(): index for index, name in enumerate(self.schema.names)}
+
+    @cached_property
+    def columns(self) -> list[tuple[str, bool]]:
+        """Each one's name, and whether it is nullable. Arrow is slow to tell."""
+        return [(each.name, each.nullable) for each in self.schema]
+
     @property
     def order_keys(self) -> list[OrderKey]:
         return [OrderKey(key) if isinstance(key, str) else key for key in self.row_order]

@@ -143,7 +143,7 @@ def field_names(struct: Type) -> tuple[str, ...]:
 
 
 def contains(type_: Type, family: Family) -> bool:
-    return type_.id in family or any(contains(child, family) for child in type_.children)
+    return type_.id in family or (bool(type_.children) and any(contains(each, family) for each in type_.children))
 
 
 _ARROW = {

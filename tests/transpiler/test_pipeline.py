@@ -206,3 +206,11 @@ def test_an_unsupported_column_of_local_rows_is_refused():
     transpiler.transpile("SELECT id FROM t")
     with pytest.raises(TranspilationError, match="geography"):
         transpiler.transpile("SELECT shape FROM t")
+
+
+@pytest.mark.parametrize("text", ["it's", "\xa0'\u3000", "\\'\xa0", "$$\xa0--\xa0", "'); SELECT ('", "a'\n'b", "? $1"])
+@pytest.mark.parametrize("padding", [0, 400])
+def test_text_reaches_the_binder_as_it_is(text, padding):
+    spelled = text.replace("'", "''")
+    query = Transpiler(policy="research").transpile(f"SELECT /* {'.' * padding} */ hex('{spelled}') AS x -- it's $$")
+    assert f"'{text.encode().hex().upper()}'" in query.sql

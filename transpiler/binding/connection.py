@@ -77,17 +77,21 @@ class SealedConnection:
         )
         self._planned: tuple[str, str] | None = None
         self._schemas: dict[tuple[str, ...], tuple[pa.Schema, tuple[Type, ...]]] = {}
-        self._parse, self._plan, self._parse_and_plan = self._connection.extract_statements(
-            f"SELECT {_PARSE}; SELECT {_PLAN}; SELECT {_PARSE}, {_PLAN}"
+        self._connection.execute(  # with Python's parameters, each would be bound again on every call
+            f"PREPARE parse AS SELECT {_PARSE}; PREPARE plan AS SELECT {_PLAN};"
+            f"PREPARE parse_and_plan AS SELECT {_PARSE}, {_PLAN}"
         )
 
-    def execute(self, sql: str | duckdb.Statement, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
+    def execute(self, sql: str, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
         self._planned = None  # any statement may change what a name means
         return self._visit(lambda: self._connection.execute(sql, parameters).fetchall())
 
+    def _prepared(self, name: str, *texts: str) -> tuple[str, ...]:
+        return self.execute(f"EXECUTE {name}({', '.join(map(text_literal, texts))})")[0]
+
     def evaluate(self, expression: str, parameters: Parameters | None = None) -> pa.Array:
         connection: Any = self._connection  # `sql` ends in this private call, but binds once more before it
-        table = self._visit(lambda: connection._submit(f"SELECT {expression}", parameters, "arrow").arrow_table())
+        table = self._visit(lambda: connection._submit(f"SELECT {expression} AS v", parameters, "arrow").arrow_table())
         values = table.column(0).chunk(0)
         self._count(_leaves(values), values.nbytes)
         return values
@@ -157,10 +161,10 @@ class SealedConnection:
         """The syntax tree. A query that need not be measured first is planned at once: each visit has a fixed cost."""
         check_simple_cases(sql)
         if then_plan:
-            text, plan = self.execute(self._parse_and_plan, [sql, _wrapped(sql)])[0]
+            text, plan = self._prepared("parse_and_plan", sql, _wrapped(sql))
             self._planned = sql, plan
         else:
-            text = self.execute(self._parse, [sql])[0][0]
+            (text,) = self._prepared("parse", sql)
         if text.startswith(_FAILED):
             if "Only SELECT" in text and re.search(r"\bpivot", sql, re.I):
                 reason = "Without a value list its columns depend on the data."
@@ -172,7 +176,7 @@ class SealedConnection:
     def plan_text(self, sql: str) -> str:
         """As `json_serialize_plan` gives it, which may be an error."""
         planned, self._planned = self._planned, None
-        return planned[1] if planned and planned[0] == sql else self.execute(self._plan, [_wrapped(sql)])[0][0]
+        return planned[1] if planned and planned[0] == sql else self._prepared("plan", _wrapped(sql))[0]
 
     def plan(self, sql: str) -> nodes.Projection:
         self._constant_bytes = self._constant_values = 0

@@ -87,6 +87,8 @@ class Definitions:
 
     def absorb(self, statement: Statement, connection: SealedConnection) -> list[Definition]:
         """Adds to `statement` what its views and macros hold. Returns them, each after those that it needs."""
+        if not (self.views or self.macros):
+            return []
         needed: list[Definition] = []
         seen: set[Definition] = set()
 

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -432,6 +433,8 @@ _RENAMED = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMPTZ", "TUPLE": "STRUCT"}
 
 
 def decode(text: str) -> Projection:
+    with suppress(msgspec.DecodeError):
+        return _DECODER.decode(text).plans[0]
     # DuckDB writes these bare, which JSON does not allow. Inside a string the quotes would be escaped.
     for word in ("NAN", "-NAN", "Infinity", "-Infinity"):
         text = text.replace(f'"value":{word}', f'"value":"{word}"')

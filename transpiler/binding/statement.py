@@ -96,6 +96,8 @@ class _Reader:
     def visit(self, node: dict[str, Any], ctes: Mapping[str, int], depth: int) -> int:
         """Returns about how many nodes binding makes of this one. `ctes` has the number of each one's columns."""
         kind = node.get("class") or node.get("type")
+        if kind is None and len(node) == 1 and "expression" in node:  # an argument
+            return 1 + self.visit(node["expression"], ctes, depth)
         if kind == "CONSTANT":
             return 1 + len(node.get("literal", {}).get("text", "")) // _CHARACTERS_IN_A_NODE
         if kind == "COLUMN_REF":
@@ -175,6 +177,8 @@ class _Reader:
         if "function_name" in node:
             if span := _span(node):  # the parser's own calls have no place, and do show in the plan
                 statement.functions.setdefault(node["function_name"].lower(), span)
+            if kind == "FUNCTION":  # the commonest node, to which nothing below applies
+                return
         elif kind == "PARAMETER" and (span := _span(node)):
             statement.parameters.append((node["identifier"], span))
         elif kind == "BASE_TABLE":

@@ -76,8 +76,9 @@ def apply(name: str, args: Sequence[Any], returns: Type) -> Value:
         return Value(_in_microseconds(name, args, returns), returns)
     overload = find_overload(name, types)
     storage(returns)
-    if not overload.handles_null and any(arg.literal and arg.literal.value is None for arg in args):
-        return constant(returns, None)
+    for arg in () if overload.handles_null else args:
+        if arg.literal and arg.literal.value is None:
+            return constant(returns, None)
     keywords = {"returns": returns} if overload.wants_type else {}
     try:
         result = sharing(args, lambda values: overload.translate(*values, **keywords))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlglot import exp
 
@@ -43,7 +43,7 @@ def identifier(name: str) -> str:
 
 
 Words = exp.RawString
-"""Keywords and nodes in a row, for syntax that sqlglot has no neutral node for. Its parts get no parent."""
+"""Keywords and nodes in a row, for syntax that sqlglot has no neutral node for."""
 
 _CLAUSES = (
     ("where", "WHERE"),
@@ -61,6 +61,14 @@ _OPERATORS = {
     exp.BitwiseLeftShift: "<<", exp.BitwiseRightShift: ">>",
 }  # fmt: skip
 _Args = dict[str, Any]
+_E = TypeVar("_E", bound=exp.Expr)
+
+
+def make(kind: type[_E], /, **args: object) -> _E:
+    """A node that is not its parts' parent: they are shared, and a tree without cycles is freed at once."""
+    node = kind()
+    node.args = args
+    return node
 
 
 def generate(query: exp.Expr, line: str = "\n") -> str:
@@ -116,7 +124,7 @@ def _text(node: exp.Expr) -> str:
 
 
 def _each(nodes: Any, separator: str = ", ") -> str:
-    return separator.join([_text(node) for node in nodes])
+    return separator.join(map(_text, nodes))
 
 
 def _infix(operator: str) -> Callable[[_Args], str]:

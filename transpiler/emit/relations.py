@@ -19,7 +19,7 @@ from transpiler.emit.conditions import (
 )
 from transpiler.emit.context import current
 from transpiler.emit.expressions import emit
-from transpiler.emit.generator import identifier
+from transpiler.emit.generator import identifier, make
 from transpiler.emit.select import Names, Select, Stage
 from transpiler.emit.sql import Sql, and_, fn, sql, subquery, variable, word, words
 from transpiler.emit.values import Value
@@ -96,7 +96,7 @@ class RelationEmitter:
         columns = [column for column in select.values if column in needed or column in also]
         outputs = _named(select, columns)
         query = self.finish(select, outputs)
-        source = exp.Subquery(this=query) if self._nesting else self._define(query, "")
+        source = make(exp.Subquery, this=query) if self._nesting else self._define(query, "")
         return sources.derived(source, self._alias(), dict(zip(columns, outputs, strict=True)))
 
     def finish(self, select: Select, outputs: Sequence[tuple[str, Sql]]) -> exp.Expr:
@@ -112,7 +112,7 @@ class RelationEmitter:
 
     def _define(self, query: exp.Expr, hint: str) -> exp.Expr:
         name = identifier(self._names.fresh(hint, "step"))
-        self.ctes.append(exp.CTE(this=query, alias=exp.TableAlias(this=name)))
+        self.ctes.append(make(exp.CTE, this=query, alias=make(exp.TableAlias, this=name)))
         return word(name).node
 
     def _input(self, node: rel.Relation, latest: Stage, *, allow_closed: bool = False) -> Select:
@@ -243,10 +243,10 @@ class RelationEmitter:
             left.where += filter(has_subquery, clause)
             clause = [each for each in clause if not has_subquery(each)]
         if node.kind == "inner" and not clause:
-            left.joins.append(exp.Join(this=right.source, kind="CROSS"))
+            left.joins.append(make(exp.Join, this=right.source, kind="CROSS"))
         else:
             side = None if node.kind == "inner" else node.kind.upper()
-            left.joins.append(exp.Join(this=right.source, side=side, on=and_(clause or [sql(True)]).node))
+            left.joins.append(make(exp.Join, this=right.source, side=side, on=and_(clause or [sql(True)]).node))
         if node.kind == "inner":
             left.values |= {column: left.values[column].present() for column in never_null(node.conditions)}
         left.values |= {column: _padded(left.values[column]) for column in padded}
@@ -286,9 +286,9 @@ class RelationEmitter:
             select.source = item
         else:
             select.joins.append(
-                exp.Join(this=item, side="LEFT", on=sql(True).node)
+                make(exp.Join, this=item, side="LEFT", on=sql(True).node)
                 if node.keep_empty
-                else exp.Join(this=item, kind="CROSS")
+                else make(exp.Join, this=item, kind="CROSS")
             )
         return select
 
@@ -296,7 +296,7 @@ class RelationEmitter:
         select = self.emit(branch.relation)
         values = [select.values[column] for column in branch.columns]
         query = self.finish(select, list(zip(names, values, strict=True)))
-        return exp.Subquery(this=query) if select.stage == Stage.LIMITED or not isinstance(
+        return make(exp.Subquery, this=query) if select.stage == Stage.LIMITED or not isinstance(
             query, exp.Select
         ) else query, values
 
@@ -306,9 +306,9 @@ class RelationEmitter:
         queries, values = zip(*(self._branch(branch, names) for branch in node.branches), strict=True)
         whole = queries[0]
         for query in queries[1:]:
-            whole = _SET_OPERATIONS[node.kind](this=whole, expression=query, distinct=node.distinct)
+            whole = make(_SET_OPERATIONS[node.kind], this=whole, expression=query, distinct=node.distinct)
         merged = [_either(each) for each in zip(*values, strict=True)]
-        source = exp.Subquery(this=whole) if self._nesting else self._define(whole, "")
+        source = make(exp.Subquery, this=whole) if self._nesting else self._define(whole, "")
         select = sources.derived(
             source, self._alias(), dict(zip(node.columns, zip(names, merged, strict=True), strict=True))
         )
@@ -338,10 +338,10 @@ class RelationEmitter:
         self._shared[shared] = name, dict(zip(columns, zip(names, values, strict=True), strict=True))
         if shared.step:
             self.recursive = self._nesting = True
-            query = exp.Union(this=query, expression=self._branch(shared.step, names)[0], distinct=False)
+            query = make(exp.Union, this=query, expression=self._branch(shared.step, names)[0], distinct=False)
         elif isinstance(query, exp.Subquery):
             query = query.args["this"]
-        self.ctes.append(exp.CTE(this=query, alias=exp.TableAlias(this=name)))
+        self.ctes.append(make(exp.CTE, this=query, alias=make(exp.TableAlias, this=name)))
 
 
 def _named(select: Select, columns: Sequence[Column]) -> list[tuple[str, Value]]:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from transpiler import limits
 from transpiler.emit.context import Context, current
 from transpiler.emit.encoding import encoded, needs_encoding
-from transpiler.emit.generator import generate
+from transpiler.emit.generator import generate, make
 from transpiler.emit.relations import RelationEmitter
 from transpiler.emit.select import Names, Select, Stage
 from transpiler.emit.sql import Sql
@@ -55,7 +55,7 @@ def _tree(root: rel.Root) -> exp.Expr:
     ]
     query = emitter.finish(select, outputs)
     if emitter.ctes:
-        query.set("with_", exp.With(expressions=emitter.ctes, recursive=emitter.recursive))
+        query.args["with_"] = make(exp.With, expressions=emitter.ctes, recursive=emitter.recursive)
     return query
 
 

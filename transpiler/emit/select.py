@@ -9,7 +9,7 @@ from enum import IntEnum
 from sqlglot import exp
 
 from transpiler.emit.context import current
-from transpiler.emit.generator import identifier
+from transpiler.emit.generator import identifier, make
 from transpiler.emit.ordering import Key, constant_key, sort_keys
 from transpiler.emit.sql import Sql, and_, fn, sql, word
 from transpiler.emit.values import Value
@@ -81,41 +81,40 @@ class Select:
 
     def read_from(self, source: exp.Expr, alias: str, names: Iterable[str]) -> list[Sql]:
         """Makes `source` the FROM item, and returns its named columns."""
-        columns = [exp.Column(this=identifier(name), table=alias) for name in names]
-        self.source = exp.Alias(this=source, alias=alias)
+        columns = [make(exp.Column, this=identifier(name), table=alias) for name in names]
+        self.source = make(exp.Alias, this=source, alias=alias)
         self.tables.append((self.source, columns))
         return list(map(Sql, columns))
 
     def build(self, outputs: Sequence[tuple[str, Sql]]) -> exp.Select:
         outputs = outputs or [("present", sql(1))]
         items = [_aliased(value, name) for name, value in outputs]
-        aliases = {id(value.node): word(identifier(name)) for name, value in reversed(outputs)}
         clauses: dict[str, object] = {"expressions": items}
         if self.grouped:
             clauses |= self._grouping(outputs)
-        if keys := self._sort_keys(aliases):
-            clauses["order"] = exp.Order(expressions=[key.node for key in keys])
+        if self.order:
+            clauses["order"] = make(exp.Order, expressions=[key.node for key in self._sort_keys(outputs)])
         for name, kind, conditions in (
             ("where", exp.Where, self.where),
             ("having", exp.Having, self.having),
             ("qualify", exp.Qualify, self.qualify),
         ):
             if conditions:
-                clauses[name] = kind(this=and_(conditions).node)
+                clauses[name] = make(kind, this=and_(conditions).node)
         if self.limit is not None or self.offset:
-            clauses["limit"] = exp.Limit(
-                expression=sql(2**63 - 1 - self.offset if self.limit is None else self.limit).node
+            clauses["limit"] = make(
+                exp.Limit, expression=sql(2**63 - 1 - self.offset if self.limit is None else self.limit).node
             )
         if self.offset:
-            clauses["offset"] = exp.Offset(expression=sql(self.offset).node)
+            clauses["offset"] = make(exp.Offset, expression=sql(self.offset).node)
         source = self._source(
             {name.lower() for (name, _), item in zip(outputs, items, strict=True) if isinstance(item, exp.Alias)}
         )
         if source is None and (self.stage > Stage.SOURCE or self.where):
             source = fn.UNNEST(word("[1]")).node
         if source is not None:
-            clauses["from_"] = exp.From(this=source)
-        return exp.Select(**clauses, joins=self.joins)
+            clauses["from_"] = make(exp.From, this=source)
+        return make(exp.Select, **clauses, joins=self.joins)
 
     def _source(self, aliases: set[str]) -> exp.Expr | None:
         """A lone table's columns need no qualifier, unless an alias or the table would capture the name."""
@@ -137,33 +136,37 @@ class Select:
 
     def _grouping(self, outputs: Sequence[tuple[str, Sql]]) -> dict[str, object]:
         if self.sets is not None:
-            sets = [exp.Tuple(expressions=[self.keys[index].node for index in each]) for each in self.sets]
-            return {"group": exp.Group(expressions=[exp.Anonymous(this="GROUPING SETS ", expressions=sets)])}
+            sets = [make(exp.Tuple, expressions=[self.keys[index].node for index in each]) for each in self.sets]
+            return {
+                "group": make(exp.Group, expressions=[make(exp.Anonymous, this="GROUPING SETS ", expressions=sets)])
+            }
         if not self.keys:
             calls = {id(call.node) for call in self.aggregates}
             aggregates = any(id(node) in calls for _, value in outputs for node in value.node.walk())
-            return {} if aggregates else {"group": exp.Group(expressions=[word("()").node])}
+            return {} if aggregates else {"group": make(exp.Group, expressions=[word("()").node])}
         selected = {id(value.node) for _, value in outputs}
         sorted_by = {id(self.values[key.column].node) for key in self.order}
         if not self.aggregates and not self.having and sorted_by <= selected == {id(key.node) for key in self.keys}:
-            return {"distinct": exp.Distinct()}
+            return {"distinct": make(exp.Distinct)}
         keys: list[Sql] = []
         for key in self.keys:
             named = [word(identifier(name)) for name, value in outputs if value.node is key.node]
             keys += [key] if isinstance(key.node, exp.Column) or not named else named
-        return {"group": exp.Group(expressions=[key.node for key in keys])}
+        return {"group": make(exp.Group, expressions=[key.node for key in keys])}
 
-    def _sort_keys(self, aliases: dict[int, Sql]) -> list[Sql]:
+    def _sort_keys(self, outputs: Sequence[tuple[str, Sql]]) -> list[Sql]:
+        aliases = {id(value.node): name for name, value in reversed(outputs)}
         keys = []
         for key in self.order:
             value = self.values[key.column]
-            alias = aliases.get(id(value.node))
-            keys.append(Key(value if alias is None else value.standing_for(alias), key.descending, key.nulls_first))
-        return sort_keys(keys) or [constant_key()] * bool(keys)
+            if alias := aliases.get(id(value.node)):
+                value = value.standing_for(word(identifier(alias)))
+            keys.append(Key(value, key.descending, key.nulls_first))
+        return sort_keys(keys) or [constant_key()]
 
 
 def _aliased(value: Sql, name: str) -> exp.Expr:
     spelled = identifier(name)
     if isinstance(value.node, exp.Column) and value.node.args["this"] == spelled:
         return value.node
-    return exp.Alias(this=value.node, alias=spelled)
+    return make(exp.Alias, this=value.node, alias=spelled)

@@ -13,7 +13,7 @@ from functools import partial
 from sqlglot import exp
 
 from transpiler.emit.context import current
-from transpiler.emit.generator import Words, identifier, quote
+from transpiler.emit.generator import Words, identifier, make, quote
 
 # https://cloud.google.com/bigquery/docs/reference/standard-sql/operators#operator_precedence
 OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, UNARY, ATOM = range(12)
@@ -39,7 +39,7 @@ class Sql:
         return known
 
     def within(self, precedence: int) -> exp.Expr:
-        return self.node if self.precedence >= precedence else exp.Paren(this=self.node)
+        return self.node if self.precedence >= precedence else make(exp.Paren, this=self.node)
 
     def __bool__(self) -> bool:
         raise TypeError("SQL has no truth value here: use &, | and ~, or `is None`")
@@ -69,7 +69,7 @@ class Sql:
         return binary(exp.Div, PRODUCT, other, self)
 
     def __neg__(self) -> Sql:
-        return Sql(exp.Neg(this=self.within(ATOM)), self.size + 1, UNARY)
+        return Sql(make(exp.Neg, this=self.within(ATOM)), self.size + 1, UNARY)
 
     def __lt__(self, other: Operand) -> Sql:
         return binary(exp.LT, COMPARISON, self, other)
@@ -90,7 +90,7 @@ class Sql:
         return or_([self, sql(other)])
 
     def __invert__(self) -> Sql:
-        return Sql(exp.Not(this=self.within(ATOM)), self.size + 1, NOT)
+        return Sql(make(exp.Not, this=self.within(ATOM)), self.size + 1, NOT)
 
     def eq(self, other: Operand) -> Sql:
         return binary(exp.EQ, COMPARISON, self, other)
@@ -140,8 +140,15 @@ def word(text: str) -> Sql:
 
 
 def words(*parts: Part, precedence: int = ATOM) -> Sql:
-    nodes = [part if isinstance(part, str) else part.node for part in parts]
-    return Sql(Words(expressions=nodes), 1 + sum(part.size for part in parts if isinstance(part, Sql)), precedence)
+    nodes: list[exp.Expr | str] = []
+    size = 1
+    for part in parts:
+        if isinstance(part, str):
+            nodes.append(part)
+        else:
+            nodes.append(part.node)
+            size += part.size
+    return Sql(Words(expressions=nodes), size, precedence)
 
 
 def listed(items: Iterable[Sql], separator: str = ", ") -> Sql:
@@ -164,7 +171,7 @@ def sql(operand: Operand) -> Sql:
 def binary(kind: type[exp.Binary], precedence: int, left: Operand, right: Operand) -> Sql:
     left, right = sql(left), sql(right)
     this = left.within(precedence + (precedence == COMPARISON))
-    return Sql(kind(this=this, expression=right.within(precedence + 1)), left.size + right.size + 1, precedence)
+    return Sql(make(kind, this=this, expression=right.within(precedence + 1)), left.size + right.size + 1, precedence)
 
 
 def _connect(keyword: str, precedence: int, items: Sequence[Sql]) -> Sql:
@@ -185,8 +192,11 @@ def or_(items: Sequence[Sql]) -> Sql:
 
 
 def call(name: str, *operands: Operand) -> Sql:
-    args = [sql(operand) for operand in operands]
-    return Sql(exp.Anonymous(this=name, expressions=[arg.node for arg in args]), 1 + sum([arg.size for arg in args]))
+    nodes, size = [], 1
+    for arg in map(sql, operands):
+        nodes.append(arg.node)
+        size += arg.size
+    return Sql(make(exp.Anonymous, this=name, expressions=nodes), size)
 
 
 class _Functions:
@@ -229,7 +239,7 @@ def struct(fields: Iterable[tuple[str, Sql]]) -> Sql:
 def ordered(key: Sql, *, descending: bool = False, nulls_first: bool | None = None) -> Sql:
     """A sort key in BigQuery's own order of values. For DuckDB's order see `emit.ordering`."""
     nulls_first = not descending if nulls_first is None else nulls_first
-    return Sql(exp.Ordered(this=key.node, desc=descending, nulls_first=nulls_first), key.size)
+    return Sql(make(exp.Ordered, this=key.node, desc=descending, nulls_first=nulls_first), key.size)
 
 
 def let(value: Sql, body: Callable[[Sql], Sql]) -> Sql:
@@ -254,7 +264,7 @@ def bind(variables: Iterable[tuple[Sql, Sql]], body: Sql) -> Sql:
 
 def subquery(query: exp.Expr, size: int = 1) -> Sql:
     current.get().subqueries += 1
-    return Sql(exp.Paren(this=query), size + 1)
+    return Sql(make(exp.Paren, this=query), size + 1)
 
 
 class Elements:

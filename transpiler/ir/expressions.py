@@ -1,4 +1,4 @@
-"""Expressions. A column is identified by its object, never by its name or position."""
+"""Expressions. A column is identified by its object, never by its name or position. They hold no cycles."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from transpiler.types import BIGINT, BOOLEAN, FLOATS, INSTANTS, LAMBDA, Type, contains
 
 
-class Column(Struct, eq=False):
+class Column(Struct, eq=False, gc=False):
     name: str
     """A table column's real name; for any other column only a hint, possibly empty."""
     type: Type
     nullable: bool = True
 
 
-class Constant(Struct, eq=False):
+class Constant(Struct, eq=False, gc=False):
     """A value. Decimals are unscaled integers, dates are days, times and timestamps are microseconds,
     intervals are (months, days, microseconds), and lists and structs are tuples."""
 
@@ -29,7 +29,7 @@ class Constant(Struct, eq=False):
     """The name of the query parameter that it comes from."""
 
 
-class Call(Struct, eq=False):
+class Call(Struct, eq=False, gc=False):
     """A function by its DuckDB name. `case` takes (when, then)... else; `in` takes the needle first."""
 
     name: str
@@ -37,7 +37,7 @@ class Call(Struct, eq=False):
     type: Type
 
 
-class Lambda(Struct, eq=False):
+class Lambda(Struct, eq=False, gc=False):
     parameters: tuple[Column, ...]
     body: Expression
     type: Type = LAMBDA
@@ -63,7 +63,7 @@ class SortKey(NamedTuple):
         return cast(Column, self.expression)
 
 
-class Measure(Struct, eq=False):
+class Measure(Struct, eq=False, gc=False):
     """A call of an aggregate function."""
 
     name: str
@@ -117,7 +117,7 @@ WHOLE = Frame("rows", Bound("preceding"), Bound("following"))
 UP_TO_HERE = Frame("rows", Bound("preceding"), Bound("current"))
 
 
-class WindowCall(Struct, eq=False):
+class WindowCall(Struct, eq=False, gc=False):
     measure: Measure
     partition: tuple[Expression, ...] = ()
     order: tuple[SortKey, ...] = ()

@@ -21,4 +21,4 @@ def may_raise(node: Expression) -> bool:
     else:
         by_constant = node.name in ("%", "//") and isinstance(node.args[1], Constant)
         raises = FUNCTIONS[node.name].raises and not by_constant
-    return raises or any(may_raise(arg) for arg in node.args)
+    return raises or any(map(may_raise, node.args))

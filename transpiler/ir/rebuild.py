@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,25 +18,25 @@ def map_inputs(node: _R, change: Callable[[rel.Relation], rel.Relation]) -> _R:
     old = rel.inputs(node)
     if not old or (new := list(map(change, old))) == old:
         return node
-    fields: dict[str, Any] = {"input": new[0]}
     if isinstance(node, rel.Join):
-        fields = {"left": new[0], "right": new[1]}
-    elif isinstance(node, rel.SetOperation):
-        fields = {"branches": list(map(rel.Branch, new, (branch.columns for branch in node.branches)))}
-    return replace(node, **fields)
+        return replace(node, left=new[0], right=new[1])
+    if isinstance(node, rel.SetOperation):
+        return replace(node, branches=list(map(rel.Branch, new, (branch.columns for branch in node.branches))))
+    return replace(node, input=new[0])
 
 
 def rebuild(root: rel.Root, kind: type[_R], rule: Callable[[_R], rel.Relation]) -> rel.Root:
     """Replaces each relation of this kind, inputs first, with what `rule` makes of it, which has the same columns."""
-
-    def visit(node: rel.Relation) -> rel.Relation:
-        node = map_inputs(node, visit)
-        return rule(node) if isinstance(node, kind) else node
-
     # Most rules change nothing, which is quicker to find out without rebuilding.
-    if all(rule(node) is node for node in root.nodes if isinstance(node, kind)):
-        return root
-    return rebuild_trees(root, lambda tree, _: rel.Branch(visit(tree.relation), tree.columns))
+    for node in root.nodes:
+        if isinstance(node, kind) and rule(node) is not node:
+            return rebuild_trees(root, lambda tree, _: rel.Branch(_applied(kind, rule, tree.relation), tree.columns))
+    return root
+
+
+def _applied(kind: type[_R], rule: Callable[[_R], rel.Relation], node: rel.Relation) -> rel.Relation:
+    node = map_inputs(node, partial(_applied, kind, rule))
+    return rule(node) if isinstance(node, kind) else node
 
 
 def rebuild_trees(root: rel.Root, rule: Callable[[rel.Branch, rel.Shared | None], rel.Branch]) -> rel.Root:
@@ -50,6 +51,11 @@ def rebuild_trees(root: rel.Root, rule: Callable[[rel.Branch, rel.Shared | None]
             new = rule(old, shared)
             if (new.relation, new.columns) != (old.relation, old.columns):
                 changed[old] = new
+    top = _relinked(top, changed) if changed else top
+    return root if top is root.relation else replace(root, relation=top)
+
+
+def _relinked(top: rel.Relation, changed: dict[rel.Branch, rel.Branch]) -> rel.Relation:
     copies: dict[rel.Shared, rel.Shared] = {}
 
     def relinked(tree: rel.Branch) -> rel.Branch:
@@ -64,5 +70,4 @@ def rebuild_trees(root: rel.Root, rule: Callable[[rel.Branch, rel.Shared | None]
             copy.step = copy.step and relinked(copy.step)
         return replace(node, shared=copies[node.shared])
 
-    top = relink(top) if changed else top
-    return root if top is root.relation else replace(root, relation=top)
+    return relink(top)

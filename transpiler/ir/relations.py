@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -126,12 +126,7 @@ class Reference(Struct, eq=False):
 
 
 Relation = Read | Values | Filter | Extend | Window | Aggregate | Fetch | Unnest | Join | SetOperation | Reference
-_INPUTS: dict[type, Callable[[Any], list[Relation]]] = {
-    **dict.fromkeys((Read, Values, Reference), lambda _: []),
-    **dict.fromkeys((Filter, Extend, Window, Aggregate, Fetch, Unnest), lambda node: [node.input]),
-    Join: lambda node: [node.left, node.right],
-    SetOperation: lambda node: [branch.relation for branch in node.branches],
-}
+_ONE_INPUT = frozenset((Filter, Extend, Window, Aggregate, Fetch, Unnest))
 DOMAIN_PREFIX = "__duckdb_delim_dedup"
 
 
@@ -149,7 +144,11 @@ class Root(Struct, eq=False, dict=True):
     @cached_property
     def shared(self) -> list[Shared]:
         """Each before those that it reads."""
-        return shared_relations(self.relation)
+        return _shared_from(self._main, set())[::-1]
+
+    @cached_property
+    def _main(self) -> list[Relation]:
+        return descend(self.relation)
 
     def steps(self) -> int:
         """How many relations there are, if a shared one counts again for each reference."""
@@ -165,8 +164,7 @@ class Root(Struct, eq=False, dict=True):
     @cached_property
     def nodes(self) -> list[Relation]:
         """Every relation, those of the shared ones included."""
-        trees = [self.relation, *(tree.relation for shared in self.shared for tree in shared.trees)]
-        return [node for tree in trees for node in descend(tree)]
+        return self._main + [node for shared in self.shared for tree in shared.trees for node in descend(tree.relation)]
 
 
 def one_row() -> Values:
@@ -194,7 +192,11 @@ def filtered(relation: Relation, conditions: Sequence[Expression]) -> Relation:
 
 
 def inputs(relation: Relation) -> list[Relation]:
-    return _INPUTS[type(relation)](relation)
+    if type(relation) in _ONE_INPUT:
+        return [relation.input]  # type: ignore[union-attr]
+    if isinstance(relation, Join):
+        return [relation.left, relation.right]
+    return [branch.relation for branch in relation.branches] if isinstance(relation, SetOperation) else []
 
 
 def operands(relation: Relation) -> list[Expression]:
@@ -222,7 +224,7 @@ def descend(relation: Relation) -> list[Relation]:
     found, stack = [], [relation]
     while stack:
         found.append(current := stack.pop())
-        stack += _INPUTS[type(current)](current)
+        stack += inputs(current)
     return found
 
 
@@ -249,16 +251,15 @@ def reference_counts(nodes: Iterable[Relation]) -> Counter[Shared]:
 
 def shared_relations(root: Relation) -> list[Shared]:
     """Every shared relation that `root` reaches, each before those that it reads."""
+    return _shared_from(descend(root), set())[::-1]
+
+
+def _shared_from(nodes: list[Relation], seen: set[Shared]) -> list[Shared]:
     finished: list[Shared] = []
-    seen: set[Shared] = set()
-
-    def visit(relation: Relation) -> None:
-        for node in descend(relation):
-            if isinstance(node, Reference) and node.shared not in seen:
-                seen.add(node.shared)
-                for tree in node.shared.trees:
-                    visit(tree.relation)
-                finished.append(node.shared)
-
-    visit(root)
-    return finished[::-1]
+    for node in nodes:
+        if isinstance(node, Reference) and node.shared not in seen:
+            seen.add(node.shared)
+            for tree in node.shared.trees:
+                finished += _shared_from(descend(tree.relation), seen)
+            finished.append(node.shared)
+    return finished

@@ -12,9 +12,9 @@ from transpiler.binding.values import from_arrow
 from transpiler.errors import TranspilationError
 from transpiler.ir.duckdb_sql import Printer
 from transpiler.ir.expressions import Call, Constant, walk
-from transpiler.types import ANY, EXACT, INTEGER_RANGES, Type, storage, to_arrow
+from transpiler.types import ANY, EXACT, INT64S, INTEGER_RANGES, Type, storage, to_arrow
 
-_PLAIN = {"BOOLEAN", "INTEGER", "BIGINT", "DOUBLE", "VARCHAR"}
+_PLAIN = INT64S | {"BOOLEAN", "DOUBLE", "VARCHAR"}
 """Python holds these as a `Constant` does."""
 _ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?(?P<offset>[+-](0\d|1[0-4])(:[0-5]\d)?)?)?", re.A)
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -30,7 +30,7 @@ def evaluate(calls: Sequence[Call], connection: SealedConnection, time_zone: str
         value, found = connection.evaluate_plainly(printed[0])
         if value is None or found == type_.id:
             return [Constant(type_, value, _parameter_in(calls[0]))]
-    result = connection.evaluate(f"[{', '.join(printed)}]").flatten()
+    result = connection.evaluate(f"[{', '.join(printed)}]").values
     if result.null_count == len(result):
         return [Constant(type_, None) for _ in calls]
     if result.type != to_arrow(type_, time_zone):

@@ -87,7 +87,9 @@ class ExpressionLowering:
 
     def _lower(self, node: nodes.Expression, scope: Scope, any_order: bool = False) -> Expression:
         """`any_order` says that the value is a list whose order is not read."""
-        if isinstance(node, nodes.Ref | nodes.ColumnRef):
+        if isinstance(node, nodes.Function):
+            return self._function(node, scope, any_order)
+        if isinstance(node, (nodes.Ref, nodes.ColumnRef)):
             column = scope[node.index if isinstance(node, nodes.Ref) else node.position]
             if column in self.unordered and not any_order:
                 raise no_order("list", "add ORDER BY inside list()")
@@ -99,8 +101,6 @@ class ExpressionLowering:
                 place, name = self._parameters[after - 1]
                 constant.parameter = name if node.query_location in place else None
             return constant
-        if isinstance(node, nodes.Function):
-            return self._function(node, scope, any_order)
         if isinstance(node, nodes.Case):
             parts = [part for check in node.case_checks for part in (check.when_expr, check.then_expr)]
             args = [self._lower(part, scope) for part in (*parts, node.else_expr)]
@@ -175,12 +175,12 @@ class ExpressionLowering:
 
     def _all_settled(self, args: Sequence[Expression]) -> tuple[Expression, ...]:
         """Constants of one type, as in a long IN list, are evaluated together."""
+        if _Unevaluated not in map(type, args):
+            return tuple(args)
         pending: defaultdict[Type, list[Call]] = defaultdict(list)
         for arg in args:
             if type(arg) is _Unevaluated:
                 pending[arg.type].append(arg)
-        if not pending:
-            return tuple(args)
         values = {
             call: value
             for calls in pending.values()
@@ -193,4 +193,4 @@ class ExpressionLowering:
 
 
 def _is_constant(node: Expression) -> bool:
-    return isinstance(node, Constant | _Unevaluated) or (isinstance(node, Lambda) and not columns_in([node]))
+    return isinstance(node, (Constant, _Unevaluated)) or (isinstance(node, Lambda) and not columns_in([node]))

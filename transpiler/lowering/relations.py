@@ -139,7 +139,8 @@ class RelationLowering:
                 return source
         else:
             source = self._input(node)
-        drawn = {index: Column("", DOUBLE) for index, each in enumerate(node.expressions) if self._is_draw(each)}
+        candidates = enumerate(node.expressions if self._draws else ())
+        drawn = {index: Column("", DOUBLE) for index, each in candidates if _is_draw(each)}
         computed = [each for index, each in enumerate(node.expressions) if index not in drawn]
         result, columns = source.extended(self._expressions.lower_all(computed, source.columns))
         for index, column in drawn.items():
@@ -149,9 +150,6 @@ class RelationLowering:
             if not column.name and expression.alias.isidentifier() and expression.alias != "SUBQUERY":
                 column.name = expression.alias
         return result.over(result.relation, columns)
-
-    def _is_draw(self, node: nodes.Expression) -> bool:
-        return self._draws and isinstance(node, nodes.Function) and bool(node.qname and node.qname.path[-1] == DRAW)
 
     def _only_row(self, source: Lowered) -> Lowered:
         """A scalar subquery's value: itself if there is always one row, else that of any row and the row count."""
@@ -312,6 +310,10 @@ _METHODS: dict[type, Callable[[RelationLowering, Any], Lowered]] = {
     nodes.RecursiveCte: RelationLowering._recursive_cte,
     nodes.CteRef: RelationLowering._cte_ref,
 }
+
+
+def _is_draw(node: nodes.Expression) -> bool:
+    return isinstance(node, nodes.Function) and bool(node.qname and node.qname.path[-1] == DRAW)
 
 
 def _scalar_subquery(node: nodes.Projection) -> nodes.Relation | None:

@@ -14,9 +14,9 @@ from transpiler.types import BIGINT, Type, of_arrow
 
 def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
     """DuckDB's positions count the visible columns."""
-    visible = [index for index, name in enumerate(table.schema.names) if name not in table.hidden]
+    fields, positions = table.columns, table.positions
+    visible = [index for index, (name, _) in enumerate(fields) if name not in table.hidden]
     types = dict(zip(visible, node.returned_types, strict=True))
-    positions = {name.lower(): index for index, name in enumerate(table.schema.names)}
     asked = [None if each.index == nodes.UNSET else visible[each.index] for each in node.column_indexes]
     declared = [*table.order_keys, *map(OrderKey, table.tiebreak)]
     needed = {index for index in asked if index is not None} | {positions[key.column.lower()] for key in declared}
@@ -26,16 +26,12 @@ def scan(node: nodes.Get, table: Table, path: tuple[str, ...]) -> Lowered:
             return table.types[index]
         return nodes.read_type(types[index]) if index in types else of_arrow(table.schema.types[index])
 
-    columns = {
-        index: Column(field.name, type_of(index), field.nullable)
-        for index in sorted(needed)
-        for field in [table.schema.field(index)]
-    }
+    columns = {index: Column(fields[index][0], type_of(index), fields[index][1]) for index in sorted(needed)}
     keys: tuple[SortKey, ...] = ()
     for name, descending, nulls_first in declared:
         keys = then_by(keys, (SortKey(columns[positions[name.lower()]], descending, nulls_first),))
     ordered = bool(table.row_order)
-    partition = table.partition and table.schema.names[positions[table.partition.lower()]]
+    partition = table.partition and fields[positions[table.partition.lower()]][0]
     read = rel.Read(path, list(columns.values()), stored=bool(table.types), partition=partition)
     relation = read if table.rows is None else _values(table, columns)
     result = Lowered(relation, [], keys * ordered, ordered, Tiebreak(keys, bool(keys), bool(keys), ordered))

@@ -37,6 +37,8 @@ _COPIED_NODES = 12
 
 
 def push_filters(root: rel.Root) -> rel.Root:
+    if {rel.Filter, rel.Join}.isdisjoint(map(type, root.nodes)):
+        return root
     return rebuild_trees(root, _Pusher(root.time_zone).tree)
 
 
