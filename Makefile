@@ -55,7 +55,7 @@ parity: .venv/.demo ## Sweep the parity fixtures, with evidence in logs/
 generate: setup ## Write the list of supported SQL and the Substrait extension from the function table
 	$(PYTHON) -m transpiler.manual docs/supported-sql.md transpiler/plan/extensions.yaml
 
-BENCHMARKS ?= transpile days embedded sessions streaming graph dictionary quality diff extractors
+BENCHMARKS ?= transpile tpch days embedded sessions streaming graph dictionary quality diff extractors
 bench: setup ## Time every feature beside its peer
 	$(INSTALL) --group bench
 	@for name in $(BENCHMARKS); do $(PYTHON) -m benchmarks.$$name || exit; done

@@ -6,7 +6,7 @@ import logging
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,18 +26,21 @@ from gateway.parity.rows import rows_of, same_rows
 from transpiler import Transpiler
 
 Compile = Callable[[str], str]
+Tables = Mapping[str, pa.Table]
 _OUTCOMES = ("same", "refused", "fails when run", "different")
+_UNJUDGED = "too slow to judge"
+"""The reference engine joins by nested loops where BigQuery would not, which is no fault of the SQL."""
 _PEER = "sqlglot, given the schema"
 
 
-def ours() -> Compile:
-    transpiler = Transpiler(parity_fixtures.schemas(), policy="research")
+def ours(tables: Tables) -> Compile:
+    transpiler = Transpiler({name: table.schema for name, table in tables.items()}, policy="research")
     return lambda sql: transpiler.transpile(sql).sql
 
 
-def typed_sqlglot() -> Compile:
+def typed_sqlglot(tables: Tables) -> Compile:
     logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
-    relations = {name: duckdb.from_arrow(table) for name, table in parity_fixtures.tables().items()}
+    relations = {name: duckdb.from_arrow(table) for name, table in tables.items()}
     columns = {name: dict(zip(each.columns, map(str, each.types), strict=True)) for name, each in relations.items()}
     schema = MappingSchema(columns, dialect="duckdb")
 
@@ -49,17 +52,17 @@ def typed_sqlglot() -> Compile:
     return compile_
 
 
-def polyglot() -> Compile:
+def polyglot(_: Tables) -> Compile:
     return lambda sql: polyglot_sql.transpile(sql, read="duckdb", write="bigquery", unsupported_level="raise")[0]
 
 
 COMPILERS = {"duckbq": ours, _PEER: typed_sqlglot, "polyglot-sql": polyglot}
 
 
-def answers(queries: Sequence[str]) -> Iterator[list[object]]:
+def print_answers(title: str, tables: Tables, queries: Sequence[str]) -> None:
     """A peer is held to the rows alone: not to their order, their names or their types."""
-    local = gateway.connect(parity_fixtures.tables(), policy="research")
-    reference = gateway.connect(parity_fixtures.tables(), engine="reference", timeout=20)
+    local = gateway.connect(tables, policy="research")
+    reference = gateway.connect(tables, engine="reference", timeout=20)
 
     def outcome(compile_: Compile, sql: str) -> str:
         try:
@@ -68,6 +71,8 @@ def answers(queries: Sequence[str]) -> Iterator[list[object]]:
             return "refused"
         try:
             got = reference.native(emitted).to_arrow()
+        except gateway.QueryTimeoutError:
+            return _UNJUDGED
         except (gateway.GatewayError, gateway.TranspilationError):
             return "fails when run"
         wanted = local.query(sql).to_arrow()
@@ -80,10 +85,14 @@ def answers(queries: Sequence[str]) -> Iterator[list[object]]:
     checked = {"same": "same", "refused": "refused", "invalid": "fails when run"}
     tallies = {"duckbq": Counter(checked.get(local.parity(sql).outcome, "different") for sql in queries)}
     for name, build in list(COMPILERS.items())[1:]:
-        compile_ = build()
+        compile_ = build(tables)
         tallies[name] = Counter(outcome(compile_, sql) for sql in queries)
-    for name, tally in tallies.items():
-        yield [name, *(f"{tally[each]} ({tally[each] / len(queries):.0%})" for each in _OUTCOMES)]
+    shown = [*_OUTCOMES, *[_UNJUDGED] * any(tally[_UNJUDGED] for tally in tallies.values())]
+    rows = [
+        [name, *(f"{tally[each]} ({tally[each] / len(queries):.0%})" for each in shown)]
+        for name, tally in tallies.items()
+    ]
+    print_markdown(title, ["Compiler", *shown], rows)
 
 
 def _comparable(column: pa.ChunkedArray, wanted: pa.DataType) -> pa.ChunkedArray:
@@ -92,12 +101,12 @@ def _comparable(column: pa.ChunkedArray, wanted: pa.DataType) -> pa.ChunkedArray
     return column
 
 
-def times(label: str, queries: Sequence[str], rounds: int) -> list[str]:
+def times(label: str, tables: Tables, queries: Sequence[str], rounds: int) -> list[str]:
     """The median of each query's best time, over those that all accept. Each round has new compilers."""
     best: dict[str, dict[str, float]] = {name: {} for name in (*COMPILERS, "again")}
     for _ in range(rounds):
         for name, build in COMPILERS.items():
-            compile_ = build()
+            compile_ = build(tables)
             for seen in [best[name], *[best["again"]] * (name == "duckbq")]:
                 for sql in queries:
                     with suppress(Exception):
@@ -115,20 +124,25 @@ def times(label: str, queries: Sequence[str], rounds: int) -> list[str]:
     ]
 
 
+def print_times(title: str, *rows: list[str]) -> None:
+    print_markdown(title, ["Queries", "First compile", _PEER, "Ratio", "Repeated", "polyglot-sql", "Ratio"], rows)
+
+
 def main() -> None:
+    tables = parity_fixtures.tables()
     step = 10 if is_quick(__doc__) else 1
     cases = [case for case in read_cases(parity_fixtures.CASES) if not case.name.startswith("ties-")][::step]
     relational = [case.sql for case in cases if case.path.stem in ("core", "joins", "subqueries", "windows")]
     functions = [case.sql for case in cases if case.sql not in relational]
     for title, queries in (("relational", relational), ("function", functions)):
-        print_markdown(f"Answers to {len(queries)} {title} cases", ["Compiler", *_OUTCOMES], answers(queries))
+        print_answers(f"Answers to {len(queries)} {title} cases", tables, queries)
     generated = Path(__file__).with_name("transpile_queries.sql").read_text(encoding="utf-8").splitlines()[1::step]
     short = [sql for sql in generated if len(sql) < 200]
     long = [sql for sql in generated if 600 < len(sql) < 1500]
-    print_markdown(
+    print_times(
         "Compile time",
-        ["Queries", "First compile", _PEER, "Ratio", "Repeated", "polyglot-sql", "Ratio"],
-        [times("under 200 characters", short, 5), times("of 600 to 1,500 characters", long, 3)],
+        times("under 200 characters", tables, short, 5),
+        times("of 600 to 1,500 characters", tables, long, 3),
     )
 
 
