@@ -214,3 +214,14 @@ def test_text_reaches_the_binder_as_it_is(text, padding):
     spelled = text.replace("'", "''")
     query = Transpiler(policy="research").transpile(f"SELECT /* {'.' * padding} */ hex('{spelled}') AS x -- it's $$")
     assert f"'{text.encode().hex().upper()}'" in query.sql
+
+
+def test_tables_under_ever_new_names_are_not_all_kept():
+    transpiler = Transpiler(
+        {"first": pa.schema({"a": pa.int64()})}, "research", definitions=["CREATE VIEW v AS FROM first"]
+    )
+    transpiler.transpile("SELECT a FROM v")
+    for index in range(300):
+        transpiler.transpile(f"FROM t{index}", tables={f"t{index}": pa.schema({"b": pa.string()})})
+    assert transpiler._connection.execute("SELECT count(*) FROM duckdb_tables()")[0][0] < 260
+    assert transpiler.transpile("SELECT a + 1 FROM v").schema.types == [pa.int64()]

@@ -65,7 +65,9 @@ def parse(sql: str, connection: SealedConnection, definitions: Definitions) -> P
 
 def declare(parsed: Parsed, catalog: Catalog, connection: SealedConnection) -> None:
     """Tables are created as queries name them. For a missing one others are, so that DuckDB can suggest a name."""
-    for key in map(full_name, parsed.statement.tables):
+    named = dict.fromkeys(map(full_name, parsed.statement.tables))
+    connection.make_room(named)
+    for key in named:
         if key not in catalog:
             connection.forget(key)
         for each in [key] if key in catalog else islice(catalog, _SUGGESTED_TABLES):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 import duckdb
@@ -37,6 +38,7 @@ _PREFIX = "FROM ("
 PLAN_OFFSET = len(_PREFIX)
 _PARSE = "json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
 _PLAN = "json_serialize_plan(?, optimize := false)"
+_KEPT_TABLES = 256
 _T = TypeVar("_T")
 _FAILED = '{"error":true'
 
@@ -137,6 +139,12 @@ class SealedConnection:
     def forget(self, key: tuple[str, ...]) -> None:
         if self._schemas.pop(key, None) is not None:
             self.execute(f"DROP TABLE {'.'.join(map(quoted, key))}")
+
+    def make_room(self, needed: Container[tuple[str, ...]]) -> None:
+        """Forgets the oldest tables beyond a limit: a long session can name ever new ones."""
+        for key in list(islice(self._schemas, max(len(self._schemas) - _KEPT_TABLES, 0))):
+            if key not in needed:
+                self.forget(key)
 
     def declare(self, key: tuple[str, ...], name: tuple[str, ...], table: Table) -> None:
         """Makes `name`, whose full name is `key`, an empty table with this schema."""
