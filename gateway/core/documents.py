@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from gateway.core.errors import BadInputError, GatewayError
@@ -66,6 +67,22 @@ def writing_temporary() -> AbstractContextManager[None]:
 def temporary_folder(prefix: str = "duckbq-") -> tempfile.TemporaryDirectory[str]:
     with writing_temporary():
         return tempfile.TemporaryDirectory(prefix=prefix)
+
+
+def spill_place() -> str:
+    """A name for a folder that DuckDB makes only once it spills, so that a killed process rarely leaves one behind.
+
+    DuckDB lets anyone read what it makes, so the name lies in a folder that is the user's alone.
+    """
+    with writing_temporary():
+        if hasattr(os, "geteuid"):
+            parent = Path(tempfile.gettempdir(), f"duckbq-of-{os.geteuid()}")
+            with suppress(FileExistsError):
+                parent.mkdir(0o700)
+            found = parent.lstat()
+            if stat.S_ISDIR(found.st_mode) and found.st_mode & 0o777 == 0o700 and found.st_uid == os.geteuid():
+                return str(parent / os.urandom(8).hex())
+        return tempfile.mkdtemp(prefix="duckbq-")
 
 
 def make_folder(path: str | os.PathLike[str]) -> None:

@@ -13,18 +13,26 @@ _POLL_SECONDS = 0.05
 _Value = TypeVar("_Value")
 
 
+def new_worker() -> ThreadPoolExecutor:
+    """One thread for all the work: a new one for each batch makes a scan a fifth slower."""
+    return ThreadPoolExecutor(1, "duckbq-local")
+
+
 class Waiter:
     """`timeout` bounds all its waits together. The time between them does not count."""
 
     def __init__(
-        self, interrupt: Callable[[], None], timeout: float | None, is_closed: Callable[[], bool] = lambda: False
+        self,
+        interrupt: Callable[[], None],
+        timeout: float | None,
+        is_closed: Callable[[], bool] = lambda: False,
+        worker: ThreadPoolExecutor | None = None,
     ) -> None:
         self._interrupt = interrupt
         self._timeout = timeout
         self._is_closed = is_closed
         self._waited = 0.0
-        # One thread for all the work: a new one for each batch makes a scan a fifth slower.
-        self._worker = ThreadPoolExecutor(1, "duckbq-local")
+        self._worker = worker or new_worker()
 
     def __enter__(self) -> Self:
         return self

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 
 from gateway.core.forks import PerProcess, spared
 from gateway.core.text import sql_text
+from gateway.io.batches import BATCH_ROWS
 
 
 def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
@@ -31,3 +32,8 @@ _converter = PerProcess(open_duckdb)
 def converter(time_zone: str) -> duckdb.DuckDBPyConnection:
     """A cursor for spelling and converting values as DuckDB does."""
     return _converter().cursor().execute(f"SET SESSION TimeZone = {sql_text(time_zone)}")
+
+
+def submit(cursor: Any, sql: str, parameters: Any, form: Literal["arrow", "stream"]) -> Any:
+    """The private call under a relation. `cursor.sql` would bind twice, and `cursor.execute` copy the rows."""
+    return cursor._submit(sql, parameters or None, form, BATCH_ROWS)

@@ -1,12 +1,10 @@
-"""The embedded engine. Each query gets a cursor of its own, on which its tables are temporary views."""
+"""The embedded engine. Each running query has a cursor to itself, on which its tables are temporary views."""
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 import shutil
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,9 +19,9 @@ import duckdb
 import pyarrow as pa
 
 from gateway.core import forks
-from gateway.core.documents import writing_temporary
+from gateway.core.documents import spill_place
 from gateway.core.errors import BadInputError, QueryFailedError, TableNotFoundError, UnsupportedError
-from gateway.core.names import folded
+from gateway.core.names import folded, nearest
 from gateway.core.settings import Settings
 from gateway.core.text import sql_name, sql_text
 from gateway.engines.base import (
@@ -38,6 +36,7 @@ from gateway.engines.base import (
     Statistics,
     TableInfo,
 )
+from gateway.engines.embedded.cursors import Cursors
 from gateway.engines.embedded.definitions import Definitions, mentioned_in
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import apply_merge
@@ -83,14 +82,14 @@ class EmbeddedEngine(Engine):
             raise BadInputError(f"There is no file or folder {target}.{advice}")
         self._files = target if isinstance(target, Path) and not database else None
 
-        with writing_temporary():
-            spill_folder = tempfile.mkdtemp(prefix="duckbq-")
+        spill_folder = spill_place()
         self._remove_spill_folder = forks.clean_up(self, partial(shutil.rmtree, spill_folder, ignore_errors=True))
         self._connection = open_duckdb(temp_directory=spill_folder, **_within(settings.memory_limit))
         try:
             self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
         except duckdb.Error as error:
             raise BadInputError(f"time_zone: {brief(error)}") from None
+        self._cursors = Cursors()
         self._store = Store(self._connection, database, create)
         self._executions: weakref.WeakSet[EmbeddedExecution] = weakref.WeakSet()
         """Those that read the store."""
@@ -142,7 +141,11 @@ class EmbeddedEngine(Engine):
         time_zone: str | None = None,
     ) -> EmbeddedExecution:
         """Runs SQL that has passed the transpiler's guard. With no schema, rows come just as DuckDB makes them."""
-        execution = EmbeddedExecution(lambda: self._cursor(sql, tables, time_zone), sql, parameters, timeout, schema)
+        sources = {name: info.handle or Source(info.table.rows) for name, info in tables.items()}
+        definitions = mentioned_in(sql, self._definitions)
+        open_cursor = partial(self._cursor, sources, definitions, time_zone)
+        borrow = partial(self._cursors.lent, open_cursor, (list(sources), definitions, time_zone), [*sources.values()])
+        execution = EmbeddedExecution(borrow, sql, parameters, timeout, schema)
         if any(info.handle and isinstance(info.handle.data, str) for info in tables.values()):
             with self._lock:
                 self._executions.add(execution)
@@ -151,14 +154,15 @@ class EmbeddedEngine(Engine):
     def head(self, table: TableInfo, rows: int) -> pa.Table:
         return self.execute(f"FROM sampled LIMIT {rows}", None, {("sampled",): table}, None, table.schema).table()
 
-    def _cursor(self, sql: str, tables: Mapping[Name, TableInfo], time_zone: str | None) -> duckdb.DuckDBPyConnection:
+    def _cursor(
+        self, sources: Mapping[Name, Source], waiting: list[str], time_zone: str | None
+    ) -> duckdb.DuckDBPyConnection:
         """A cursor on which these names, and the views and macros defined over them, can be queried."""
         cursor = self._connection.cursor()
         if time_zone not in (None, self._time_zone):
             cursor.execute(f"SET SESSION TimeZone = {sql_text(str(time_zone))}")
-        for name, info in tables.items():
-            self._bind(cursor, name, info.handle or Source(info.table.rows))
-        waiting = mentioned_in(sql, self._definitions)
+        for name, source in sources.items():
+            self._bind(cursor, name, source)
         # One that fails was only a word in the text, or needs one that comes later.
         while len(failed := [each for each in waiting if not _define(cursor, each)]) < len(waiting):
             waiting = failed
@@ -239,6 +243,7 @@ class EmbeddedEngine(Engine):
         return Statistics(self.name, total_rows=rows)
 
     def close(self) -> None:
+        self._cursors.close()
         self._connection.close()
         self._store.close()
         self._remove_spill_folder()
@@ -258,9 +263,8 @@ class EmbeddedEngine(Engine):
         if stored := self._store.find(name):
             return stored
         names = self.list_tables()
-        close = difflib.get_close_matches(text, names, 1)
-        listed = f"There are: {', '.join(names[:20])}." if names else "Connect to a target that has it (--on TARGET)."
-        raise TableNotFoundError(f"There is no table {text}. " + (f"Did you mean {close[0]}?" if close else listed))
+        listed = f" There are: {', '.join(names[:20])}." if names else " Connect to a target that has it (--on TARGET)."
+        raise TableNotFoundError(f"There is no table {text}.{nearest(text, names) or listed}")
 
     def _info(self, path: str | None, source: Source) -> TableInfo:
         what = path or "the rows"

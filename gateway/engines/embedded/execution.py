@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Literal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow as pa
 from gateway.core.errors import BadInputError, ClosedError, GatewayError, QueryFailedError
 from gateway.engines.base import Batches, Execution, Parameters, Statistics
 from gateway.engines.waiting import Waiter
-from gateway.io.batches import BATCH_ROWS
+from gateway.io.database import submit
 from gateway.io.formats import brief
 
 
@@ -21,7 +22,7 @@ class EmbeddedExecution(Execution):
 
     def __init__(
         self,
-        open_cursor: Callable[[], duckdb.DuckDBPyConnection],
+        borrow: Callable[[], AbstractContextManager[tuple[duckdb.DuckDBPyConnection, ThreadPoolExecutor]]],
         sql: str,
         parameters: Parameters,
         timeout: float | None,
@@ -29,7 +30,7 @@ class EmbeddedExecution(Execution):
     ) -> None:
         self.schema = schema
         self.statistics = Statistics("embedded")
-        self._open_cursor = open_cursor
+        self._borrow = borrow
         self._sql = sql
         self._parameters = parameters
         self._timeout = timeout
@@ -42,7 +43,7 @@ class EmbeddedExecution(Execution):
 
     def batches(self) -> Batches:
         with self._cursor() as (cursor, waiter):
-            reader = waiter.wait_for(lambda: self._submit(cursor, "stream").arrow_reader())
+            reader = waiter.wait_for(lambda: submit(cursor, self._sql, self._parameters, "stream").arrow_reader())
             if self.schema is None:
                 self.schema = reader.schema
             while (batch := waiter.wait_for(lambda: next(reader, None))) is not None:
@@ -50,7 +51,8 @@ class EmbeddedExecution(Execution):
 
     def table(self) -> pa.Table:
         with self._cursor() as (cursor, waiter):
-            return self._conformed(waiter.wait_for(lambda: self._submit(cursor, "arrow").arrow_table()))
+            rows = waiter.wait_for(lambda: submit(cursor, self._sql, self._parameters, "arrow").arrow_table())
+            return self._conformed(rows)
 
     def write(self) -> int:
         """Runs a statement that fills a table, and counts its rows."""
@@ -59,10 +61,6 @@ class EmbeddedExecution(Execution):
 
     def close(self) -> None:
         self._closed = True
-
-    def _submit(self, cursor: Any, form: Literal["arrow", "stream"]) -> Any:
-        """The private call under a relation. `cursor.sql` would bind twice, and `cursor.execute` copy the rows."""
-        return cursor._submit(self._sql, self._parameters or None, form, BATCH_ROWS)
 
     def _conformed(self, rows: Any) -> Any:
         if self.schema is None or rows.schema.equals(self.schema):
@@ -73,8 +71,8 @@ class EmbeddedExecution(Execution):
     def _cursor(self) -> Iterator[tuple[duckdb.DuckDBPyConnection, Waiter]]:
         self._passes.add(this := object())
         try:
-            with self._open_cursor() as cursor, Waiter(cursor.interrupt, self._timeout, lambda: self._closed) as waiter:
-                yield cursor, waiter
+            with self._borrow() as (cursor, worker):
+                yield cursor, Waiter(cursor.interrupt, self._timeout, lambda: self._closed, worker)
         except GatewayError:
             raise
         except (duckdb.Error, pa.ArrowException, OSError) as error:
