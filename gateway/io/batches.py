@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -59,9 +59,14 @@ def working_ahead(tasks: Iterable[Callable[[], _Value]], depth: int, threads: in
             coming.extend(islice(submitted, 1))
             yield coming.popleft().result()
 
+    first = list(islice(rest := iter(tasks), 2))
+    if len(first) < 2:  # a new thread would double the time of a small task
+        yield (task() for task in first)
+        return
     pool = ThreadPoolExecutor(threads)
     try:
-        submitted = map(pool.submit, tasks)
+        submitted = map(pool.submit, chain(first, rest))
+        del first
         coming = deque(islice(submitted, depth))
         yield results()
     finally:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ from gateway.core.documents import replacing
 from gateway.core.errors import BadInputError
 from gateway.core.text import FORMULA_START, PLAIN_NUMBER, for_spreadsheet, sql_name, sql_text
 from gateway.io.batches import chunks, text_bytes, working_ahead
-from gateway.io.database import converter
+from gateway.io.database import converter, submit
 
 Writer = Callable[[Iterable[pa.RecordBatch], pa.Schema, BinaryIO, str], None]
 _STRING_OR_NON_FINITE = re.compile(rb'"(?:\\.|[^"\\])*+"|(-?Infinity|NaN)')
@@ -61,12 +61,21 @@ def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Bi
     names = unique_names(schema.names)
     try:
         renamed = pa.schema(zip(names, schema.types, strict=True), schema.metadata)
-        writer = parquet.ParquetWriter(sink, renamed, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES)
+        writer = parquet.ParquetWriter(sink, renamed, compression="zstd", **_encodings(renamed))
     except pa.ArrowNotImplementedError as error:
         raise BadInputError(f"Parquet cannot hold a column exactly ({error}). Cast it, or use epoch().") from None
     tables = (chunk.rename_columns(names).cast(writer.schema) for chunk in chunks(batches, schema))
     with writer, working_ahead((partial(writer.write_table, table) for table in tables), depth=2) as written:
         deque(written, maxlen=0)  # one thread encodes while this one reads on
+
+
+def _encodings(schema: pa.Schema) -> dict[str, Any]:
+    """Times lie close together, so their differences take a third of the time to write, and far less room."""
+    if any(type_.num_fields for type_ in schema.types):  # Arrow would need the path of each nested value
+        return {"dictionary_pagesize_limit": _DICTIONARY_BYTES}
+    times = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_timestamp(field.type)}
+    others = [name for name in schema.names if name not in times]
+    return {"dictionary_pagesize_limit": _DICTIONARY_BYTES, "use_dictionary": others, "column_encoding": times}
 
 
 def write_csv(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: BinaryIO, time_zone: str) -> None:
@@ -120,10 +129,9 @@ def _lines(
 
     def spelled(chunk: pa.Table) -> list[pa.Buffer]:
         with converter(time_zone) as cursor:
-            rows = cursor.from_arrow(chunk.rename_columns([f"c{index}" for index in range(len(schema))]))
-            return list(
-                map(text_bytes, rows.project(f"concat({line(chunk)}, chr(10))").to_arrow_table().column(0).chunks)
-            )
+            cursor.register("chunk", chunk.rename_columns([f"c{index}" for index in range(len(schema))]))
+            lines = submit(cursor, f"SELECT concat({line(chunk)}, chr(10)) FROM chunk", None, "arrow").arrow_table()
+            return list(map(text_bytes, lines.column(0).chunks))
 
     tasks = (partial(spelled, chunk) for chunk in chunks(batches, schema))
     with working_ahead(tasks, _CHUNKS_AT_ONCE, threads=_CHUNKS_AT_ONCE) as spellings:
