@@ -31,12 +31,9 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a DuckDB script in a session. It stops at the first statement that fails."""
-    from gateway.io.database import converter
     from gateway.sessions.text import numbered_statements
 
     text, values = read_sql(script), parse_parameters(parameters)
-    with converter("UTC") as parser:
-        parser.extract_statements(text)  # a slip near the end must not cost all the jobs before it
     if wrong := sorted(values.keys() ^ set(parameter_names(text))):
         raise BadInputError(
             f"The script has no ${wrong[0]}." if wrong[0] in values else f"${wrong[0]} needs a value: -p {wrong[0]}=..."
@@ -47,6 +44,7 @@ def run(
     with open_gateway(on, policy=policy, engine=engine, time_zone=time_zone, max_bytes=max_bytes) as gw:
         session = gw.session()
         session.variables = {}
+        session.extract_statements(text)  # a slip near the end must not cost all the jobs before it
         for line, sql in statements:
             try:
                 with progress(f"Line {line}"):
@@ -72,7 +70,7 @@ def tables(on: On = None, as_json: Json = False) -> None:
     """List the target's tables."""
     from gateway import connect
 
-    with connect(on) as gw:
+    with connect(on, warm=False) as gw:
         names = gw.tables()
     if as_json:
         print_json({"ok": True, "tables": names})
@@ -91,7 +89,7 @@ def describe(
     from gateway import connect
     from gateway.io.database import converter
 
-    with connect(on) as gw:
+    with connect(on, warm=False) as gw:
         info = gw.describe(table)
     with converter("UTC") as cursor:
         types = cursor.from_arrow(pa.Table.from_batches([], info.schema)).types

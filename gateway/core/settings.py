@@ -16,6 +16,7 @@ import msgspec
 
 from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
+from gateway.core.names import nearest
 
 FILE_NAME = "duckbq.toml"
 FILE_VARIABLE = "DUCKBQ_SETTINGS"
@@ -136,9 +137,8 @@ def checked(values: Mapping[str, Any], place: str | None = None) -> dict[str, An
             listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
             raise BadInputError(f"{prefix}{name} must be {listed}, not {values[name]!r}.")
     for name in values.keys() - Settings.__struct_fields__:
-        close = difflib.get_close_matches(name, Settings.__struct_fields__, 1)
-        advice = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(Settings.__struct_fields__)}."
-        raise BadInputError(f"{prefix}{name!r} is not a setting. {advice}")
+        advice = nearest(name, Settings.__struct_fields__) or f" There are: {', '.join(Settings.__struct_fields__)}."
+        raise BadInputError(f"{prefix}{name!r} is not a setting.{advice}")
     try:
         values |= {name: parse_size(values[name]) for name in _SIZES if name in values}
         for name in ("tiebreak", "row_order"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import math
 import os
@@ -33,6 +32,7 @@ from gateway.checks.dictionary.values import CONVERTERS
 from gateway.checks.repeats import unique_keys
 from gateway.core.documents import read_text
 from gateway.core.errors import BadInputError
+from gateway.core.names import nearest
 from gateway.core.text import WHITE_SPACE
 
 DictionarySource = Dictionary | Mapping[str, Any] | str | os.PathLike[str]
@@ -109,9 +109,7 @@ def _convert(document: Any) -> Dictionary:
 
 
 def _nearest(name: str, names: Iterable[str]) -> str:
-    spellings = {each.lower(): each for each in names if each != name}
-    close = difflib.get_close_matches(name.lower(), spellings, 1)
-    return f". Did you mean {spellings[close[0]]}?" if close else "."
+    return "." + nearest(name, (each for each in names if each != name))
 
 
 def _check(dictionary: Dictionary) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from gateway.core.errors import BadInputError, DatasetNotFoundError, TableNotFoundError
+from gateway.core.names import nearest
 from gateway.engines.base import Name, TableInfo
 from gateway.engines.bigquery.api import Resource
 from gateway.engines.bigquery.failures import ServiceError
@@ -212,15 +212,14 @@ class Catalog:
 
     def _not_found(self, address: Address) -> TableNotFoundError:
         try:
-            tables = {table.lower(): table for table in self._tables_beside(address)}
+            tables = list(self._tables_beside(address))
         except ServiceError as error:
             if error.status == 404:
                 dataset = f"{address.project}.{address.dataset}"
                 return DatasetNotFoundError(f"There is no dataset {dataset}. Check its name, and its letter case.")
-            tables = {}
-        if close := difflib.get_close_matches(address.table.lower(), tables, 1):
-            return TableNotFoundError(f"There is no table {address}. Did you mean {tables[close[0]]}?")
-        return TableNotFoundError(f"There is no table {address}. Check the project, the dataset and the name.")
+            tables = []
+        advice = nearest(address.table, tables) or " Check the project, the dataset and the name."
+        return TableNotFoundError(f"There is no table {address}.{advice}")
 
 
 def _is_refusal(error: ServiceError) -> bool:
