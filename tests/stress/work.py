@@ -110,6 +110,10 @@ class Queries:
         with pytest.raises(gateway.QueryFailedError):
             self.connections[engine].query(f"SELECT (symbol || '{number}')::BIGINT FROM trades").to_arrow()
 
+    def timed_out(self, engine, number):
+        with pytest.raises(gateway.QueryTimeoutError):
+            self.connections[engine].query(ENDLESS.format(n=number % 600), timeout=0.1).to_arrow()
+
     def written(self, engine, number):
         sql = f"SELECT id, symbol, size + {number} AS size FROM trades"
         suffix = random.Random(number).choice(["parquet", "csv", "jsonl"])
@@ -140,10 +144,6 @@ class Work(Queries):
             fallback_extractors=references.extractors,
             resolved_graph=references.resolved_graph,
         )
-
-    def timed_out(self, engine, number):
-        with pytest.raises(gateway.QueryTimeoutError):
-            self.connections[engine].query(ENDLESS.format(n=number % 600), timeout=0.1).to_arrow()
 
     def new_connection(self, engine, number):
         with self.targets.connect(engine) as gw:
