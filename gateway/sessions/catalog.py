@@ -28,6 +28,7 @@ _TABLES = "SELECT database_name, schema_name, table_name, table_oid, sql, false,
 _VIEWS = "SELECT database_name, schema_name, view_name, view_oid, sql, true, []"
 _ENTRIES = f"{_TABLES} FROM duckdb_tables() UNION ALL {_VIEWS} FROM duckdb_views() WHERE NOT internal"
 _SEARCH_PATH = "SELECT current_database(), current_setting('search_path')"
+_CONFLICT = "TransactionContext Error: another cursor changed the same table"
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,10 @@ class Shared:
         self.mentions = Mentions()
         self.lock = threading.RLock()
         self.committed: dict[int, Remote] = {}
+        self.commits = 0
+        """One is counted once it is whole, and noted in `changed_by` before it begins."""
+        self.changed_by: dict[str, int] = {}
+        """The latest commit of each remote table, by `key_of` its name, and of any by the empty word."""
         self.catalogs: weakref.WeakSet[Catalog] = weakref.WeakSet()
         self.staged: set[Staged] = set()
         self.relations: dict[str, str] = {}
@@ -114,7 +119,10 @@ class Catalog:
         self._declared: set[Path] = set()
         self._temporary: set[int] = set()
         self._entries: dict[Path, Entry] | None = None
-        shared.catalogs.add(self)
+        self._placed: set[str] = set()
+        self._commits_seen = shared.commits
+        with shared.lock:
+            shared.catalogs.add(self)
 
     @property
     def in_transaction(self) -> bool:
@@ -167,6 +175,7 @@ class Catalog:
     def place(self, table: Entry, remote: Remote | None) -> None:
         """Says where a table's rows now are. None means in DuckDB."""
         self.mentions.add_remote(table.path[2], *(part for part in table.path[:2] if part not in _USUAL))
+        self._placed |= set() if table.path[0] == "temp" else {key_of(table.path[2])}
         if remote is None:
             self.remote.pop(table.oid, None)
         else:
@@ -240,31 +249,52 @@ class Catalog:
         self.place(self.entries()[lowered(path)], Target(name, schema))
         return True
 
-    def begin(self) -> None:
-        self._local.submit("BEGIN")
-        self.began()
-
     def began(self) -> None:
-        self._at_begin = dict(self.shared.committed)
-        self.remote = dict(self._at_begin)
+        self._at_begin = self.shared.committed
+        self._placed.clear()
+
+    def take_snapshot(self) -> None:
+        """At a transaction's first statement, as DuckDB does. If the two were apart, a stand-in would be read."""
+        if self._at_begin is self.shared.committed:
+            with self.shared.lock:
+                self._local.rows("SELECT count(*) FROM duckdb_schemas()")
+                self._at_begin, self.remote = dict(self.shared.committed), dict(self.shared.committed)
+            self.forget_entries()
+
+    def watch(self) -> None:
+        self._commits_seen = self.shared.commits
+
+    def check_unchanged(self, sql: str) -> None:
+        """After DuckDB ran this: a table that was local when we looked may have been a stand-in by then."""
+        shared, seen = self.shared, self._commits_seen
+        if shared.changed_by.get("", 0) > seen and not self.in_transaction:
+            words = self.mentions.tables_reached_by(sql) - {""}
+            if any(shared.changed_by.get(word, 0) > seen for word in words):
+                raise duckdb.TransactionException(_CONFLICT)
 
     def end(self, *, commit: bool) -> None:
-        at_begin, remote, committed = self._at_begin or {}, self.remote, self.shared.committed
-        changed = [oid for oid in {*at_begin, *remote} if at_begin.get(oid) is not remote.get(oid)]
-        self._at_begin, self.remote = None, committed
+        shared, at_begin, remote = self.shared, self._at_begin or {}, self.remote
         self.forget_entries()
-        with self.shared.lock:
+        with shared.lock:  # until it is committed, only this cursor's copy keeps a new table from being dropped
+            committed = shared.committed
+            changed = [oid for oid in {*at_begin, *remote} if at_begin.get(oid) is not remote.get(oid)]
+            self._at_begin, self.remote = None, committed
             conflicts = commit and any(committed.get(oid) is not at_begin.get(oid) for oid in changed)
             if commit and not conflicts and (not changed or self.is_usable()):
-                self._local.submit("COMMIT")
-                committed.update({oid: remote[oid] for oid in changed if oid in remote})
-                for oid in set(changed) - remote.keys():
-                    del committed[oid]
+                shared.changed_by |= dict.fromkeys(self._placed and {"", *self._placed}, shared.commits + 1)
+                try:
+                    self._local.submit("COMMIT")
+                    committed.update({oid: remote[oid] for oid in changed if oid in remote})
+                    for oid in set(changed) - remote.keys():
+                        del committed[oid]
+                finally:
+                    shared.commits += 1
+                    self.watch()
             else:
                 self._declared.clear()
                 self._local.submit("ROLLBACK")
         if conflicts:
-            raise duckdb.TransactionException("TransactionContext Error: another cursor changed the same table")
+            raise duckdb.TransactionException(_CONFLICT)
 
     @contextmanager
     def atomic(self) -> Iterator[None]:
@@ -272,8 +302,10 @@ class Catalog:
         if self.in_transaction:
             yield
             return
-        self.begin()
+        self._local.submit("BEGIN")
+        self.began()
         try:
+            self.take_snapshot()
             yield
         except BaseException:
             self.end(commit=False)

@@ -65,7 +65,9 @@ class Definitions:
         after = {entry.oid: entry for entry in self._catalog.entries().values()}
         for entry in before:
             remote, now = self._catalog.remote[entry.oid], after.get(entry.oid)
-            if isinstance(remote, Target) and now != entry:
+            if now == entry:
+                continue
+            if isinstance(remote, Target):
                 raise read_only(entry.path[-1])
             self._catalog.place(now or entry, remote if now else None)
         return outcome

@@ -104,10 +104,13 @@ class RelationHost:
     def _run(self, method: Callable[..., _T], outcome: Outcome, *options: Any) -> _T:
         sql, values = outcome[:2]
         try:
-            return self._local.call(method, sql, values, *options)
+            result = self._local.call(method, sql, values, *options)
         except (duckdb.CatalogException, duckdb.BinderException) as error:
             if not self._router.discover(sql, error):
                 raise
+        else:
+            self._router.catalog.check_unchanged(sql)
+            return result
         return self._run(method, self._outcome(sql, values), *options)
 
     def _discovering(self, sql: str, work: Callable[[], _T]) -> _T:

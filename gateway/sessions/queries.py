@@ -64,11 +64,12 @@ class Queries:
         """Runs the remote part. A query that `is_ours` holds nothing that the user's policy should judge."""
         if not self.reads_remote(sql, values):
             return Select(sql, values)
-        columns = self._local.columns(sql, values)
-        prepared = self._prepare(sql, values, is_ours)
-        if isinstance(prepared, Select):
-            return self._named(prepared, columns)
-        return self._fetch(prepared, columns, streams=streams)
+        with self._catalog.atomic():  # other cursors may change its tables meanwhile
+            columns = self._local.columns(sql, values)
+            prepared = self._prepare(sql, values, is_ours)
+            if isinstance(prepared, Select):
+                return self._named(prepared, columns)
+            return self._fetch(prepared, columns, streams=streams)
 
     def rows(self, sql: str, values: Values = None, *, is_ours: bool = False) -> list[tuple[Any, ...]]:
         return self._local.rows(*self.select(sql, values, is_ours=is_ours))
@@ -106,10 +107,13 @@ class Queries:
 
     def result(self, sql: str, values: Values) -> Result | Select:
         """The connection's own result, unless nothing is left for it to do."""
-        prepared = self._prepare(sql, values, is_ours=False) if self.reads_remote(sql, values) else Select(sql, values)
-        if isinstance(prepared, Select):
-            return self._named(prepared, self._local.columns(sql, values))
-        return self._ask(self._connection.query, prepared)
+        if not self.reads_remote(sql, values):
+            return Select(sql, values)
+        with self._catalog.atomic():
+            prepared = self._prepare(sql, values, is_ours=False)
+            if isinstance(prepared, Select):
+                return self._named(prepared, self._local.columns(sql, values))
+            return self._ask(self._connection.query, prepared)
 
     def explain(self, sql: str, values: Values = None) -> Explanation:
         prepared = self._prepare(sql, values, is_ours=False, runs=False)

@@ -53,7 +53,8 @@ class Router:
     def is_plain(self, sql: str) -> bool:
         """Whether DuckDB can simply run this. Notes what the statement defines."""
         word = first_word(sql)
-        self.catalog.forget_entries()
+        self.catalog.watch()
+        self._look_afresh(word)
         if word in _SETS:
             self.queries.followed = None
         if word in ("CREATE", "ALTER", "PREPARE") and not _PLAIN_TABLE.match(sql):
@@ -68,6 +69,11 @@ class Router:
             self._names_remote(words) and self._names_remote(self._mentions.tables_reached_by(sql))
         )
 
+    def _look_afresh(self, word: str) -> None:
+        self.catalog.forget_entries()
+        if word not in _TRANSACTIONS:
+            self.catalog.take_snapshot()
+
     def _names_remote(self, words: set[str]) -> bool:
         return not words.isdisjoint(self._mentions.remote) or any(
             key_of(name) in words for name in self.local.relations
@@ -75,7 +81,7 @@ class Router:
 
     def declare(self, sql: str) -> None:
         """Stand-ins are made as statements name their tables, since a dataset can have thousands."""
-        self.catalog.forget_entries()
+        self._look_afresh(first_word(sql))
         words = self._mentions.reached_by(sql)
         if names := [*self._undeclared(sql, words), *(target.name for target in self.catalog.targets(words))]:
             with as_duckdb_errors():
@@ -103,6 +109,7 @@ class Router:
 
     def is_plain_query(self, sql: str, values: Values) -> bool:
         """Whether `queries` can take this as it is. Raises DuckDB's error for it."""
+        self.catalog.watch()
         self.declare(sql)
         if (
             first_word(sql) not in QUERY_STARTS

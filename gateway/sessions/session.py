@@ -86,6 +86,7 @@ class Session(RelationHost):
                 if isinstance(found, Result):
                     return found
                 rows = self._local.arrow(*found)
+                self._router.catalog.check_unchanged(found.sql)
             else:
                 reported = self._submit(sql, parameters, "arrow")
                 if reported.return_type != "query_result":
@@ -163,6 +164,7 @@ class Session(RelationHost):
         _, sql = self._run_all_but_last(text_of(query), None, discards=True)
         if self._router.is_plain(sql):
             self._local.call(self._duckdb.executemany, sql, parameters)
+            self._router.catalog.check_unchanged(sql)
             return self
         sets = list(parameters or ())
         if not sets:

@@ -39,30 +39,31 @@ class Writes:
     def run(self, sql: str, values: Values, kind: str) -> Outcome:
         syntax = self._local.syntax
         parsed = MergeText(sql, syntax) if kind == "MERGE_INTO" else syntax.change(_as_delete(sql))
-        if isinstance(parsed, MergeText):
-            table = self._tables.writable(parsed.path)
-        else:
-            table = self._tables.writable(path_of(parsed if kind == "INSERT" else parsed["table"]))
-        is_remote = table.oid in self._catalog.remote
-        if not is_remote and not self._queries.reads_remote(sql, values):
+        path = (
+            parsed.path if isinstance(parsed, MergeText) else path_of(parsed if kind == "INSERT" else parsed["table"])
+        )
+        if self._tables.writable(path).oid not in self._catalog.remote and not self._queries.reads_remote(sql, values):
             return Outcome(sql, values)
         with self._catalog.atomic():
+            table = self._tables.writable(path)  # another cursor may have replaced it
             if isinstance(parsed, MergeText):
                 outcome = self._merge(table, parsed, values)
             elif kind == "INSERT":
                 outcome = self._insert(table, parsed, values)
             else:
-                apply = self._apply if is_remote else self._apply_locally
+                apply = self._apply if table.oid in self._catalog.remote else self._apply_locally
                 outcome = apply(table, read_update_or_delete(parsed, syntax), values)
         return named(outcome, self._local.columns(sql, values))
 
     def load(self, table: Entry, insert_into: Callable[[Entry], object]) -> Outcome:
         """Appends local rows to a remote table. DuckDB reads them into a draft of the same columns."""
-        rules = self._tables.rules(table)
-        with self._catalog.atomic(), self._tables.draft(rules.columns, rules.defaults) as incoming:
-            insert_into(incoming)
-            count = self._local.rows(f"SELECT count(*) FROM {incoming.name}")[0][0]
-            self._append(table, incoming, count)
+        with self._catalog.atomic():
+            table = self._tables.writable(table.path)  # another cursor may have replaced it
+            rules = self._tables.rules(table)
+            with self._tables.draft(rules.columns, rules.defaults) as incoming:
+                insert_into(incoming)
+                count = self._local.rows(f"SELECT count(*) FROM {incoming.name}")[0][0]
+                self._append(table, incoming, count)
         return counted(count)
 
     def insert_many(self, sql: str, sets: list[Values]) -> Outcome | None:
