@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import duckdb
@@ -13,6 +14,7 @@ import pyarrow as pa
 from gateway.connection.jobs import Jobs
 from gateway.core.errors import QueryFailedError
 from gateway.engines.base import Batches, Execution, Parameters, Statistics
+from gateway.engines.embedded.cursors import Cursors
 from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.waiting import Waiter
 from gateway.io.formats import brief
@@ -144,7 +146,8 @@ class Computed(Execution):
 
 class Stored(EmbeddedExecution):
     def __init__(self, database: duckdb.DuckDBPyConnection, schema: pa.Schema, statistics: Statistics) -> None:
-        super().__init__(database.cursor, f"FROM {_ANSWER}", None, None, schema)
+        self._cursors = Cursors()
+        super().__init__(partial(self._cursors.lent, database.cursor, None, ()), f"FROM {_ANSWER}", None, None, schema)
         self.statistics = statistics
         self._release: Callable[[], object] = lambda: None
 
@@ -154,4 +157,5 @@ class Stored(EmbeddedExecution):
 
     def close(self) -> None:
         super().close()
+        self._cursors.close()
         self._release()
