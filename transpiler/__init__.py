@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from transpiler.hybrid.split import Part, Sending, Split, row_order_needed
     from transpiler.policy import CHECKING, HYBRID, RESEARCH, STRICT, Policy
     from transpiler.query import Parameter, Query, Scan, Splitting
-    from transpiler.tables import OrderKey, Table, TableName
+    from transpiler.tables import OrderKey, Table, TableName, unique_names
 
 # Imported on first use, so that work which transpiles nothing loads neither sqlglot nor Substrait.
 _NAMES_IN = {
@@ -24,7 +24,7 @@ _NAMES_IN = {
     "hybrid.split": ("Part", "Sending", "Split", "row_order_needed"),
     "policy": ("CHECKING", "HYBRID", "RESEARCH", "STRICT", "Policy"),
     "query": ("Parameter", "Query", "Scan", "Splitting"),
-    "tables": ("OrderKey", "Table", "TableName"),
+    "tables": ("OrderKey", "Table", "TableName", "unique_names"),
 }
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "row_order_needed",
     "start_ahead",
     "time_limit",
+    "unique_names",
 ]
 
 

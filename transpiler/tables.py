@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -72,3 +72,17 @@ class Table:
     @property
     def order_keys(self) -> list[OrderKey]:
         return [OrderKey(key) if isinstance(key, str) else key for key in self.row_order]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """As DuckDB names the columns of a table, a file or a frame: a second `a` is `a_1`."""
+    repeats: dict[str, int] = {}
+    unique = []
+    for name in names:
+        free = name
+        while free.lower() in repeats:
+            repeats[name.lower()] += 1
+            free = f"{name}_{repeats[name.lower()]}"
+        repeats[free.lower()] = 0
+        unique.append(free)
+    return unique

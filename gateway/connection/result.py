@@ -20,6 +20,7 @@ from gateway.core.text import count_of, for_terminal, format_bytes, format_price
 from gateway.engines.base import Batches, Execution, Request, Statistics
 from gateway.io import writers
 from gateway.io.database import converter
+from transpiler import unique_names
 
 if TYPE_CHECKING:
     import pandas
@@ -202,7 +203,7 @@ class Result:
         )
 
     def _with_unique_names(self) -> pa.Table:
-        return self.to_arrow().rename_columns(writers.unique_names(self.schema.names))
+        return self.to_arrow().rename_columns(unique_names(self.schema.names))
 
     def _save(self, write: writers.Writer, path: str | os.PathLike[str]) -> None:
         with closing(self.__iter__()) as batches:

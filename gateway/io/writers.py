@@ -7,7 +7,7 @@ import io
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,7 @@ from gateway.core.errors import BadInputError
 from gateway.core.text import FORMULA_START, PLAIN_NUMBER, for_spreadsheet, sql_name, sql_text
 from gateway.io.batches import chunks, text_bytes, working_ahead
 from gateway.io.database import converter, submit
+from transpiler import unique_names
 
 Writer = Callable[[Iterable[pa.RecordBatch], pa.Schema, BinaryIO, str], None]
 _STRING_OR_NON_FINITE = re.compile(rb'"(?:\\.|[^"\\])*+"|(-?Infinity|NaN)')
@@ -27,18 +28,6 @@ _NEEDS_QUOTES = r'[",;\t\r\n]|^$'
 _DICTIONARY_BYTES = 2**17
 """Arrow's default keeps trying a dictionary on columns of distinct values, which makes files slower and larger."""
 _CHUNKS_AT_ONCE = min(os.cpu_count() or 1, 4)
-
-
-def unique_names(names: Sequence[str]) -> list[str]:
-    """Files and frames cannot have two columns of one name, so a second `a` becomes `a_1`."""
-    taken = {name.lower() for name in names}
-    unique: dict[str, str] = {}
-    for name in names:
-        if name.lower() in unique:
-            name = next(free for n in range(1, len(names) + 1) if (free := f"{name}_{n}").lower() not in taken)
-            taken.add(name.lower())
-        unique[name.lower()] = name
-    return list(unique.values())
 
 
 def writer_for(path: str | os.PathLike[str]) -> Writer:

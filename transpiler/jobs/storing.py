@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from transpiler.emit.encoding import column_name
 from transpiler.ir import relations as rel
 from transpiler.ir.expressions import Column, SortKey
-from transpiler.tables import OrderKey, Table
+from transpiler.tables import OrderKey, Table, unique_names
 from transpiler.types import INTEGER, NULL, arrow_schema
 
 
@@ -18,7 +18,7 @@ def storable(root: rel.Root, tiebreak: Sequence[SortKey] = ()) -> tuple[rel.Root
     keys = [key.column for key in (*root.order, *tiebreak)]
     hidden = [column for column in dict.fromkeys(keys) if column not in root.columns]
     columns = [*root.columns, *hidden]
-    names = _distinct([*root.names, *(f"duckbq_order_{index}" for index in range(len(hidden)))])
+    names = unique_names([*root.names, *(f"duckbq_order_{index}" for index in range(len(hidden)))])
     name_of: dict[Column, str] = dict(zip(columns, names, strict=True))
     types = tuple(INTEGER if column.type == NULL else column.type for column in columns)  # as in DuckDB's own tables
     table = Table(
@@ -29,16 +29,3 @@ def storable(root: rel.Root, tiebreak: Sequence[SortKey] = ()) -> tuple[rel.Root
         types=types,
     )
     return replace(root, columns=columns, names=list(map(column_name, names)), order=(), encode=True), table
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """As DuckDB names a table's columns: a second `a` is `a_1`."""
-    repeats: dict[str, int] = {}
-    distinct = []
-    for name in names:
-        while name.lower() in repeats:
-            repeats[name.lower()] += 1
-            name = f"{name}_{repeats[name.lower()]}"
-        repeats[name.lower()] = 0
-        distinct.append(name)
-    return distinct

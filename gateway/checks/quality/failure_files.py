@@ -12,6 +12,7 @@ import pyarrow as pa
 from gateway import Result
 from gateway.checks.quality.errors import SuiteError
 from gateway.io import writers
+from transpiler import unique_names
 
 _MARK = b"duckbq.failures_of"
 
@@ -20,7 +21,7 @@ class FailureFiles:
     def __init__(self, folder: str | os.PathLike[str], checks: Iterable[str]) -> None:
         """Fails before any work is done if a file could not be written."""
         folder, checks = Path(folder).expanduser(), list(checks)
-        stems = writers.unique_names([re.sub(r"[^\w-]+", "_", name)[:60] for name in checks])
+        stems = unique_names([re.sub(r"[^\w-]+", "_", name)[:60] for name in checks])
         self._paths = {name: folder / f"{stem}.parquet" for name, stem in zip(checks, stems, strict=True)}
         try:
             folder.mkdir(parents=True, exist_ok=True)

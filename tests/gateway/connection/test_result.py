@@ -12,6 +12,7 @@ from pyarrow import parquet
 
 import gateway
 from gateway.io.batches import BATCH_ROWS
+from transpiler import Transpiler
 
 ROWS = 3 * BATCH_ROWS
 HOSTILE = "<script>$x$</script>\x1b[2J\u202e"
@@ -49,6 +50,16 @@ def test_other_libraries_read_the_stream(gw):
     result = gw.query("SELECT n FROM big")
     assert duckdb.sql("SELECT count(*), max(n) FROM result").fetchall() == [(ROWS, ROWS - 1)]
     assert pl.DataFrame(result).shape == (ROWS, 1)
+
+
+@pytest.mark.parametrize("names", ["a a a_1", "a_1 a a", "a a a_2 a", "a A a a_1", "A_1 a_1 a a"])
+def test_repeated_names_are_numbered_as_duckdb_does(gw, names, tmp_path):
+    sql = "SELECT " + ", ".join(f"{index} AS {name}" for index, name in enumerate(names.split()))
+    wanted = list(duckdb.sql(sql).df().columns)
+    gw.query(sql).to_parquet(tmp_path / "rows.parquet")
+    assert parquet.read_schema(tmp_path / "rows.parquet").names == wanted
+    assert list(gw.query(sql).to_pandas().columns) == wanted
+    assert Transpiler().transpile(sql, store=True).stored.schema.names == wanted
 
 
 def test_frames(gw):
