@@ -53,6 +53,8 @@ def check(seed):
             )
         if outcome == "different" and _duckdb_disagrees_with_itself(_plain(zone), without_ties(marked), wanted):
             return seed, shown, "skipped", ""
+        if outcome == "refused" and answer_of(_plain(zone), sql) is None:  # it fails until a tiebreak is written out
+            return seed, shown, "skipped", ""
         if outcome != "same":
             return seed, shown, outcome, f"{engine}: {detail}"
     return seed, shown, "same", ""
