@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import datetime as dt
+import operator
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from transpiler.binding.connection import SealedConnection
 from transpiler.binding.values import from_arrow
@@ -17,6 +18,8 @@ from transpiler.types import ANY, EXACT, INT64S, INTEGER_RANGES, Type, storage, 
 _PLAIN = INT64S | {"BOOLEAN", "DOUBLE", "VARCHAR"}
 """Python holds these as a `Constant` does."""
 _ISO = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?(?P<offset>[+-](0\d|1[0-4])(:[0-5]\d)?)?)?", re.A)
+_CLOCK = re.compile(r"([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", re.A)
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -43,6 +46,20 @@ def _parameter_in(call: Call) -> str | None:
     return next((node.parameter for node in walk(call) if isinstance(node, Constant) and node.parameter), None)
 
 
+def quick_call(call: Call) -> Constant | None:
+    """A list of literals, or a sum such as `2025 + 1`, without the cost of asking DuckDB."""
+    type_ = call.type.element if call.name == "list_value" else call.type
+    if not all(isinstance(arg, Constant) and arg.type == type_ and arg.value is not None for arg in call.args):
+        return None
+    values = tuple(cast(Constant, arg).value for arg in call.args)
+    if call.name == "list_value" and values and type_.id in _PLAIN | {"DECIMAL", "DATE"}:
+        return Constant(call.type, values, _parameter_in(call))
+    if call.name in _ARITHMETIC and len(values) == 2 and type_.id in INT64S:
+        value = _ARITHMETIC[call.name](*values)
+        return Constant(type_, value, _parameter_in(call)) if value in INTEGER_RANGES[type_.id] else None
+    return None
+
+
 def quick_cast(source: Constant, target: Type, time_zone: str) -> Constant | None:
     """The commonest casts, which nearly every query has, without the cost of asking DuckDB."""
     if source.value is None or source.type == target:
@@ -61,6 +78,9 @@ def _converted(value: Any, source: Type, target: Type, time_zone: str) -> Any:
             return scaled if fits else None
     elif source.id == "DATE" and (target.id == "TIMESTAMP" or (target.id == "TIMESTAMPTZ" and time_zone == "UTC")):
         return value * 86_400_000_000 if abs(value) < 700_000 else None
+    elif source.id == "VARCHAR" and target.id == "TIME" and (clock := _CLOCK.fullmatch(value)):
+        hours, minutes, seconds = map(int, clock.groups("0"))
+        return ((hours * 60 + minutes) * 60 + seconds) * 10**6
     elif source.id == "VARCHAR" and (iso := _ISO.fullmatch(value)):
         try:
             moment = dt.datetime.fromisoformat(value)

@@ -23,7 +23,7 @@ from transpiler.ir.expressions import (
     columns_in,
 )
 from transpiler.lowering import list_order
-from transpiler.lowering.constants import evaluate, quick_cast
+from transpiler.lowering.constants import evaluate, quick_call, quick_cast
 from transpiler.lowering.foreign_types import without_foreign_type
 from transpiler.lowering.lowered import no_order
 from transpiler.registry import FUNCTIONS, find
@@ -170,7 +170,8 @@ class ExpressionLowering:
         function = find(name)
         if function.folds and all(map(_is_constant, args)):
             self.folded[function.name] = None
-            return _Unevaluated(name, tuple(args), type_)
+            call = _Unevaluated(name, tuple(args), type_)
+            return quick_call(call) or call
         return Call(function.name, self._all_settled(args), type_)
 
     def _all_settled(self, args: Sequence[Expression]) -> tuple[Expression, ...]:
