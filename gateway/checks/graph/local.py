@@ -15,7 +15,6 @@ import pyarrow as pa
 import gateway
 from gateway.core.documents import temporary_folder, writing
 from gateway.io.batches import working_ahead
-from transpiler import CHECKING
 
 _MAX_ROWS_SORTED_IN_MEMORY = 100_000
 _REPETITIVE_COLUMNS = ["graph", "entity_name", "relationship_name", "slot", "element", "name", "kind", "type_name"]
@@ -33,7 +32,7 @@ def local_connection() -> gateway.Gateway:
 @cache
 def _connection_of(process: int) -> gateway.Gateway:
     """One for each process, as DuckDB's threads do not survive a fork."""
-    return gateway.connect({}, engine="embedded", memory_limit=memory_limit())
+    return gateway.connect({}, engine="embedded", memory_limit=memory_limit(), warm=False)
 
 
 @contextmanager
@@ -73,8 +72,8 @@ def sorted_batches(result: gateway.Result, keys: Sequence[str]) -> Iterator[pa.R
         local, every = local_connection(), (("unsorted", batch) for batch in itertools.chain(held, batches))
         sql = f"SELECT * FROM unsorted ORDER BY {', '.join(keys)}"
         with (
-            spooled(every, {"unsorted": result.schema}) as files,
+            spooled(every, {"unsorted": held[0].schema}) as files,
             local.writer.stage(files["unsorted"]) as unsorted,
-            closing(local.query(sql, tables={"unsorted": unsorted}, policy=CHECKING)) as ordered,
+            closing(local.query_own(sql, {"unsorted": unsorted})) as ordered,
         ):
             yield from ordered

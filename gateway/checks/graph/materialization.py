@@ -30,7 +30,6 @@ from gateway.checks.inputs import Target, connected
 from gateway.checks.repeats import first_repeat
 from gateway.core.names import folded
 from gateway.core.text import sql_text
-from transpiler import CHECKING
 
 MAX_REPORTED_FAILURES = 10_000
 _WIDE_DECIMAL = pa.decimal128(38, 18)
@@ -129,7 +128,7 @@ class _Table:
         )
         local, section = local_connection(), self._element.section
         with local.writer.stage(self._with_keys(batches, aliases), schema=schema) as rows:
-            for batch in local.query(sql, tables={"typed": rows}, policy=CHECKING):
+            for batch in local.query_own(sql, {"typed": rows}):
                 if clashing := batch.filter(batch["clash"].is_valid()).slice(0, 1).to_pylist():
                     raise GraphInputError(
                         "Nothing was written: {0}[{earliest}] and {0}[{latest}] share a key, and the {0} with that "

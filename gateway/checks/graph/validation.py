@@ -27,7 +27,6 @@ from gateway.checks.graph.spec_table import spec_table
 from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
 from gateway.checks.inputs import Target, connected
 from gateway.render.progress import progress
-from transpiler import CHECKING
 
 _ROWS_AT_A_TIME = 4096
 
@@ -41,7 +40,7 @@ class StagedGraph:
     may_have_edges: bool = True
 
     def query(self, sql: str, **more: gateway.Staged) -> gateway.Result:
-        return self.connection.query(sql, tables={**self.tables, **more}, policy=CHECKING)
+        return self.connection.query_own(sql, {**self.tables, **more})
 
 
 GraphSource = GraphLike | Mapping[str, Any] | FilePath | GraphFiles | StagedGraph
