@@ -15,17 +15,18 @@ from gateway.core.text import sql_text
 REPORT_ORDER = ("graph", "stage", "ordinal", "step", "slot")
 
 # An id is `session:entity:name=value,name=value`. With fewer than two colons it has neither entity nor keys.
-_ID_REST = "substr(node_id, strpos(node_id, ':') + 1)"
-ID_KEYS = f"',' || substr({_ID_REST}, nullif(strpos({_ID_REST}, ':'), 0) + 1)"
-_ID_ENTITY = "CASE WHEN id_keys IS NOT NULL THEN string_split(node_id, ':')[2] END"
+ID_KEYS = "',' || regexp_extract(node_id, '(?s)^[^:]*:[^:]*:(.*)', 1)"
+_ID_ENTITY = "CASE WHEN node_id LIKE '%:%:%' THEN regexp_extract(node_id, '^[^:]*:([^:]*)', 1) END"
 
 
-def key_tail(id_keys: str = "id_keys", marker: str = "marker") -> str:
-    """SQL for a key's value and the pieces after it. Of a repeated key, the last counts."""
-    # Once every comma is followed by `_`, only the marker can be `,!`, which a constant pattern finds.
-    flagged = f"replace(replace({id_keys}, ',', ',_'), replace({marker}, ',', ',_'), ',!')"
-    return f"""CASE WHEN contains(substr({id_keys}, strpos({id_keys}, {marker}) + 1), {marker})
-        THEN regexp_extract({flagged}, '(?s).*,!(.*)', 1) ELSE string_split({id_keys}, {marker})[2] END"""
+def key_text(id_keys: str = "id_keys", marker: str = "marker") -> str:
+    """SQL for a key's value in an id, or NULL. Of a repeated key, the last counts."""
+    return f"regexp_extract({_key_tail(id_keys, marker)}, '^[^,]*')"
+
+
+def _key_tail(id_keys: str = "id_keys", marker: str = "marker") -> str:
+    """The value and the pieces after it."""
+    return f"CASE WHEN contains({id_keys}, {marker}) THEN string_split({id_keys}, {marker})[-1] END"
 
 
 _IDENTIFIED = """
@@ -66,7 +67,7 @@ FROM (
         WHEN id_text <> last_text THEN 'id_holds_other_key' END AS rule
     FROM (
         SELECT n.graph, n.ordinal, node_id, entity_name, c.slot, key_column, last_text, conflicting,
-            CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE string_split({key_tail()}, ',')[1] END AS id_text
+            CASE WHEN c.slot = 0 THEN {_ID_ENTITY} ELSE {key_text()} END AS id_text
         FROM (SELECT *, {ID_KEYS} AS id_keys FROM nodes) n
         LEFT JOIN {_spec("node_check", "element AS entity, slot, name AS key_column, marker")} c
             ON c.entity = n.entity_name
@@ -90,7 +91,7 @@ def _edge_rules(spec: ResolvedGraph, allow_external_endpoints: bool) -> str:
         # The keys of a node in the graph are checked against its properties. An external id stands alone.
         external_key = f"""
         WHEN found_entity IS NOT NULL THEN NULL
-        WHEN regexp_matches(key_tail, '^[^,]*,[^,=]*(?:,|$)') THEN 'endpoint_key_cut_short'
+        WHEN regexp_matches({_key_tail()}, '^[^,]*,[^,=]*(?:,|$)') THEN 'endpoint_key_cut_short'
         WHEN NOT {key_text_fits(value_types)} THEN 'endpoint_key_of_other_type'"""
     else:
         entity = "found_entity"
@@ -109,8 +110,7 @@ FROM (
         WHEN entity IS NOT NULL THEN CASE WHEN {entity} <> entity THEN 'wrong_endpoint_entity' END
         WHEN coalesce(text, '') = '' THEN 'missing_endpoint_key'{external_key} END AS rule
     FROM (
-        SELECT e.*, slot, entity, edge_column, value_type,
-            {key_tail()} AS key_tail, string_split(key_tail, ',')[1] AS text
+        SELECT e.*, slot, entity, edge_column, value_type, marker, {key_text()} AS text
         FROM (
             SELECT graph, ordinal, edge_id, relationship_name, endpoint, side, node_id,
                 i.entity_name AS found_entity, {ID_KEYS} AS id_keys

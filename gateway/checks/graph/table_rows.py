@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from gateway.checks.graph.errors import GraphInputError
-from gateway.checks.graph.rules import ID_KEYS, key_tail
+from gateway.checks.graph.rules import ID_KEYS, key_text
 from gateway.checks.graph.spec import ResolvedElement, ResolvedEntity, ResolvedGraph, properties_by_name
 from gateway.checks.graph.spec_table import id_marker
 from gateway.checks.graph.validation import StagedGraph
@@ -82,8 +82,8 @@ def _sources(spec: ResolvedGraph, element: ResolvedElement, session_id: str | No
         for endpoint in spec.endpoints(element):
             id_keys = ID_KEYS.replace("node_id", f"{endpoint.side}_node_id")
             for key in endpoint.keys:
-                tail = key_tail(f"({id_keys})", sql_text(id_marker(key.id_name) or ""))
-                sources.setdefault(key.edge_column, []).append(f"string_split({tail}, ',')[1]")
+                text = key_text(f"({id_keys})", sql_text(id_marker(key.id_name) or ""))
+                sources.setdefault(key.edge_column, []).append(text)
     if session_id is not None:
         sessions.append(sql_text(session_id))
     sessions += (f"nullif(regexp_extract({each}, '^([^:]*):[^:]*:', 1), '')" for each in ids)

@@ -15,12 +15,16 @@ _FLOAT = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf|infinity))"
 _LARGEST_DOUBLE = str(2**1024 - 2**970 - 1)
 """The largest integer that rounds to a finite double."""
 
-_DIGITS = "ltrim(text, '+-0')"
-_FITS_INT64 = f"""CASE WHEN length(text) < 19 OR length({_DIGITS}) < 19 THEN true
-    ELSE length({_DIGITS}) = 19
-    AND {_DIGITS} <= CASE left(text, 1) WHEN '-' THEN '{2**63}' ELSE '{2**63 - 1}' END END"""
-_FITS_DOUBLE = f"""(length({_DIGITS}) < {len(_LARGEST_DOUBLE)}
-    OR length({_DIGITS}) = {len(_LARGEST_DOUBLE)} AND {_DIGITS} <= '{_LARGEST_DOUBLE}')"""
+
+def _is_within(digits: int, limit: str) -> str:
+    """Whether an integer's magnitude is at most `limit`, which has that many digits."""
+    bare = "ltrim(text, '+-0')"
+    return f"""CASE WHEN length(text) < {digits} THEN true
+    ELSE length({bare}) < {digits} OR length({bare}) = {digits} AND {bare} <= {limit} END"""
+
+
+_FITS_INT64 = _is_within(19, f"CASE left(text, 1) WHEN '-' THEN '{2**63}' ELSE '{2**63 - 1}' END")
+_FITS_DOUBLE = _is_within(len(_LARGEST_DOUBLE), f"'{_LARGEST_DOUBLE}'")
 _IS_DATE = f"regexp_full_match(text, '{_DAY}') AND text >= '0001'"
 
 _IS_TIMESTAMP_TEXT = f"regexp_full_match(text, '{_TIMESTAMP}')"
