@@ -5,15 +5,16 @@ from __future__ import annotations
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from gateway.checks.graph import FallbackScope, GraphInputError, ResolvedGraph, ValidationFailure, validate_batch
-from gateway.checks.graph.staging import Elements
+from gateway.checks.graph.staging import RUN_ELEMENTS, Elements, GraphBatch
 from gateway.extractors.results import Columns, Event, Extractor, StructuredExtractionResult, describe_error
 
+_LISTS, _SETS = (list, tuple), (set, frozenset)
 _PLACE = re.compile(r"(nodes|edges)\[(\d+)\](?:\.properties\[(\d+)\])?")
 
 
@@ -36,6 +37,10 @@ class Damage(msgspec.Struct, frozen=True):
     fields: tuple[DroppedField, ...] = ()
 
 
+Screened = tuple[list[StructuredExtractionResult], dict[int, Damage]]
+"""The valid part of each event's result, and the damage of those that had any, by index."""
+
+
 def call_extractor(extractor: Extractor, event: Event, spec: Any) -> StructuredExtractionResult | Damage:
     """The extractor's result if it has the right shape, unvalidated."""
     try:
@@ -44,10 +49,10 @@ def call_extractor(extractor: Extractor, event: Event, spec: Any) -> StructuredE
         return Damage(describe_error(error), error)
     if not isinstance(result, StructuredExtractionResult):
         return Damage(f"WrongReturnType: {type(result).__name__}")
-    if not (isinstance(result.nodes, (list, tuple)) and isinstance(result.edges, (list, tuple))):
+    if not (isinstance(result.nodes, _LISTS) and isinstance(result.edges, _LISTS)):
         return Damage("MalformedResultInternals: nodes and edges must be lists")
     for spans in (result.fully_handled_span_ids, result.partially_handled_span_ids):
-        if not isinstance(spans, (set, frozenset)):
+        if not isinstance(spans, _SETS):
             return Damage(f"MalformedResultInternals: span ids must be a set, not {type(spans).__name__}")
         for span in spans:
             if not (isinstance(span, str) and span):
@@ -55,34 +60,41 @@ def call_extractor(extractor: Extractor, event: Event, spec: Any) -> StructuredE
     return result
 
 
-def screen(
+def start_screening(
     events: Sequence[Event],
     extractors: Sequence[Extractor],
     spec: Any,
     graph: ResolvedGraph,
     allow_external_endpoints: bool,
-) -> tuple[list[StructuredExtractionResult], dict[int, Damage]]:
-    """The valid part of each event's result, and the damage of those that had any, by index."""
+) -> Callable[[], Screened]:
+    """Calls the extractors. The function that it returns runs the query, on any thread."""
     results: list[StructuredExtractionResult] = []
     damages: dict[int, Damage] = {}
-    for event, extractor in zip(events, extractors, strict=True):
-        result = call_extractor(extractor, event, spec)
-        if isinstance(result, Damage):
-            damages[len(results)], result = result, StructuredExtractionResult()
-        results.append(result)
-    if not any(result.nodes or result.edges for result in results):
+    batch = GraphBatch()
+    for start in range(0, len(events), RUN_ELEMENTS):  # each run is read while it is in the processor's cache
+        end = start + RUN_ELEMENTS
+        for event, extractor in zip(events[start:end], extractors[start:end], strict=True):
+            result = call_extractor(extractor, event, spec)
+            if type(result) is Damage:
+                damages[len(results)], result = result, StructuredExtractionResult()
+            results.append(result)  # type: ignore[arg-type]
+        try:
+            batch.add(results[start:])
+        except GraphInputError:  # rare, so only now is each element looked at
+            for index in range(start, len(results)):
+                if fault := _malformation(results[index]):
+                    damages[index], results[index] = Damage(fault), StructuredExtractionResult()
+            batch.add(results[start:])
+
+    def finish() -> Screened:
+        if batch.has_elements:
+            failures = validate_batch(graph, batch, allow_external_endpoints=allow_external_endpoints)
+            columns = Columns(graph)
+            for index, found in failures.items():
+                results[index], damages[index] = _prune(results[index], found, columns)
         return results, damages
-    try:
-        failures = validate_batch(graph, results, allow_external_endpoints=allow_external_endpoints)
-    except GraphInputError:  # rare, so only now is each element looked at
-        for index, result in enumerate(results):
-            if fault := _malformation(result):
-                damages[index], results[index] = Damage(fault), StructuredExtractionResult()
-        failures = validate_batch(graph, results, allow_external_endpoints=allow_external_endpoints)
-    columns = Columns(graph)
-    for index, found in failures.items():
-        results[index], damages[index] = _prune(results[index], found, columns)
-    return results, damages
+
+    return finish
 
 
 def with_properties(element: Any, properties: list[Any]) -> Any:

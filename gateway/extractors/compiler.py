@@ -13,7 +13,7 @@ from typing import Any
 from gateway.checks.graph import ResolvedGraph, ValidationFailure
 from gateway.core.errors import BadInputError
 from gateway.core.text import count_of
-from gateway.extractors.batch_validation import screen
+from gateway.extractors.batch_validation import start_screening
 from gateway.extractors.bundles import LoadedBundle, LoadFailure, Manifest, load_bundle, pack_bundle
 from gateway.extractors.events import EventSource, read_events
 from gateway.extractors.fingerprint import compute_fingerprint
@@ -197,7 +197,7 @@ def _of_type(events: Sequence[Event], event_type: str) -> list[Event]:
 def _smoke_test(
     extractor: PlanExtractor, samples: list[Event], spec: Any, graph: ResolvedGraph, min_nonempty_results: int
 ) -> SmokeTestReport:
-    results, damages = screen(samples, [extractor] * len(samples), spec, graph, extractor.has_external_nodes)
+    results, damages = start_screening(samples, [extractor] * len(samples), spec, graph, extractor.has_external_nodes)()
     return SmokeTestReport(
         events_processed=len(samples),
         events_with_nonempty_result=sum(bool(result.nodes or result.edges) for result in results),

@@ -88,6 +88,11 @@ def in_batches(source: EventSource, size: int) -> Iterator[list[Event]]:
     return iter(lambda: list(itertools.islice(events, size)), [])
 
 
+def is_stored(source: EventSource) -> bool:
+    """Whether all its events exist already, unlike those of a feed."""
+    return isinstance(source, Sequence | PathLike | gateway.Result) or hasattr(source, "shape")
+
+
 def _from_objects(events: Iterable[object]) -> Iterator[Event]:
     for index, event in enumerate(events):
         if not isinstance(event, dict):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import gc
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
 
 from gateway.checks.graph import ResolvedGraph, ValidationFailure
+from gateway.checks.graph.records import making_records
 from gateway.core.errors import GatewayError
-from gateway.extractors.batch_validation import Damage, DroppedField, screen, with_properties
+from gateway.extractors.batch_validation import Damage, DroppedField, Screened, start_screening, with_properties
 from gateway.extractors.interpreter import PlanExtractor
 from gateway.extractors.results import Columns, Event, Extractor, StructuredExtractionResult
 
@@ -90,9 +89,23 @@ def run_gate(
     allow_external_endpoints: bool,
 ) -> list[FallbackOutcome]:
     """One outcome for each event, in at most two queries. Each event has its own pair of extractors."""
-    with _collector_paused():
-        results, damages = screen(events, compiled, spec, graph, allow_external_endpoints)
-    outcomes = [FallbackOutcome(result, "compiled_unchanged", result) for result in results]
+    with making_records():
+        screened = start_screening(events, compiled, spec, graph, allow_external_endpoints)()
+    return settle(events, screened, fallbacks, spec, graph, allow_external_endpoints)
+
+
+def settle(
+    events: Sequence[Event],
+    screened: Screened,
+    fallbacks: Sequence[Extractor],
+    spec: Any,
+    graph: ResolvedGraph,
+    allow_external_endpoints: bool,
+) -> list[FallbackOutcome]:
+    """The gate's second half: asks the fallbacks about what the compiled extractors left in doubt."""
+    results, damages = screened
+    with making_records():
+        outcomes = [FallbackOutcome(result, "compiled_unchanged", result) for result in results]
     doubtful = [
         index
         for index, result in enumerate(results)
@@ -100,7 +113,7 @@ def run_gate(
     ]
     if doubtful:
         asked = [events[index] for index in doubtful], [fallbacks[index] for index in doubtful]
-        answers, answer_damages = screen(*asked, spec, graph, allow_external_endpoints)
+        answers, answer_damages = start_screening(*asked, spec, graph, allow_external_endpoints)()
         columns = Columns(graph)
         for position, index in enumerate(doubtful):
             outcomes[index] = _decide(
@@ -112,19 +125,6 @@ def run_gate(
                 columns,
             )
     return outcomes
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Plans make many lists and no cycles. Searching them for cycles took a third of a batch's time."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _decide(

@@ -59,16 +59,15 @@ class PlanExtractor:
         ids: list[str | None] = []
         for entity, keys, id_parts, fields, external in self._nodes:
             properties: list[PropertyRecord] = []
-            if not _read(keys, holders, properties):
+            if not _read(fields, holders, properties):
                 incomplete = True
-                ids.append(None)
-                continue
+                if not _read(keys, holders, []):
+                    ids.append(None)
+                    continue
             node_id = session
             for prefix, position in id_parts:
                 node_id = f"{node_id}{prefix}{properties[position].value}"
             ids.append(node_id)
-            if fields and not _read(fields, holders, properties):
-                incomplete = True
             if not external:
                 nodes.append(NodeRecord(node_id, entity, [entity], properties))
 
@@ -103,7 +102,8 @@ class PlanExtractor:
             for index, (column, position) in enumerate(columns)
         ]
         keys = [self._flatten_field(key, is_key=True) for key in node.key_fields]
-        return node.entity_name, keys, id_parts, list(map(self._flatten_field, node.property_fields)), node.external
+        fields = [*keys, *map(self._flatten_field, node.property_fields)]
+        return node.entity_name, keys, id_parts, fields, node.external
 
     def _flatten_edge(self, edge: EdgePlan, aliases: list[str]) -> tuple[str, int, int, list[_Place], list[_Field]]:
         for alias in (edge.from_node, edge.to_node):

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from operator import call
 from os import PathLike
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
+from gateway.checks.graph.records import making_records
 from gateway.core.errors import BadInputError
+from gateway.extractors.batch_validation import Screened, start_screening
 from gateway.extractors.bundles import DiscoveryResult, discover_bundles
-from gateway.extractors.events import BATCH_SIZE, EventSource, in_batches
-from gateway.extractors.fallback import FallbackOutcome, no_compiled_extractor, run_gate, run_with_fallback
+from gateway.extractors.events import BATCH_SIZE, EventSource, in_batches, is_stored
+from gateway.extractors.fallback import FallbackOutcome, no_compiled_extractor, run_with_fallback, settle
 from gateway.extractors.results import Event, Extractor, StructuredExtractionResult, event_type_of
+from gateway.io.batches import working_ahead
 
 OutcomeCallback = Callable[[str, FallbackOutcome], object]
+_Validated = tuple[list[Event], list[str | None], list[Event], Screened]
+"""A batch, each event's type if it has an extractor, those events, and their compiled output."""
 
 
 class WrappedRegistry:
@@ -45,24 +53,33 @@ class WrappedRegistry:
 
         An edge may point to another event's node. A fallback's exception is in the outcome, not raised.
         """
+        batches = (self._start(batch, spec) for batch in in_batches(events, batch_size))
+        # One batch is validated while the next is extracted, unless that one may be slow to come.
+        with working_ahead(batches, 1) if is_stored(events) else nullcontext(map(call, batches)) as validated:
+            for batch, types, known, screened in validated:
+                yield from zip(batch, self._settle(types, known, screened, spec), strict=True)
+
+    def _start(self, batch: list[Event], spec: Any) -> Callable[[], _Validated]:
         fallback_of, bundled = self._fallbacks, self.discovery.registry
-        for batch in in_batches(events, batch_size):
-            types = list(map(event_type_of, batch))
-            known = [name for name in types if name in fallback_of]
-            outcomes = run_gate(
-                [event for event, name in zip(batch, types, strict=True) if name in fallback_of],
-                [bundled.get(name, no_compiled_extractor) for name in known],
-                [fallback_of[name] for name in known],
-                spec,
-                self._graph,
-                allow_external_endpoints=True,
-            )
-            if self._on_outcome:
-                for name, outcome in zip(known, outcomes, strict=True):
-                    if name in bundled:
-                        self._on_outcome(name, outcome)
-            remaining = iter(outcomes)
-            yield from zip(batch, [next(remaining) if name in fallback_of else None for name in types], strict=True)
+        types = [name if name in fallback_of else None for name in map(event_type_of, batch)]
+        known = list(itertools.compress(batch, types))
+        compiled = [bundled.get(name, no_compiled_extractor) for name in types if name]
+        with making_records():
+            finish = start_screening(known, compiled, spec, self._graph, allow_external_endpoints=True)
+        return lambda: (batch, types, known, finish())
+
+    def _settle(
+        self, types: list[str | None], known: list[Event], screened: Screened, spec: Any
+    ) -> list[FallbackOutcome | None]:
+        names = list(filter(None, types))
+        fallbacks = [self._fallbacks[name] for name in names]
+        outcomes = settle(known, screened, fallbacks, spec, self._graph, allow_external_endpoints=True)
+        if self._on_outcome:
+            for name, outcome in zip(names, outcomes, strict=True):
+                if name in self.discovery.registry:
+                    self._on_outcome(name, outcome)
+        remaining = iter(outcomes)
+        return [next(remaining) if name else None for name in types]
 
     def _wrap(self, event_type: str) -> Extractor:
         def extract(event: Event, spec: Any = None) -> StructuredExtractionResult:

@@ -98,8 +98,8 @@ class Document:
             records: list[Any] = decoder.decode(f"[{self._text[self._text.index(',', self._at) + 1 : end]}]")
         except REFUSED:
             return []
-        if records:
-            self._at = end
+        if records:  # dropped now, or the error for the element that the chunk cuts would count its lines
+            self._text, self._dropped, self._at = self._text[end:], self._dropped + end, 0
         return records
 
     def fail(self, reason: str, offset: int | None = None) -> NoReturn:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import msgspec
@@ -36,3 +38,16 @@ class GraphLike(Protocol):
 
     @property
     def edges(self) -> Sequence[Any]: ...
+
+
+@contextmanager
+def making_records() -> Iterator[None]:
+    """Pauses the garbage collector. Records hold many lists and no cycles, so it would search them in vain."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gateway.checks.graph.errors import GraphInputError
-from gateway.checks.graph.records import GraphLike
+from gateway.checks.graph.records import GraphLike, making_records
 from gateway.checks.graph.values import describe
 
 RUN_ELEMENTS = 1_000
@@ -61,11 +60,11 @@ class Elements:
     @classmethod
     def from_objects(cls, section: str, objects: Sequence[Any]) -> Elements:
         lists = [element.properties for element in objects]
-        properties = list(itertools.chain.from_iterable(lists))
+        properties = [prop for each in lists for prop in each]
         return cls(
             section,
             [_text_array(list(map(attrgetter(name), objects))) for name in TEXT_FIELDS[section]],
-            _lengths(lists),
+            pa.array(list(map(len, lists)), pa.int64()),
             [_text_array([prop.name for prop in properties]), *describe([prop.value for prop in properties])],
         )
 
@@ -86,34 +85,54 @@ class Elements:
         yield "properties", pa.record_batch([*columns, *self.properties], SCHEMAS["properties"])
 
 
-def rows_of_objects(graphs: Sequence[GraphLike]) -> Rows:
-    for section in TEXT_FIELDS:
-        lists = list(map(attrgetter(section), graphs))
-        numbers, ordinals = _spread(_lengths(lists))
-        for start, batch in _batches(_runs(section, list(itertools.chain.from_iterable(lists)), ordinals)):
-            yield from batch.rows(numbers.slice(start, len(batch)), ordinals.slice(start, len(batch)))
+class GraphBatch:
+    """Graphs that are checked in one query. `add` reads Python's objects, and leaves Arrow's work to `tables`."""
+
+    def __init__(self, graphs: Sequence[GraphLike] = ()) -> None:
+        self._sizes: dict[str, list[int]] = {section: [] for section in TEXT_FIELDS}
+        self._runs: dict[str, list[Elements]] = {section: [] for section in TEXT_FIELDS}
+        self.add(graphs)
+
+    @property
+    def has_elements(self) -> bool:
+        return any(self._runs.values())
+
+    def add(self, graphs: Sequence[GraphLike]) -> None:
+        """Adds all of them or, if one is malformed, none."""
+        lists = {"nodes": [graph.nodes for graph in graphs], "edges": [graph.edges for graph in graphs]}
+        for section, runs in [(section, list(_runs(section, lists[section]))) for section in lists]:
+            self._runs[section] += runs
+            self._sizes[section] += map(len, lists[section])
+
+    def tables(self) -> dict[str, pa.Table]:
+        """Called once: the runs are let go as they are joined."""
+        batches: dict[str, list[pa.RecordBatch]] = {table: [] for table in SCHEMAS}
+        for section, runs in self._runs.items():
+            if not runs:
+                continue
+            numbers, ordinals = _spread(pa.array(self._sizes[section], pa.int64()))
+            for start, batch in _batches(runs.pop(0) for _ in range(len(runs))):
+                for table, rows in batch.rows(numbers.slice(start, len(batch)), ordinals.slice(start, len(batch))):
+                    batches[table].append(rows)
+        return {table: pa.Table.from_batches(batches[table], schema) for table, schema in SCHEMAS.items()}
 
 
 def rows_of_runs(runs: Iterable[Elements]) -> Rows:
     """The rows of one graph that arrives piece by piece."""
-    for start, batch in _batches(runs):
+    batches = _batches(runs)
+    for start, batch in iter(making_records()(lambda: next(batches, None)), None):
         yield from batch.rows(pa.repeat(pa.scalar(0), len(batch)), pa.arange(start, start + len(batch)))
 
 
-def collect(rows: Rows) -> dict[str, pa.Table]:
-    batches: dict[str, list[pa.RecordBatch]] = {table: [] for table in SCHEMAS}
-    for table, batch in rows:
-        batches[table].append(batch)
-    return {table: pa.Table.from_batches(batches[table], schema) for table, schema in SCHEMAS.items()}
-
-
-def _runs(section: str, objects: list[Any], ordinals: pa.Array) -> Iterator[Elements]:
+def _runs(section: str, lists: list[Sequence[Any]]) -> Iterator[Elements]:
     malformed = (AttributeError, TypeError, ValueError)
+    objects = [element for each in lists for element in each]
     for start in range(0, len(objects), RUN_ELEMENTS):
         run = objects[start : start + RUN_ELEMENTS]
         try:
             elements = Elements.from_objects(section, run)
         except malformed:
+            ordinals = [ordinal for each in lists for ordinal in range(len(each))]
             for index, element in enumerate(run, start):
                 try:
                     Elements.from_objects(section, [element])
@@ -145,10 +164,6 @@ def _text_array(values: list[Any]) -> pa.Array:
     except (TypeError, ValueError):
         pass
     raise TypeError("ids and names must be Unicode text")
-
-
-def _lengths(lists: list[Any]) -> pa.Array:
-    return pa.array(list(map(len, lists)), pa.int64())
 
 
 def _spread(lengths: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -24,7 +24,7 @@ from gateway.checks.graph.report import ValidationFailure, ValidationReport
 from gateway.checks.graph.rules import REPORT_ORDER, rules_sql
 from gateway.checks.graph.spec import ResolvedGraph, resolve
 from gateway.checks.graph.spec_table import spec_table
-from gateway.checks.graph.staging import SCHEMAS, collect, rows_of_objects, rows_of_runs
+from gateway.checks.graph.staging import SCHEMAS, GraphBatch, rows_of_runs
 from gateway.checks.inputs import Target, connected
 from gateway.render.progress import progress
 
@@ -85,14 +85,15 @@ def iter_failures(
 
 def validate_batch(
     spec: ResolvedGraph,
-    graphs: Sequence[GraphLike],
+    graphs: Sequence[GraphLike] | GraphBatch,
     *,
     allow_external_endpoints: bool = False,
     on: Target | None = None,
 ) -> dict[int, list[ValidationFailure]]:
     """Checks each graph by itself, all in one query. Returns the failures of those that have any, by index."""
     failures: dict[int, list[ValidationFailure]] = {}
-    with _staged(collect(rows_of_objects(graphs)), on) as staged:
+    batch = graphs if isinstance(graphs, GraphBatch) else GraphBatch(graphs)
+    with _staged(batch.tables(), on) as staged:
         for row in _findings(spec, staged, allow_external_endpoints):
             failures.setdefault(row[0], []).append(failure_of(row))
     return failures
@@ -107,7 +108,7 @@ def stage_graph(graph: GraphSource, *, on: Target | None = None) -> Iterator[Sta
         with spooled(rows_of_runs(read_graph(graph)), SCHEMAS) as files, _staged(files, on) as staged:
             yield staged
     else:
-        with _staged(collect(rows_of_objects([_as_objects(graph)])), on) as staged:
+        with _staged(GraphBatch([_as_objects(graph)]).tables(), on) as staged:
             yield staged
 
 

@@ -39,7 +39,7 @@ _VALUE_TEXT: dict[str, Callable[[Any], str]] = {
 def describe(values: list[Any]) -> tuple[pa.Array, pa.Array, pa.Array]:
     """The kind, the type name and the text of each value."""
     numbers: dict[type, int] = defaultdict(itertools.count().__next__)
-    codes = _int32_array(array("i", [numbers[type(value)] for value in values]))
+    codes = _uint32_array(array("I", [numbers[type(value)] for value in values]))
     type_names = pa.array([cls.__name__ for cls in numbers], pa.string()).take(codes)
     kinds = {cls: _kind(cls) for cls in numbers}
     if all(cls in _KINDS for cls in numbers):
@@ -53,8 +53,8 @@ def describe(values: list[Any]) -> tuple[pa.Array, pa.Array, pa.Array]:
     return pa.array([kind for kind, _ in pairs]), type_names, pa.array([text for _, text in pairs])
 
 
-def _int32_array(numbers: array[int]) -> pa.Array:
-    return pa.Array.from_buffers(pa.int32(), len(numbers), [None, pa.py_buffer(numbers)])
+def _uint32_array(numbers: array[int]) -> pa.Array:
+    return pa.Array.from_buffers(pa.uint32(), len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def _kind(cls: type) -> str:
