@@ -95,7 +95,7 @@ class Connection:
             return self.query(sql, tables=tables, policy=transpiler.CHECKING, max_bytes=max_bytes)
         jobs = self.jobs()
         infos: dict[Name, TableInfo] = {(name,): self.preparer.local(table) for name, table in tables.items()}
-        return self.result(self.engine.execute(sql, None, infos, jobs.seconds_left()), "", jobs)
+        return self.result(self.engine.execute_own(sql, infos, jobs.seconds_left()), "", jobs)
 
     def hybrid(self, sql: str, parameters: Parameters = None, **options: Unpack[Options]) -> Hybrid:
         """The query's split. Runs nothing yet."""

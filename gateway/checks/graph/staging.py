@@ -93,6 +93,9 @@ class GraphBatch:
         self._runs: dict[str, list[Elements]] = {section: [] for section in TEXT_FIELDS}
         self.add(graphs)
 
+    def __len__(self) -> int:
+        return len(self._sizes["nodes"])
+
     @property
     def has_elements(self) -> bool:
         return any(self._runs.values())

@@ -7,6 +7,7 @@ import re
 import shutil
 import threading
 import weakref
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -36,6 +37,7 @@ from gateway.engines.base import (
     Statistics,
     TableInfo,
 )
+from gateway.engines.embedded import kept
 from gateway.engines.embedded.cursors import Cursors
 from gateway.engines.embedded.definitions import Definitions, mentioned_in
 from gateway.engines.embedded.execution import EmbeddedExecution
@@ -90,6 +92,7 @@ class EmbeddedEngine(Engine):
         except duckdb.Error as error:
             raise BadInputError(f"time_zone: {brief(error)}") from None
         self._cursors = Cursors()
+        self._seen_statements: deque[int] = deque(maxlen=8)
         self._store = Store(self._connection, database, create)
         self._executions: weakref.WeakSet[EmbeddedExecution] = weakref.WeakSet()
         """Those that read the store."""
@@ -150,6 +153,18 @@ class EmbeddedEngine(Engine):
             with self._lock:
                 self._executions.add(execution)
         return execution
+
+    def execute_own(self, sql: str, tables: Mapping[Name, TableInfo], timeout: float | None) -> EmbeddedExecution:
+        """Runs a check's own SELECT. From its second run on small tables, its plan is kept."""
+        if small := kept.small_tables(tables):
+            statement = kept.preparation(sql, small)
+            if hash(statement) in self._seen_statements:
+                borrow = partial(
+                    self._cursors.lent, lambda: self._cursor({}, [], None).execute(statement), statement, ()
+                )
+                return EmbeddedExecution(borrow, kept.call(small), None, timeout, None)
+            self._seen_statements.append(hash(statement))
+        return self.execute(sql, None, tables, timeout)
 
     def head(self, table: TableInfo, rows: int) -> pa.Table:
         return self.execute(f"FROM sampled LIMIT {rows}", None, {("sampled",): table}, None, table.schema).table()

@@ -187,3 +187,25 @@ def test_a_bad_line_is_named(tmp_path, line):
 def test_other_bad_sources_are_named(source, message):
     with pytest.raises(gateway.BadInputError, match=message):
         list(read_events(source))
+
+
+def test_stored_events_and_a_feed_have_the_same_outcomes(built, monkeypatch):
+    monkeypatch.setattr(batch_validation, "RUN_ELEMENTS", 2)
+    awkward = [order("p5", qty="7"), {"event_type": "other"}, order("p6", id="\ud800"), order("p7", id="O7", side=1)]
+    events, registry = [*EVENTS, *awkward] * 2, manager_of(built).runtime_registry
+
+    def outcomes(source, size):
+        return [
+            (event, outcome and (outcome.decision, outcome.dropped_fields, list(map(values, outcome.result.nodes))))
+            for event, outcome in registry.run(source, batch_size=size)
+        ]
+
+    expected = outcomes(iter(events), 1)
+    assert len({outcome and outcome[0] for _, outcome in expected}) == 4
+    assert outcomes(events, 5) == outcomes(events, 100) == expected
+
+
+def test_a_feed_is_not_read_ahead(built):
+    feed = iter(EVENTS)
+    next(manager_of(built).runtime_registry.run(feed, batch_size=2))
+    assert list(feed) == EVENTS[2:]

@@ -53,8 +53,9 @@ def test_2000_graphs_give_the_same_failures(external):
             assert comparable(ours) == comparable(expected.failures), (seed, index)
             codes.update(failure.code for failure in ours)
             valid += expected.ok
-        alone = checks.validate_extracted_graph(spec, graphs[max(found)], allow_external_endpoints=external)
-        assert list(alone.failures) == found[max(found)]
+        for index in (max(found), *range(6)):  # from the second, on a kept plan
+            alone = checks.validate_extracted_graph(spec, graphs[index], allow_external_endpoints=external)
+            assert list(alone.failures) == found.get(index, [])
     assert codes.keys() == CODES
     assert min(codes.values()) >= 30 and valid >= 30
 

@@ -27,11 +27,15 @@ GRAPH = graph(
 
 
 def staged(source):
-    return staging.collect(staging.rows_of_runs(read_graph(source)))
+    rows = list(staging.rows_of_runs(read_graph(source)))
+    return {
+        name: pa.Table.from_batches([batch for table, batch in rows if table == name], schema)
+        for name, schema in staging.SCHEMAS.items()
+    }
 
 
 def assert_reads_as(source, document):
-    expected = staging.collect(staging.rows_of_objects([checks.ExtractedGraph(**document)]))
+    expected = staging.GraphBatch([checks.ExtractedGraph(**document)]).tables()
     for name, table in staged(source).items():
         order = [(column, "ascending") for column in ("of_edge", "ordinal", "slot") if column in table.column_names]
         assert table.sort_by(order).to_pylist() == expected[name].to_pylist()
