@@ -107,7 +107,7 @@ class Gateway:
     def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo], *, max_bytes: int | None = None) -> Result:
         """For a check's own SELECT, in which users' text stands only as quoted names and values.
 
-        It reads nothing but `tables`. Other engines get it transpiled. The embedded one runs it as it is, so there
+        It must read only `tables`. Other engines get it transpiled. The embedded one runs it as it is, so there
         the result has rows, but no `sql` or `schema` of its own.
         """
         return self._connection.query_own(sql, tables, max_bytes)

@@ -6,6 +6,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -53,13 +54,22 @@ def diff_tables(
         raise BadInputError("tolerance and samples must be 0 or more.")
     left, right = with_whole_frames(left), with_whole_frames(right)
     options = {"max_bytes": max_bytes, "warm": bool(where)}
-    with connected(left, **options) as first, connected(right, **options) as second:
-        gateways = first, second
+    are_files = all(map(_is_file, (left, right)))
+    with ExitStack() as stack:
+
+        def opened(target: Target) -> Gateway:
+            return stack.enter_context(connected(target, **options))
+
+        # Starting DuckDB is most of a small diff. Other targets import modules, which two threads should not.
+        with ThreadPoolExecutor(1) as meanwhile:
+            other = meanwhile.submit(opened, right) if are_files and not where else None
+            first = opened(left)
+        gateways = first, other.result() if other else opened(right)
         caps = [each.settings.max_bytes for each in gateways if each.engine == "bigquery"]
         queries = Queries(
             parse_size(max_bytes) if max_bytes is not None else min(caps, default=first.settings.max_bytes)
         )
-        names = _table_names(gateways, _listed(table), all(map(_is_file, (left, right))))
+        names = _table_names(gateways, _listed(table), are_files)
         tables = [[name and each.describe(name) for each, name in zip(gateways, pair, strict=True)] for pair in names]
         columns = [column for infos in tables for info in infos if info for column in info.schema.names]
         for column in _listed(exclude):

@@ -1,5 +1,8 @@
 """What all checks share: how they take a target, and how their reports show."""
 
+import json
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -100,3 +103,32 @@ def test_a_pattern_on_numbers_says_what_to_do():
 def test_what_is_no_graph_is_named(value, cause):
     with pytest.raises(graph.GraphInputError, match=cause), graph.stage_graph(value):
         pass
+
+
+@pytest.mark.parametrize(
+    ("arguments", "found"),
+    [
+        (["check", "data", "dictionary.json", "trade.csv"], '"INVALID_BY_UNIQUE": 2'),
+        (["diff", "trade.csv", "copy.csv"], '"only_left": 1'),
+    ],
+)
+def test_a_check_of_local_files_transpiles_nothing(tmp_path, arguments, found):
+    (tmp_path / "dictionary.json").write_text(json.dumps(DICTIONARY))
+    (tmp_path / "trade.csv").write_text("size\n1\n2\n2\n")
+    (tmp_path / "copy.csv").write_text("size\n1\n2\n")
+    files = [tmp_path / each if "." in each else each for each in arguments]
+    command = [sys.executable, "-X", "importtime", "-m", "gateway", *files, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert found.replace(" ", "") in done.stdout.replace(" ", "")
+    assert "duckdb" in done.stderr
+    assert "sqlglot" not in done.stderr
+
+
+@pytest.mark.parametrize("engine", ["embedded", "reference"])
+def test_a_cold_connection_runs_a_checks_own_sql_and_keeps_its_policy_for_the_users(engine):
+    sql = "SELECT size, count(*) OVER () FROM trade ORDER BY size"
+    with gateway.connect({}, engine=engine, warm=False) as connection:
+        tables = {"trade": connection.writer.stage(pa.table({"size": [2, 1]}))}
+        assert list(connection.query_own(sql, tables).rows()) == [(1, 2), (2, 2)]
+        with pytest.raises(gateway.TranspilationError, match="Window functions"):
+            connection.query(sql, tables=tables)
