@@ -104,13 +104,13 @@ class Gateway:
 
         return query_with_open_pivots(self._connection, sql, parameters, **options)
 
-    def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo], *, max_bytes: int | None = None) -> Result:
+    def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo]) -> Result:
         """For a check's own SELECT, in which users' text stands only as quoted names and values.
 
         It must read only `tables`. Other engines get it transpiled. The embedded one runs it as it is, so there
         the result has rows, but no `sql` or `schema` of its own.
         """
-        return self._connection.query_own(sql, tables, max_bytes)
+        return self._connection.query_own(sql, tables)
 
     def session(self) -> Session:
         """DuckDB's Python connection, under this one's policy, cap and budget. Its tables last until it closes."""

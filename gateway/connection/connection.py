@@ -90,9 +90,9 @@ class Connection:
             return self._split(sql, parameters, jobs, options, run_split)
         return self._prepared(sql, parameters, options, run)
 
-    def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo], max_bytes: int | None) -> Result:
+    def query_own(self, sql: str, tables: Mapping[str, Staged | TableInfo]) -> Result:
         if not isinstance(self.engine, EmbeddedEngine):
-            return self.query(sql, tables=tables, policy=transpiler.CHECKING, max_bytes=max_bytes)
+            return self.query(sql, tables=tables, policy=transpiler.CHECKING)
         jobs = self.jobs()
         infos: dict[Name, TableInfo] = {(name,): self.preparer.local(table) for name, table in tables.items()}
         return self.result(self.engine.execute_own(sql, infos, jobs.seconds_left()), "", jobs)
