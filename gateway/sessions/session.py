@@ -233,8 +233,8 @@ class Session(RelationHost):
     duplicate = cursor
 
     def close(self) -> None:
+        self._duckdb.close()  # first, as it refuses while another thread is using it
         self._router.catalog.close()
-        self._duckdb.close()
         self.closing.close()
 
     def __enter__(self) -> Self:

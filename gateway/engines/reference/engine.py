@@ -13,7 +13,7 @@ import pyarrow as pa
 import sqlglot
 from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2 as service
 
-from gateway.core.errors import QueryFailedError, TableNotFoundError, UnsupportedError
+from gateway.core.errors import ClosedError, QueryFailedError, TableNotFoundError, UnsupportedError
 from gateway.core.googlesql import STRING_OR_COMMENT
 from gateway.engines.base import Batches, Destination, Engine, Execution, Limits, Name, Request, Statistics, TableInfo
 from gateway.engines.embedded import EmbeddedEngine
@@ -33,6 +33,7 @@ class ReferenceEngine(Engine):
         self._local = local
         self._runtime = shared_runtime()
         self._catalog = Catalog(self._runtime, local.head)
+        self._closed = False
 
     def describe(self, name: Name, *, refresh: bool = False) -> TableInfo:
         return self._local.describe(name, refresh=refresh)
@@ -84,6 +85,7 @@ class ReferenceEngine(Engine):
             self._local.drop(staged)
 
     def close(self) -> None:
+        self._closed = True  # which stops a query that is running
         with self._runtime.lock:
             self._catalog.release()
         self._local.close()
@@ -111,12 +113,15 @@ class ReferenceEngine(Engine):
             request.options.query_parameters.add(name=parameter.name, type=type_)
             request.params.add(name=parameter.name, value=values.encoder(type_)(parameter.value))
         with self._runtime.lock:
+            if self._closed:
+                raise ClosedError("The connection is closed.")
             request.registered_catalog_id = self._catalog.holding(tables)
             for scan in scans:
                 for column, reason in self._catalog.left_out(scan.path).items():
                     if column in scan.columns:
                         raise UnsupportedError(f"BigQuery could not hold {scan.path}.{column}: {reason}.")
-            reply = self._runtime.call("EvaluateQuery", request.SerializeToString(), limits.timeout or DEFAULT_TIMEOUT)
+            timeout = limits.timeout or DEFAULT_TIMEOUT
+            reply = self._runtime.call("EvaluateQuery", request.SerializeToString(), timeout, lambda: self._closed)
         return _batch(service.EvaluateQueryResponse.FromString(reply))
 
 

@@ -6,6 +6,7 @@ import ctypes
 import os
 import re
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import tzdata
@@ -42,9 +43,11 @@ class Runtime:
         """Counts restarts, each of which forgets every catalog."""
         self._start()
 
-    def call(self, method: str, request: bytes, timeout: float | None = None) -> bytes:
+    def call(
+        self, method: str, request: bytes, timeout: float | None = None, is_closed: Callable[[], bool] = lambda: False
+    ) -> bytes:
         try:
-            with Waiter(self._engine.increment_epoch, timeout) as waiter:
+            with Waiter(self._engine.increment_epoch, timeout, is_closed) as waiter:
                 return waiter.wait_for(lambda: self._exchange(method, request))
         except (QueryFailedError, UnsupportedError):
             raise
