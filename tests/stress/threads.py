@@ -115,6 +115,7 @@ def cursors(found, engine, rounds):
                     with suppress(duckdb.TransactionException):
                         cursor.execute(f"INSERT INTO tally VALUES ({number})")
                         added.append((number,))
+                    assert set(added.copy()) <= set(cursor.execute("FROM tally").fetchall())
                     cursor.execute(f"DROP TABLE t{number}")
 
         together(work)
@@ -134,14 +135,21 @@ def closing_a_session(found, engine, rounds):
                     has_begun.set()
                     assert_same(expected.sql(sql).to_arrow_table(), opened[thread].sql(sql).to_arrow_table(), sql)
 
-        together(work, lambda: (has_begun.wait(_PATIENCE), con.close()))
+        def close():
+            has_begun.wait(_PATIENCE)
+            while True:
+                with suppress(duckdb.ResourceInUseException):  # DuckDB refuses while a cursor is inside it
+                    return con.close()
+                time.sleep(0.01)
+
+        together(work, close)
 
 
 SCENES = (one_connection, closing, cursors, closing_a_session)
 
 
 def play(found, scene, engine, rounds):
-    """Afterwards no job runs, and no temporary table is left."""
+    """Afterwards no job runs, and no uploaded table is left."""
     before = found.remote()
     scene(found, engine, rounds)
     deadline = time.monotonic() + 10

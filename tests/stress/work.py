@@ -39,6 +39,18 @@ def query_of(number, queries=QUERIES):
     return random.Random(number).choice(queries).format(n=number)
 
 
+def example_registry(bundles):
+    recipe = extractors.Recipe(events.EXAMPLE / "recipe.toml")
+    assert all(attempts[-1].ok for _, attempts in recipe.compile(bundles))
+    references = extractors.load_references("references.py", events.EXAMPLE)
+    return extractors.build_runtime_extractor_registry(
+        bundles_root=bundles,
+        expected_fingerprint=recipe.fingerprint,
+        fallback_extractors=references.extractors,
+        resolved_graph=references.resolved_graph,
+    )
+
+
 class Queries:
     """The pieces that need only a connection. Threads may share it."""
 
@@ -135,15 +147,7 @@ class Work(Queries):
         self.targets = targets
         self.sessions = {engine: closing.enter_context(targets.session(engine)) for engine in engines}
         self.spec = graph.load_spec(graphs.ONTOLOGY, graphs.BINDING)
-        recipe = extractors.Recipe(events.EXAMPLE / "recipe.toml")
-        assert all(attempts[-1].ok for _, attempts in recipe.compile(folder / "bundles"))
-        references = extractors.load_references("references.py", events.EXAMPLE)
-        self.registry = extractors.build_runtime_extractor_registry(
-            bundles_root=folder / "bundles",
-            expected_fingerprint=recipe.fingerprint,
-            fallback_extractors=references.extractors,
-            resolved_graph=references.resolved_graph,
-        )
+        self.registry = example_registry(folder / "bundles")
 
     def new_connection(self, engine, number):
         with self.targets.connect(engine) as gw:
