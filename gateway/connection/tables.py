@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
+import difflib
+from collections.abc import Callable, Collection, Iterator, KeysView, Mapping, Sequence, ValuesView
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 MAX_FRAME_ROWS = 10_000
 MAX_FRAME_BYTES = 2**19
 """A frame within both limits travels inside the query."""
+_SLIP = 0.82  # `trade` and `tardes` are slips for `trades`, and `my_trades` is another name
 _Done = TypeVar("_Done")
 
 
@@ -203,13 +205,20 @@ class Preparer:
             table = replace(table, partition=_partition_column(name, table, *columns))
         return info if table is info.table else replace(info, table=table)
 
-    def check_partitions(self) -> None:
-        for declared in () if self._is_remote else self._partitions:
-            name = parse_name(declared)
-            try:
-                self._declared(name, self.look_up(name, refresh=False), "")
-            except TableNotFoundError as error:
-                raise BadInputError(f"partitions: {error}") from None
+    def check_tables_of(self, setting: str, declared: Collection[str]) -> None:
+        """An order may be declared for a frame or a table that comes later, so there only a near miss is an error."""
+        if setting == "partitions":
+            for name in map(parse_name, declared):
+                try:
+                    self._declared(name, self.look_up(name, refresh=False), "")
+                except TableNotFoundError as error:
+                    raise BadInputError(f"partitions: {error}") from None
+        elif declared:
+            tables = {folded(each): each for each in self._engine.list_tables()}
+            named = {folded(each): each for each in declared if "." not in each}
+            for unknown in sorted(named.keys() - tables.keys() - self._names.keys()):
+                for close in difflib.get_close_matches(unknown, tables.keys() - named.keys(), 1, _SLIP):
+                    raise BadInputError(f"{setting}: There is no table {named[unknown]}. Did you mean {tables[close]}?")
 
     def _declaration(self, setting: Mapping[str, Sequence[str]], name: Name, path: str | None) -> Sequence[str]:
         """A declaration belongs to the table, whichever of its names a query uses."""

@@ -41,7 +41,9 @@ def open_connection(
     given = {"policy": None if custom else policy}
     settings = load_settings({**options, **given, "time_zone": options.get("time_zone") or likeness.time_zone})
     # A settings file describes its own target, and applies to others only where they have its tables.
-    declares_tables = target is None or bool(options.get("partitions"))
+    # Its `tiebreak` has always been free to name any table, and such a file must still open.
+    own = ("partitions", "row_order") if target is None else ()
+    declarations = [name for name in ("partitions", "tiebreak", "row_order") if name in own or options.get(name)]
     if target is None:
         target = settings.target
     if target is None:
@@ -66,8 +68,8 @@ def open_connection(
             engine = _remote_engine(str(target), settings, client, storage_client)
     connection = Connection(engine, transpilers, settings, likeness)
     try:
-        if declares_tables:
-            connection.preparer.check_partitions()
+        for name in () if is_remote else declarations:
+            connection.preparer.check_tables_of(name, getattr(settings, name))
     except BaseException:
         connection.close()
         raise
