@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from textwrap import indent
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -31,7 +31,9 @@ def command(
     """See one query transpiled, run and compared, and another refused. Needs no account."""
     from gateway.demo import market_tables
 
-    with gateway.connect(market_tables(), engine="embedded", policy="strict", names={}, tiebreak={}) as gw:
+    # The user's settings describe other tables, which may have the same names.
+    unset: dict[str, Any] = {name: {} for name in ("names", "tiebreak", "row_order", "partitions")}
+    with gateway.connect(market_tables(), engine="embedded", policy="strict", time_zone="UTC", **unset) as gw:
         if save:
             _save(gw, save)
         else:
@@ -41,7 +43,7 @@ def command(
 def _save(gw: gateway.Gateway, folder: Path) -> None:
     paths = {name: folder / f"{name}.parquet" for name in gw.tables()}
     if taken := next((path for path in paths.values() if path.exists()), None):
-        raise BadInputError(f"{taken} exists already. Choose another folder.")
+        raise BadInputError(f"{taken} exists already. If the demo wrote it, use it; else choose another folder.")
     make_folder(folder)
     for name, path in paths.items():
         gw.query(f"FROM {name}").to_parquet(path)

@@ -30,6 +30,16 @@ def test_demo_data_overwrites_nothing(duckbq, tmp_path):
     assert duckbq("demo", "--save", tmp_path).code == 2
 
 
+def test_demo_data_follows_no_settings_for_other_tables(duckbq, tmp_path, monkeypatch):
+    assert duckbq("demo", "--save", tmp_path / "plain").code == 0
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "duckbq.toml").write_text(
+        'time_zone = "Asia/Tokyo"\nrow_order = { trades = ["seq"] }\npartitions = { quotes = "day" }\n'
+    )
+    assert duckbq("demo", "--save", "again").code == 0
+    assert (tmp_path / "again/trades.parquet").read_bytes() == (tmp_path / "plain/trades.parquet").read_bytes()
+
+
 def test_transpile_and_explain(on):
     sql = "SELECT symbol FROM trades WHERE size > 5"
     googlesql = on("transpile", sql).out
