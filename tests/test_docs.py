@@ -63,8 +63,14 @@ def test_the_examples_run(page, tmp_path, monkeypatch, duckbq):
                 assert done.code in codes, f"duckbq {shlex.join(arguments)}\n{done.out}{done.err}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    links = re.findall(r"\]\((?!\w+://)([^)#\s]+)", re.sub(r"`[^`\n]*`", "", prose))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!\w+://)([^)#\s]*)#?([^)\s]*)", re.sub(r"`[^`\n]*`", "", prose))
+    assert [path for path, _ in links if not (page.parent / path).exists()] == []
+    assert [(path, to) for path, to in links if to and to not in anchors(page.parent / (path or page.name))] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", BLOCK.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
