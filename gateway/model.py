@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from gateway.core.errors import GatewayError
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
     from pydantic_ai.models import Model as ProviderModel
+    from pydantic_ai.settings import ModelSettings
 
 _HOW_TO_CONFIGURE = (
     "Set DUCKBQ_MODEL to a pydantic-ai name such as 'openai:gpt-5'. For an OpenAI-compatible server, set DUCKBQ_MODEL "
@@ -62,19 +64,42 @@ class LanguageModel:
         # Unlike an Agent, the direct API prints no banner and asks no server for updates.
         from pydantic_ai import ModelRequest
         from pydantic_ai.direct import model_request
-        from pydantic_ai.exceptions import AgentRunError, UnexpectedModelBehavior, UserError
+        from pydantic_ai.exceptions import (
+            AgentRunError,
+            ModelHTTPError,
+            ModelRequestTimeout,
+            UnexpectedModelBehavior,
+            UserError,
+        )
 
         instructions = f"Answer with one JSON object and nothing else. It must fit this schema:\n{json.dumps(schema)}"
-        request = ModelRequest.user_text_prompt(prompt, instructions=instructions)
+        messages = [ModelRequest.user_text_prompt(prompt, instructions=instructions)]
+        plain: ModelSettings = {"request_timeout": self.timeout}
+        # A small model keeps to a schema only if its server makes it.
+        held = {"response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}}
         try:
             async with self._provider_model() as model:
-                response = await model_request(model, [request], model_settings={"request_timeout": self.timeout})
+                try:
+                    settings: ModelSettings = {**plain, "extra_body": held} if self.url else plain
+                    response = await model_request(model, messages, model_settings=settings)
+                except ModelHTTPError as error:
+                    if not self.url or error.status_code not in (400, 422):
+                        raise
+                    response = await model_request(model, messages, model_settings=plain)  # not every server can
         except UnexpectedModelBehavior as error:
             raise InvalidAnswerError(f"The answer of model {self.name!r} is unreadable: {error}") from error
         except UserError as error:
             raise ModelError(f"Model {self.name!r} cannot be used: {error} {_HOW_TO_CONFIGURE}") from error
+        except ModelHTTPError as error:
+            said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+            raise ModelError(f"Model {self.name!r} gave no answer (HTTP {error.status_code}): {said}") from error
+        except ModelRequestTimeout as error:
+            advice = "Set DUCKBQ_MODEL_TIMEOUT to wait longer."
+            raise ModelError(f"Model {self.name!r} gave no answer in {self.timeout:g} seconds. {advice}") from error
         except AgentRunError as error:
             raise ModelError(f"Model {self.name!r} gave no answer: {error}") from error
+        if response.finish_reason == "length":
+            raise InvalidAnswerError("The answer was cut off at the server's limit on tokens or on context.")
         return response.text or ""
 
     def _provider_model(self) -> ProviderModel:
@@ -104,8 +129,23 @@ def resolve_model(model: Model | str | None = None) -> Model:
     return LanguageModel(name, url or None, api_key or None, timeout)
 
 
+def answer_schema(shape: type[BaseModel]) -> dict[str, Any]:
+    """Its JSON Schema in few tokens: with no titles, defaults, lengths of text or optional nulls."""
+
+    def short(part: Any) -> Any:
+        if isinstance(part, list):
+            return [short(each) for each in part if each != {"type": "null"}]
+        if not isinstance(part, dict):
+            return part
+        kept = {key: short(value) for key, value in part.items() if key not in ("title", "default", "minLength")}
+        return kept.pop("anyOf")[0] | kept if len(kept.get("anyOf", ())) == 1 else kept
+
+    return dict(short(shape.model_json_schema()))
+
+
 def _json_object(text: str) -> dict[str, Any]:
-    # Models often wrap the object in a code fence or a sentence.
+    # Models often wrap the object in a code fence or a sentence, and some servers leave their reasoning before it.
+    text = text.rpartition("</think>")[2]
     start, end = text.find("{"), text.rfind("}")
     try:
         answer = json.loads(text[start : end + 1] if 0 <= start < end else text)

@@ -18,7 +18,7 @@ from gateway.extractors.events import EventSource, read_events
 from gateway.extractors.parity import ParityReport
 from gateway.extractors.plan import ExtractorPlan
 from gateway.extractors.results import Extractor
-from gateway.model import InvalidAnswerError, Model, resolve_model
+from gateway.model import InvalidAnswerError, Model, answer_schema, resolve_model
 from gateway.render.report import Part, Report
 
 DETERMINISTIC_FAKE_MODEL = "deterministic-fake"
@@ -26,27 +26,29 @@ CompileSource = Callable[[ExtractorPlan], CompileResult]
 Reason = Literal["succeeded", "max_attempts_reached"]
 
 _PROMPT = """\
-Write a plan that turns one type of event into nodes and edges of a graph. Answer with one JSON object that fits \
-the schema given.
+Write a plan that turns one type of event into nodes and edges of a graph.
 
 An event is a JSON object with event_type, session_id, span_id and content. A source_path is the list of keys that \
 leads from the top of the event to a value, so content.price is ["content", "price"]. Use only the event's fields \
 and the names in the rule. Add a cast only where the event's type differs from the property's. Set span_handling \
 to {{}} unless the rule says otherwise.
 
-The extraction rule:
-{rule}
+An example, for another graph.
+Rule: {{"event_type": "scan", "rule": "A Parcel with its weight, its Depot, and a HeldAt edge."}}
+Fields: {{"content.bar": "string", "content.kg": "decimal text", "content.site": "string"}}
+Plan: {{"event_type": "scan", "nodes": [{{"entity_name": "Parcel", "key_fields": [{{"property_name": "barcode", \
+"source_path": ["content", "bar"]}}], "property_fields": [{{"property_name": "weight", "source_path": ["content", \
+"kg"], "cast": "double"}}]}}, {{"entity_name": "Depot", "key_fields": [{{"property_name": "code", "source_path": \
+["content", "site"]}}]}}], "edges": [{{"relationship_name": "HeldAt", "from_node": "Parcel", "to_node": "Depot"}}], \
+"span_handling": {{}}}}
 
-The event's fields, with their types:
-{schema}
+Now yours.
+Rule: {rule}
+Fields: {schema}
 """
-_RETRY = """
-Your last answer:
-{answer}
-
-It was refused ({code}):
-{diagnostic}
-
+_RETRY = """\
+Your last answer: {answer}
+It was refused ({code}): {diagnostic}
 Answer with the whole plan, corrected.
 """
 
@@ -128,7 +130,7 @@ def compile_with_llm(
     """`compile_source(plan)` calls `compile_extractor`. An error from the model's service ends the loop."""
     if max_attempts < 1:
         raise BadInputError("max_attempts must be at least 1.")
-    model, plan_schema = resolve_model(llm_client), ExtractorPlan.model_json_schema()
+    model, plan_schema = resolve_model(llm_client), _plan_schema()
     first_prompt = prompt = _PROMPT.format(rule=_as_json(extraction_rule), schema=_as_json(event_schema))
     attempts = []
     for number in range(1, max_attempts + 1):
@@ -199,5 +201,14 @@ def measure_compile(
     )
 
 
+def _plan_schema() -> dict[str, Any]:
+    """A plan in its one general form, without the keys that a model has no use for."""
+    schema = answer_schema(ExtractorPlan)
+    for name in ("target_entity_name", "key_field", "property_fields", "function_name"):
+        del schema["properties"][name]
+    del schema["description"], schema["$defs"]["FieldMapping"]["properties"]["column"]
+    return schema | {"required": ["event_type", "nodes", "edges", "span_handling"]}
+
+
 def _as_json(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False, default=repr)
+    return json.dumps(value, ensure_ascii=False, default=repr)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -19,6 +19,8 @@ from gateway.extractors.compiler import DEFAULT_VERSIONS, CompileResult, compile
 from gateway.extractors.events import read_events
 from gateway.extractors.fingerprint import compute_fingerprint
 from gateway.extractors.model_planning import compile_with_llm
+from gateway.extractors.plan import ExtractorPlan
+from gateway.extractors.plan_review import PlanReview
 from gateway.extractors.references import References, load_references
 from gateway.model import Model
 from gateway.render.report import Report
@@ -122,15 +124,25 @@ class Recipe:
             )
             results = [compile_plan(plan=known[event_type])] if event_type in known else []
             if event_type not in written and not (results and results[0].ok):
+                # With no reference to compare it with, a new plan is held to the recipe's words.
+                review = None if references else PlanReview(event_type, event.rule, event.schema, graph, samples)
                 loop = compile_with_llm(
                     extraction_rule={"event_type": event_type, "rule": event.rule, "graph": _outline(graph)},
                     event_schema=event.schema,
                     llm_client=model,
-                    compile_source=lambda plan: compile_plan(plan=plan),  # noqa: B023 (called within this pass)
+                    compile_source=partial(_reviewed, review, compile_plan),
                     max_attempts=max_attempts,
                 )
                 results += [attempt.compile_result for attempt in loop.attempts]
             yield event_type, results
+
+
+def _reviewed(
+    review: PlanReview | None, compile_plan: Callable[..., CompileResult], plan: ExtractorPlan
+) -> CompileResult:
+    if review and (problems := review.problems(plan)):
+        return CompileResult(code="compile:rule_mismatch", diagnostic="\n".join(problems))
+    return compile_plan(plan=plan)
 
 
 def _outline(graph: ResolvedGraph) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from gateway.model import InvalidAnswerError, LanguageModel, ModelError, resolve_model
-from tests.support.model_server import HANG, HttpError, ModelServer
+from tests.support.model_server import HANG, CutOff, HttpError, ModelServer
 
 SCHEMA = {"type": "object", "properties": {"answer": {"type": "integer"}}}
 
@@ -24,11 +24,38 @@ def test_anything_but_a_json_object_is_an_invalid_answer(reply):
         server.model().generate_json("How many?", SCHEMA)
 
 
-@pytest.mark.parametrize(("reply", "timeout", "cause"), [(HANG, 0.3, "0.3"), (HttpError(401), 30, "401")])
+@pytest.mark.parametrize(
+    ("reply", "timeout", "cause"), [(HANG, 0.3, "0.3 seconds. Set DUCKBQ_MODEL_TIMEOUT"), (HttpError(401), 30, "401")]
+)
 def test_no_answer_names_the_cause(reply, timeout, cause):
     with ModelServer(reply) as server, pytest.raises(ModelError, match=f"gave no answer.*{cause}") as caught:
         server.model(timeout=timeout).generate_json("How many?", SCHEMA)
     assert not isinstance(caught.value, InvalidAnswerError)
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_reasoning_is_no_part_of_the_answer(opening):
+    with ModelServer(opening + 'Perhaps {"answer": 2}?</think>{"answer": 1}') as server:
+        assert server.model().generate_json("How many?", SCHEMA) == {"answer": 1}
+
+
+def test_a_server_is_asked_to_enforce_the_schema_unless_it_cannot():
+    with ModelServer({"answer": 1}, HttpError(400, "response_format is unavailable"), {"answer": 2}) as server:
+        assert [server.model().generate_json("How many?", SCHEMA)["answer"] for _ in range(2)] == [1, 2]
+    assert server.requests[0]["response_format"]["json_schema"]["schema"] == SCHEMA
+    assert ["response_format" in request for request in server.requests] == [True, True, False]
+
+
+def test_an_answer_that_was_cut_off_is_not_read():
+    with ModelServer(CutOff('{"answer": 1} or rather')) as server, pytest.raises(InvalidAnswerError, match="cut off"):
+        server.model().generate_json("How many?", SCHEMA)
+
+
+def test_a_prompt_past_the_context_gives_the_servers_words():
+    refusal = HttpError(400, "request (8601 tokens) exceeds the available context size (4096 tokens)")
+    with ModelServer(refusal, refusal) as server, pytest.raises(ModelError) as caught:
+        server.model().generate_json("How many?", SCHEMA)
+    assert str(caught.value) == f"Model 'scripted' gave no answer (HTTP 400): {refusal.message}"
 
 
 def test_works_inside_a_running_event_loop_as_in_a_notebook():

@@ -15,6 +15,11 @@ HANG = object()
 @dataclass(frozen=True)
 class HttpError:
     status: int
+    message: str = "scripted failure"
+
+
+class CutOff(str):
+    """Text that ends because the server's tokens ran out."""
 
 
 class ModelServer:
@@ -60,10 +65,11 @@ class _Handler(BaseHTTPRequestHandler):
         if reply is HANG:
             script.closing.wait()
         elif isinstance(reply, HttpError):
-            self._send(reply.status, {"error": {"message": "scripted failure"}})
+            self._send(reply.status, {"error": {"message": reply.message}})
         else:
             message = {"role": "assistant", "content": reply if isinstance(reply, str) else json.dumps(reply)}
-            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+            reason = "length" if isinstance(reply, CutOff) else "stop"
+            choices = [{"index": 0, "message": message, "finish_reason": reason}]
             self._send(200, {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": choices})
 
     def _send(self, status, body):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -15,6 +16,7 @@ from gateway.checks.documents import Document, TextLoader, describe_problems
 from gateway.checks.quality.errors import CheckError
 from gateway.checks.quality.expressions import enclosed, is_number, type_name
 from gateway.checks.quality.metrics import Metric, in_unit, of_the_data, orphans, repeats, rows_where
+from gateway.checks.quality.misreading import misreadings
 from gateway.checks.quality.plan import QueryGroup
 from gateway.checks.quality.plan_cache import Answer, PlanCache, PlannedCheck, Prompt, Question, StoredPlan
 from gateway.checks.quality.suite import Check, Suite
@@ -22,26 +24,49 @@ from gateway.checks.quality.tables import CheckedTable, Tables, describe_refusal
 from gateway.checks.quality.thresholds import counting_unit, require_unit
 from gateway.core.names import folded
 from gateway.core.text import shorten
-from gateway.model import InvalidAnswerError, Model, ModelError, resolve_model
+from gateway.model import InvalidAnswerError, Model, ModelError, answer_schema, resolve_model
 
 MAX_REPAIRS = 2
 _MAX_ECHO = 20_000
 _log = logging.getLogger("duckbq")
 
+_FORMS = ("rows_where", "metric", "unique", "references")
 _INSTRUCTIONS = """\
-Plan how to measure each data-quality check below. Others merge your pieces into one query and judge the values.
-Answer with one entry for each check, under its exact name. An entry has one of:
+Plan how to measure each data-quality check, in one entry under its exact name. An entry has one of:
 
 - rows_where: a DuckDB condition on one row; the rows that meet it are counted. For a rule ("only", "never", "under \
 5% missing"), pick the rows that break it. Window functions are allowed. Prefer this form.
+- metric: one DuckDB aggregate expression, with no SELECT, FROM or alias.
 - unique: columns; the rows that repeat an earlier row's values are counted.
 - references: `column` of this table must be found in `to` of another `table`; the rows where it is not are counted.
-- metric: one DuckDB aggregate expression, such as avg(price), with no SELECT, FROM or alias.
 
 `unit` is "number" for a count or a plain value, "percent" (0 to 100) or "fraction" (0 to 1) for a share, and \
 "seconds" for a duration. Counted rows are turned into a share for you.
 Measure only: never compare with a limit that the check mentions. Use only the tables and columns listed, and common \
 functions. Never query a check's own table in a subquery.
+"""
+_EXAMPLES = """\
+Six examples on other tables come first. Answer only the last checks.
+
+Checks: {"a": {"text": "How many parcels have kg above 30?"}}
+Answer: {"checks": [{"name": "a", "table": "parcels", "rows_where": "kg > 30", "unit": "number"}]}
+
+Checks: {"b": {"text": "The mean kg of a parcel"}}
+Answer: {"checks": [{"name": "b", "table": "parcels", "metric": "avg(kg)", "unit": "number"}]}
+
+Checks: {"c": {"text": "state is always sent or held"}}
+Answer: {"checks": [{"name": "c", "table": "parcels", "rows_where": "state NOT IN ('sent', 'held')", \
+"unit": "number"}]}
+
+Checks: {"d": {"text": "Each depot is a code in depots"}}
+Answer: {"checks": [{"name": "d", "table": "parcels", "references": {"column": ["depot"], "table": "depots", \
+"to": ["code"]}, "unit": "number"}]}
+
+Checks: {"e": {"text": "No barcode appears twice"}}
+Answer: {"checks": [{"name": "e", "table": "parcels", "unique": ["barcode"], "unit": "number"}]}
+
+Checks: {"f": {"text": "What percent of parcels lack a depot?"}}
+Answer: {"checks": [{"name": "f", "table": "parcels", "rows_where": "depot IS NULL", "unit": "percent"}]}
 """
 
 
@@ -118,47 +143,81 @@ class Planner:
         return kept, sorted(sources)
 
     def _ask(self, model: Model, names: Sequence[str]) -> list[PlannedCheck]:
-        request, feedback = self._request(names), ""
+        """A repair asks only for what was refused, so that the model cannot spoil the rest."""
+        good: list[PlannedCheck] = []
+        feedback = ""
         for _ in range(1 + MAX_REPAIRS):
             answer = None
             try:
-                answer = model.generate_json(request + feedback, Answer.model_json_schema())
+                answer = model.generate_json(self._request(names, feedback), self._schema(names))
                 pieces = Answer.model_validate(answer).checks
                 planned = [piece for piece in pieces if piece.name in names or piece.name not in self._checks]
-                self._accept(planned, names)
-                return planned
+                _, refused = self._review(planned, names, is_new=True)
+                if not refused:
+                    return good + planned
+                problems = _listed(refused)
+                if refused.keys() <= set(names):
+                    good += [piece for piece in planned if piece.name not in refused]
+                    answer = {"checks": [each for each in answer["checks"] if each["name"] in refused]}
+                    names = [name for name in names if name in refused]
             except ValidationError as error:
                 problems = describe_problems(error, Answer)
-            except (InvalidAnswerError, CheckError) as error:
+            except InvalidAnswerError as error:
                 problems = str(error)
-            echo = "" if answer is None else f"\nYour last answer:\n{shorten(json.dumps(answer), _MAX_ECHO)}\n"
-            feedback = f"{echo}\nThat answer was refused. Answer again in full, and correct this:\n{problems}"
-        raise CheckError(f"The model gave no acceptable plan in {1 + MAX_REPAIRS} attempts. {problems}")
+            echo = "" if answer is None else f"The last answer: {shorten(_as_json(answer), _MAX_ECHO)}\n"
+            feedback = f"{echo}That answer was refused. Answer again in full, and correct this:\n{problems}\n\n"
+        raise CheckError(
+            f"The model gave no acceptable plan in {1 + MAX_REPAIRS} attempts. {problems}\n{echo}"
+            "Reword the prompt, try a larger model, or declare the check."
+        )
 
-    def _request(self, names: Sequence[str]) -> str:
+    def _request(self, names: Sequence[str], feedback: str) -> str:
         checks = {name: self.question.prompts[name].model_dump(exclude_none=True) for name in names}
         for name in names:
             if (unit := self._checks[name].limit_unit) in ("percent", "seconds"):
                 checks[name]["unit"] = unit
-        tables, listed = (json.dumps(part, indent=1, ensure_ascii=False) for part in (self.question.schemas, checks))
-        return f"{_INSTRUCTIONS}\nTables and their columns:\n{tables}\n\nChecks by name:\n{listed}\n"
+        # A small model goes on from what stands last, so the checks follow the examples and are written like them.
+        tables = f"Tables and their columns: {_as_json(self.question.schemas)}"
+        return f"{_INSTRUCTIONS}\n{tables}\n\n{_EXAMPLES}\n{feedback}Checks: {_as_json(checks)}\nAnswer:"
+
+    def _schema(self, names: Sequence[str]) -> dict[str, Any]:
+        """Narrower than `Answer`, since a server that holds a model to a schema lets it do all that the schema does."""
+        schema = answer_schema(Answer)
+        fields = schema["$defs"].pop("PlannedCheck")["properties"]
+        fields |= {"name": {"enum": list(names)}, "table": {"enum": list(self.question.schemas)}}
+        keys = [["name", "table", form, "unit"] for form in _FORMS]
+        forms = [
+            {"properties": {key: fields[key] for key in each}, "required": each, "additionalProperties": False}
+            for each in keys
+        ]
+        schema["properties"]["checks"] |= {"items": {"anyOf": forms}, "minItems": len(names), "maxItems": len(names)}
+        return schema
 
     def _accept(self, planned: Sequence[PlannedCheck], names: Sequence[str]) -> list[Metric]:
+        metrics, refused = self._review(planned, names)
+        if refused:
+            raise CheckError(_listed(refused))
+        return metrics
+
+    def _review(
+        self, planned: Sequence[PlannedCheck], names: Sequence[str], is_new: bool = False
+    ) -> tuple[list[Metric], dict[str, str]]:
+        """The metrics, and why each other name is refused. Only a new piece is held to its prompt's words."""
         counts = Counter(piece.name for piece in planned)
-        problems = [f"{name}: There is no such check." for name in counts if name not in names]
-        problems += [
-            f"{name}: It must be planned once, not {counts[name]} times." for name in names if counts[name] != 1
-        ]
+        refused = {name: "There is no such check." for name in counts if name not in names}
+        refused |= {name: f"It must be planned once, not {counts[name]} times." for name in names if counts[name] != 1}
         metrics = []
         for piece in planned:
-            try:
-                if counts[piece.name] == 1 and piece.name in names:
-                    metrics.append(self._vetted(piece, self._checks[piece.name]))
-            except CheckError as error:
-                problems.append(f"{piece.name}: {error}")
-        if problems:
-            raise CheckError("\n".join(problems))
-        return metrics
+            if piece.name not in refused:
+                check = self._checks[piece.name]
+                try:
+                    metric = self._vetted(piece, check)
+                    if is_new and (found := misreadings(check, piece, metric.table, self.question.schemas)):
+                        raise CheckError(" ".join(found))
+                    metrics.append(metric)
+                except CheckError as error:
+                    refused[piece.name] = str(error).partition(" Candidate functions:")[0]
+        return metrics, refused
 
     def _vetted(self, piece: PlannedCheck, check: Check) -> Metric:
         table = self._table(piece.table)
@@ -209,3 +268,11 @@ class Planner:
 
 def _parsed(text: str, origin: str) -> StoredPlan:
     return Document(text, origin, CheckError, TextLoader).as_model(StoredPlan)
+
+
+def _listed(refused: Mapping[str, str]) -> str:
+    return "\n".join(f"{name}: {reason}" for name, reason in refused.items())
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from jsonschema import Draft202012Validator
 
 import gateway
 from gateway.checks.quality import check_quality
@@ -136,12 +137,30 @@ def test_without_a_plan_the_prompts_are_errors_and_nothing_is_kept(gw, replies, 
     assert (len(server.requests), plan_files()) == (requests, [])
 
 
+def test_a_repair_asks_only_for_what_was_refused(gw):
+    suite = {**SUITE, "prompts": SUITE["prompts"] | {"top": "The largest price"}}
+    first = {"checks": [*GOOD["checks"], piece("top", metric="avg(symbol)")]}
+    spoilt = {"checks": [piece(rows_where="size > 0"), piece("top", metric="max(price) FILTER (NOT isnan(price))")]}
+    with ModelServer(first, spoilt) as server:
+        assert check_quality(gw, suite, model=server.model()).metrics == {"busts": 2, "top": 100}
+    assert "negative sizes" not in server.prompts[1] and "Candidate functions" not in server.prompts[1]
+
+
+def test_the_schema_for_the_server_allows_one_form_for_each_prompt(gw):
+    with ModelServer(GOOD) as server:
+        check_quality(gw, SUITE, model=server.model(), dry_run=True)
+    fits = Draft202012Validator(server.requests[0]["response_format"]["json_schema"]["schema"]).is_valid
+    assert fits(GOOD) and fits(answer(unique=["id"])) and fits(answer(references={"column": ["id"], "table": "t"}))
+    assert not any(fits(REFUSED[name]) for name in ("missing", "twice", "two kinds", "other table as its own"))
+    assert not fits(answer()) and not fits(answer(name="other", metric="count(*)"))
+
+
 def test_with_no_model_a_prompt_says_how_to_set_one(gw):
     assert "Set DUCKBQ_MODEL" in check_quality(gw, SUITE)["busts"].message
 
 
 def test_a_subquery_cannot_get_round_a_filter(gw):
-    suite = {**SUITE, "tables": ["venues"]}
+    suite = {"table": "trades", "tables": ["venues"], "prompts": {"busts": "Rows here, less those in venues"}}
     with ModelServer(answer(metric="count(*) - (SELECT count(*) FROM venues)")) as server:
         assert check_quality(gw, suite, model=server.model()).metrics == {"busts": 5}
     assert "without the suite's filter" in check_quality(gw, {**suite, "filter": {"venues": "true"}})["busts"].message
