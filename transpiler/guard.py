@@ -34,8 +34,10 @@ def read_only_statement(sql: str) -> str:
         at = len(sql[: unreadable.start()].encode())
         reason = f"The query holds the character {unreadable[0]!a}, which DuckDB cannot read."
         raise InvalidQueryError("InvalidQuery", reason, "Please remove it.", span=(at, at + 1))
-    if _PLAIN_SELECT.match(sql) and not _SUSPECT.search(sql):
-        return sql
+    before, semicolon, after = sql.rpartition(";")
+    plain = before if semicolon and not after.strip(" \t\r\n") else sql
+    if _PLAIN_SELECT.match(plain) and not _SUSPECT.search(plain):
+        return plain
 
     encoded = sql.encode()
     end: int | None = None
