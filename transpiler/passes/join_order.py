@@ -41,7 +41,8 @@ def _reordered(top: rel.Join) -> rel.Relation:
 
 
 def _is_cross_product(join: rel.Join) -> bool:
-    return not (sides_of(join.conditions, join.right).keys or is_unique(join.left) or is_unique(join.right))
+    """The right side is asked first, as the left is a whole chain of joins."""
+    return not (sides_of(join.conditions, join.right).keys or is_unique(join.right) or is_unique(join.left))
 
 
 def _ready(conditions: list[Expression], left: rel.Relation, right: rel.Relation) -> list[Expression]:
