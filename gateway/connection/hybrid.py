@@ -19,6 +19,7 @@ from gateway.core.documents import temporary_folder
 from gateway.core.errors import OverCapError, QueryFailedError, UnsupportedError
 from gateway.core.settings import Settings
 from gateway.engines.base import Execution, Name, Parameters, Request, Statistics, TableInfo
+from gateway.io.database import limit_memory
 from transpiler import Split, TranspilationError, row_order_needed
 
 _FAILURES = (QueryFailedError, UnsupportedError)
@@ -109,8 +110,8 @@ class Hybrid:
                 return local.computed()
         with ExitStack() as resources:
             spill = resources.enter_context(temporary_folder())
-            limit = {"memory_limit": f"{self._settings.memory_limit}B"} if self._settings.memory_limit else {}
-            database = resources.enter_context(self.split.open(temp_directory=spill, **limit))
+            database = resources.enter_context(self.split.open(temp_directory=spill))
+            limit_memory(database, self._settings.memory_limit)
             with self.loaded(database) as local:
                 answer = local.stored()
             answer.on_close(resources.pop_all().close)

@@ -8,8 +8,14 @@ from typing import Any, Literal
 import duckdb
 
 from gateway.core.forks import PerProcess, spared
+from gateway.core.settings import parse_size
 from gateway.core.text import sql_text
 from gateway.io.batches import BATCH_ROWS
+
+_SIZES = "SELECT current_setting('memory_limit'), current_setting('threads')"
+_BYTES_A_THREAD = 64 * 10**6
+_LIBRARIES = 250 * 10**6
+_ROOM_FOR_ALL_ELSE = 1500 * 10**6
 
 
 def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
@@ -24,6 +30,20 @@ def open_duckdb(**config: Any) -> duckdb.DuckDBPyConnection:
     with suppress(duckdb.InvalidInputException):  # in Jupyter without ipywidgets, where there is no bar anyway
         connection.execute("SET enable_progress_bar = false")
     return spared(connection)
+
+
+def limit_memory(connection: duckdb.DuckDBPyConnection, limit: int | None) -> None:
+    """DuckDB takes 80% of the machine or container. In a small one, the rest is too little for Python and Arrow."""
+    ((size, threads),) = connection.execute(_SIZES).fetchall()
+    if limit is None:
+        usual = parse_size(size)
+        whole = usual * 5 // 4
+        limit = max(whole - _ROOM_FOR_ALL_ELSE, (whole - _LIBRARIES) // 2, _BYTES_A_THREAD)
+        if limit >= usual:
+            return
+    # Each thread needs memory that cannot spill.
+    threads = max(1, min(threads, limit // _BYTES_A_THREAD))
+    connection.execute(f"SET threads = {threads}; SET memory_limit = '{limit}B'")
 
 
 _converter = PerProcess(open_duckdb)

@@ -19,6 +19,7 @@ from gateway.connection.writer import Writer
 from gateway.core import forks
 from gateway.core.text import sql_name, sql_text
 from gateway.engines.base import Statistics
+from gateway.io.database import limit_memory
 from gateway.sessions.catalog import Shared
 from gateway.sessions.errors import SessionRefusalError
 from gateway.sessions.host import RelationHost, text_of
@@ -54,8 +55,7 @@ class Session(RelationHost):
         connection.check_open()
         database = duckdb.connect()
         database.execute(f"SET GLOBAL TimeZone = {sql_text(connection.settings.time_zone)}")
-        if limit := connection.settings.memory_limit:
-            database.execute(f"SET memory_limit = '{limit}B'")
+        limit_memory(database, connection.settings.memory_limit)
         session = forks.spared(cls(Shared(connection), database))
         session.closing.callback(session._shared.drop_all)
         waiting = list(connection.preparer.definitions.values())

@@ -51,9 +51,15 @@ def run_capped(arguments, cap_mb, seconds=1800):
             fault = f"over the cap of {cap_mb} MB"
         elif not fault and status:
             fault = f"exited {os.waitstatus_to_exitcode(status)}"
-        elif not fault and (left := os.listdir(temporary)):
+        elif not fault and (left := temporary_files(temporary)):
             fault = f"left temporary files: {left[:3]}"
         return Run(time.monotonic() - started, usage.ru_utime + usage.ru_stime, peak_mb, fault)
+
+
+def temporary_files(folder):
+    """Apart from the user's one lasting folder, in which DuckDB spills."""
+    names = (name for _, folders, files in os.walk(folder) for name in folders + files)
+    return [name for name in names if not name.startswith("duckbq-of-")]
 
 
 def _own_peak():

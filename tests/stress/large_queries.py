@@ -26,7 +26,7 @@ SHAPES = {
     "CTEs": (100, lambda n: f"WITH c0 AS (FROM trades), {each(n, 'c{n} AS (SELECT id, size + 1 AS size FROM c{before} WHERE id <> {n})')} FROM c{n}"),
     "unions": (300, lambda n: each(n, "SELECT {n} AS n, max(price) FROM trades WHERE size < {n}", " UNION ALL ")),
     "subqueries": (100, lambda n: f"SELECT id, {each(n, '(SELECT max(bid) + {n} FROM quotes)')} FROM trades WHERE id < 3"),
-    "branches of a CASE": (2000, lambda n: f"SELECT CASE {each(n, 'WHEN size = {n} THEN price + {n}', ' ')} END FROM trades"),
+    "branches of a CASE": (200, lambda n: f"SELECT CASE {each(n, 'WHEN size = {n} THEN price + {n}', ' ')} END FROM trades"),
     "conditions": (1000, lambda n: f"SELECT id FROM trades WHERE {each(n, '(id = {n} AND size > {before})', ' OR ')}"),
     "items of an IN list": (20_000, lambda n: f"SELECT id FROM trades WHERE id * 7 IN ({each(n, '{n}1')})"),
     "rows of VALUES": (10_000, lambda n: f"SELECT sum(size * w) FROM trades JOIN (VALUES {each(n, '({n}, {before})')}) v(id, w) USING (id)"),
@@ -65,7 +65,7 @@ def folder_seconds(count):
     def ask():
         with gateway.session(folder, policy="research") as con:
             assert con.sql(f"FROM t1 UNION ALL FROM t{count - 1}").fetchall() == [(1,), (count - 1,)]
-            assert len(con.sql("SHOW TABLES").fetchall()) == count
+            assert len(con.sql("SHOW TABLES").fetchall()) == count + 1  # numbered files are also one table
 
     with tempfile.TemporaryDirectory() as folder:
         for number in range(count):

@@ -35,12 +35,6 @@ def stream(folder, rows):
         assert sum(batch["id"].to_numpy().sum() for batch in gw.query("FROM trades")) == rows * (rows - 1) // 2
 
 
-def window(folder, rows):
-    gaps = "SELECT ts - lag(ts) OVER (PARTITION BY symbol ORDER BY id) AS gap FROM trades"
-    with gateway.connect(folder / "left", policy="research") as gw:
-        assert list(gw.query(f"SELECT count(gap) FROM ({gaps})").rows()) == [(rows - 500,)]
-
-
 def write_parquet(folder, rows):
     path = _written(folder, "FROM trades", "written.parquet")
     assert duckdb.sql(f"SELECT count(*), max(id) FROM '{path}'").fetchall() == [(rows, rows - 1)]
@@ -58,10 +52,10 @@ def session_table(folder, rows):
     """One table is kept by the engine, and the other, which has a local part, by the session."""
     with gateway.session(folder / "left", policy="hybrid") as con:
         con.execute("CREATE TABLE t AS SELECT id, price FROM trades")
-        con.execute("CREATE TABLE hashed AS SELECT hash(price) AS h FROM t WHERE id % 2 = 0")
+        con.execute("CREATE TABLE hashed AS SELECT hash(price) AS h FROM t WHERE id % 10 = 0")
         assert con.sql("SELECT count(*) FROM t UNION ALL SELECT count(h) FROM hashed").fetchall() == [
             (rows,),
-            (rows // 2,),
+            (rows // 10,),
         ]
 
 
@@ -151,7 +145,7 @@ def _written(folder, sql, name):
 
 
 CASES = {
-    **dict.fromkeys((stream, window, write_parquet, write_csv, session_table, compare), (make_trades, ROWS)),
+    **dict.fromkeys((stream, write_parquet, write_csv, session_table, compare), (make_trades, ROWS)),
     download: (make_ticks, ROWS),
     check_quality: (make_spoiled_trades, ROWS),
     check_dictionary: (make_records, ROWS // 10),

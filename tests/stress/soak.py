@@ -3,7 +3,6 @@
 import argparse
 import gc
 import itertools
-import os
 import random
 import statistics
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.stress.cap import temporary_files
 from tests.stress.targets import ENGINES, targets
 from tests.stress.work import Work
 
@@ -37,7 +37,7 @@ def sample(remote):
         "python_blocks": sys.getallocatedblocks(),
         "threads": process.num_threads(),
         "open_files": process.num_fds(),
-        "temporary_files": sum(len(folders + files) for _, folders, files in os.walk(tempfile.gettempdir())),
+        "temporary_files": len(temporary_files(tempfile.gettempdir())),
     } | remote()
 
 

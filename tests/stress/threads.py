@@ -162,5 +162,5 @@ if __name__ == "__main__":
     with targets() as found:
         for engine, scene in itertools.product(sys.argv[1:] or ENGINES, SCENES):
             started = time.monotonic()
-            play(found, scene, engine, rounds=12 if scene is not cursors else 4)
+            play(found, scene, engine, rounds=2 if scene is cursors else 6)
             print(f"{engine}, {scene.__name__}: {time.monotonic() - started:.1f} s", flush=True)

@@ -44,14 +44,13 @@ from gateway.engines.embedded.execution import EmbeddedExecution
 from gateway.engines.embedded.merging import apply_merge
 from gateway.engines.embedded.store import DATABASE_SUFFIXES, Store
 from gateway.io.batches import chunks
-from gateway.io.database import open_duckdb
+from gateway.io.database import limit_memory, open_duckdb
 from gateway.io.detection import settled_select
 from gateway.io.files import File, select_of
 from gateway.io.formats import brief, reading
 from gateway.io.tables import Finder, Source, file_source, find_tables
 from transpiler import Table
 
-_BYTES_A_THREAD = 64 * 10**6
 _KEPT_SCHEMAS = 64
 _STAGING = "duckbq_staging"
 _MISREAD_AS_ARROW = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARIANT")
@@ -86,7 +85,8 @@ class EmbeddedEngine(Engine):
 
         spill_folder = spill_place()
         self._remove_spill_folder = forks.clean_up(self, partial(shutil.rmtree, spill_folder, ignore_errors=True))
-        self._connection = open_duckdb(temp_directory=spill_folder, **_within(settings.memory_limit))
+        self._connection = open_duckdb(temp_directory=spill_folder)
+        limit_memory(self._connection, settings.memory_limit)
         try:
             self._connection.execute(f"SET GLOBAL TimeZone = {sql_text(settings.time_zone)}")
         except duckdb.Error as error:
@@ -338,14 +338,6 @@ class EmbeddedEngine(Engine):
 def _is_same_version(known: Source, source: Source) -> bool:
     is_alike = type(known.version) is type(source.version) and known.unsupported == source.unsupported
     return is_alike and known.version == source.version
-
-
-def _within(memory_limit: int | None) -> dict[str, Any]:
-    """Each thread needs memory that cannot spill, so a small limit on a large machine needs fewer threads."""
-    if memory_limit is None:
-        return {}
-    threads = max(1, min(os.cpu_count() or 1, memory_limit // _BYTES_A_THREAD))
-    return {"memory_limit": f"{memory_limit}B", "threads": threads}
 
 
 def _define(cursor: duckdb.DuckDBPyConnection, statement: str) -> bool:
