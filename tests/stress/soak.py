@@ -41,7 +41,7 @@ def sample(remote):
     } | remote()
 
 
-def grown(samples):
+def grown(samples, slack):
     """The first third is warm-up, in which the caches fill. Compares the start of the rest with its end."""
     steady = samples[len(samples) // 3 :]
     window = max(1, len(steady) // 4)
@@ -50,17 +50,18 @@ def grown(samples):
         for part in (steady[:window], steady[-window:])
     )
     return [
-        f"{name} grew from {early[name]} to {late[name]}" for name in GROWTH if late[name] - early[name] > GROWTH[name]
+        f"{name} grew from {early[name]} to {late[name]}"
+        for name in GROWTH
+        if late[name] - early[name] > GROWTH[name] * slack
     ]
 
 
-def soak(found, *, seconds, rounds, share=1.0, mix=MIX, engines=ENGINES, work_type=Work):
+def soak(found, pieces, *, seconds=3600, rounds=2000, share=1.0, slack=1, work_type=Work):
     """Ends after `seconds` or `rounds`, and returns the faults. It and the server use `share` of one core."""
     faults, samples, numbers = [], [], itertools.count(1)
-    pieces = [(name, engine) for name, times in mix.items() for engine in engines * times]
     processes = psutil.Process(), psutil.Process(found.server.pid)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as closing:
-        work = work_type(found, engines, Path(folder), closing)
+        work = work_type(found, ENGINES, Path(folder), closing)
         started, cpu_before = time.monotonic(), _cpu_seconds(processes)
         while len(samples) < rounds and time.monotonic() - started < seconds:
             for name, engine in random.Random(len(samples)).sample(pieces, len(pieces)):
@@ -73,7 +74,7 @@ def soak(found, *, seconds, rounds, share=1.0, mix=MIX, engines=ENGINES, work_ty
                 time.sleep(max(0, (_cpu_seconds(processes) - cpu_before) / share - (time.monotonic() - started)))
             samples.append(sample(found.remote))
             print(f"{time.monotonic() - started:.0f} s, {number} operations: {samples[-1]}", flush=True)
-    return faults + grown(samples)
+    return faults + grown(samples, slack)
 
 
 def _cpu_seconds(processes):
@@ -83,7 +84,12 @@ def _cpu_seconds(processes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=3600)
-    parser.add_argument("--rounds", type=int, default=2000)
     parser.add_argument("--share", type=float, default=1, help="of one core")
+    parser.add_argument("--quick", action="store_true", help="three rounds, with each piece on one engine")
+    options = parser.parse_args()
+    every = [(name, engine) for name, times in MIX.items() for engine in ENGINES * times]
+    # In three rounds, the libraries' pools of threads and memory are still filling.
+    quick = {"pieces": list(zip(MIX, itertools.cycle(ENGINES))), "rounds": 3, "slack": 4}
+    plan = quick if options.quick else {"pieces": every}
     with targets() as found:
-        sys.exit("\n".join(soak(found, **vars(parser.parse_args()))) or None)
+        sys.exit("\n".join(soak(found, seconds=options.seconds, share=options.share, **plan)) or None)

@@ -32,7 +32,7 @@ from transpiler import Parameter, Query, TranspilationError
 
 TRUST_SECONDS = 60
 """How long after a query its repeats may be sent with no look at its tables."""
-_REMEMBERED_QUERIES = 1000
+_REMEMBERED_QUERIES = 256
 _TARGET = re.compile(rf"bigquery://({PROJECT})(?:/({DATASET}))?/?")
 
 
