@@ -127,24 +127,23 @@ FROM (
 
 def _property_rules(spec: ResolvedGraph) -> str:
     value_types = {prop.value_type for element in spec.elements for prop in element.properties}
+    # DuckDB would copy a `rule` that held the types' conditions into the filter, and they are most of the plan.
     return f"""
-SELECT f.graph, CASE WHEN f.of_edge THEN 2 ELSE 1 END, f.ordinal, 1, slot, rule, element_id, name, left(text, 80),
-    CASE rule WHEN 'unknown_property' THEN name ELSE type_name END, sdk_type
+SELECT f.graph, CASE WHEN f.of_edge THEN 2 ELSE 1 END, f.ordinal, 1, slot,
+    CASE WHEN sdk_type IS NULL THEN 'unknown_property' WHEN kind = 'composite' THEN 'composite_value'
+        ELSE 'value_of_other_type' END,
+    element_id, name, left(text, 80), CASE WHEN sdk_type IS NULL THEN name ELSE type_name END, sdk_type
 FROM (
-    SELECT p.*, sdk_type, CASE
-        WHEN sdk_type IS NULL THEN CASE
-            WHEN NOT p.of_edge AND {_is_one_of("p.element", (entity.name for entity in spec.entities))}
-                OR p.of_edge AND {_is_one_of("p.element", (edge.name for edge in spec.relationships))}
-            THEN 'unknown_property' END
-        WHEN kind = 'composite' THEN 'composite_value'
-        WHEN NOT {value_fits(value_types)} THEN 'value_of_other_type' END AS rule
+    SELECT p.*, sdk_type
     FROM properties p LEFT JOIN {_spec("property", "of_edge, element, name, sdk_type, value_type")} d
         ON d.of_edge = p.of_edge AND d.element = p.element AND d.name = p.name
+    WHERE CASE WHEN sdk_type IS NOT NULL THEN kind = 'composite' OR NOT {value_fits(value_types)}
+        WHEN p.of_edge THEN {_is_one_of("p.element", (edge.name for edge in spec.relationships))}
+        ELSE {_is_one_of("p.element", (entity.name for entity in spec.entities))} END
 ) f JOIN (
     SELECT graph, false AS of_edge, ordinal, node_id AS element_id FROM nodes
     UNION ALL SELECT graph, true, ordinal, edge_id FROM edges
-) o ON o.graph = f.graph AND o.of_edge = f.of_edge AND o.ordinal = f.ordinal
-WHERE rule IS NOT NULL"""
+) o ON o.graph = f.graph AND o.of_edge = f.of_edge AND o.ordinal = f.ordinal"""
 
 
 def _is_one_of(text: str, names: Iterable[str]) -> str:
