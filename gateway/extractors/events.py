@@ -15,6 +15,7 @@ import pyarrow as pa
 from pydantic_core import from_json  # unlike msgspec, it reads the NaN that Python's json writes
 
 import gateway
+import transpiler
 from gateway.core.errors import BadInputError
 from gateway.core.names import parse_name
 from gateway.core.text import sql_name, sql_text
@@ -23,7 +24,6 @@ from gateway.io.batches import parquet_batches
 from gateway.io.formats import format_of, is_data_file, reading
 from gateway.io.frames import is_pandas, to_table
 from gateway.io.text_files import TextFile
-from transpiler import CHECKING
 
 BATCH_SIZE = 20_000
 EventSource = Any
@@ -63,7 +63,7 @@ def read_table(
     sql = f"SELECT * FROM {sql_name(*parse_name(table))}" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
     if order := [sql_name(name) for name in ("timestamp", "span_id") if name in names]:
         sql += f" ORDER BY {', '.join(order)}"
-    return _from_result(on.query(sql, policy=CHECKING))
+    return _from_result(on.query(sql, policy=transpiler.CHECKING))
 
 
 def events_since(source: EventSource, since: datetime) -> Iterator[Event]:

@@ -13,11 +13,11 @@ from typing import Any
 import pyarrow as pa
 
 import gateway
+import transpiler
 from gateway.core.errors import BadInputError, TableNotFoundError
 from gateway.core.names import parse_name
 from gateway.core.text import sql_name, sql_text
 from gateway.extractors.mirror import BundleRow
-from transpiler import CHECKING
 
 DEFAULT_TABLE = "compiled_bundles"
 MIRROR_SCHEMA = pa.schema(
@@ -63,7 +63,7 @@ class TableBundleStore:
             return []
         with self._connect(False) as connection:
             self._check_columns(connection, types_too=False)  # sync reports a wrong type row by row
-            rows = connection.query(sql, policy=CHECKING).to_pylist()
+            rows = connection.query(sql, policy=transpiler.CHECKING).to_pylist()
         for row in rows:
             if isinstance(row["event_types"], list):
                 row["event_types"] = tuple(row["event_types"])

@@ -37,9 +37,9 @@ def _connection_of(process: int) -> gateway.Gateway:
 
 @contextmanager
 def spooled(
-    batches: Iterable[tuple[str, pa.RecordBatch]], schemas: Mapping[str, pa.Schema]
+    lots: Iterable[Iterable[tuple[str, pa.RecordBatch]]], schemas: Mapping[str, pa.Schema]
 ) -> Iterator[dict[str, gateway.File]]:
-    """Each table's batches as a temporary file. A second thread writes while this one makes the next batch."""
+    """Each table's batches as a temporary file. A second thread writes one lot while this one gets the next."""
     import pyarrow.parquet as pq
 
     options = {"compression": "none", "use_dictionary": _REPETITIVE_COLUMNS, "write_statistics": False}
@@ -50,8 +50,13 @@ def spooled(
                 table: stack.enter_context(pq.ParquetWriter(path, schemas[table], **options))
                 for table, path in paths.items()
             }
-            writes = (partial(writers[table].write_batch, batch) for table, batch in batches)
-            deque(stack.enter_context(working_ahead(writes, len(writers))), maxlen=0)
+
+            def write(lot: Iterable[tuple[str, pa.RecordBatch]]) -> None:
+                for table, batch in lot:
+                    writers[table].write_batch(batch)
+
+            deque(stack.enter_context(working_ahead((partial(write, lot) for lot in lots), 1)), maxlen=0)
+        pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own
         yield {table: gateway.File(path, options={"hive_partitioning": False}) for table, path in paths.items()}
 
 
@@ -69,7 +74,7 @@ def sorted_batches(result: gateway.Result, keys: Sequence[str]) -> Iterator[pa.R
             if rows:
                 yield from pa.Table.from_batches(held).sort_by([(key, "ascending") for key in keys]).to_batches()
             return
-        local, every = local_connection(), (("unsorted", batch) for batch in itertools.chain(held, batches))
+        local, every = local_connection(), ([("unsorted", batch)] for batch in itertools.chain(held, batches))
         sql = f"SELECT * FROM unsorted ORDER BY {', '.join(keys)}"
         with (
             spooled(every, {"unsorted": held[0].schema}) as files,

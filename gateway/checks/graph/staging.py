@@ -114,17 +114,27 @@ class GraphBatch:
             if not runs:
                 continue
             numbers, ordinals = _spread(pa.array(self._sizes[section], pa.int64()))
-            for start, batch in _batches(runs.pop(0) for _ in range(len(runs))):
+            for start, lot in _lots(runs.pop(0) for _ in range(len(runs))):
+                batch = Elements.join(lot)
                 for table, rows in batch.rows(numbers.slice(start, len(batch)), ordinals.slice(start, len(batch))):
                     batches[table].append(rows)
         return {table: pa.Table.from_batches(batches[table], schema) for table, schema in SCHEMAS.items()}
 
 
-def rows_of_runs(runs: Iterable[Elements]) -> Rows:
-    """The rows of one graph that arrives piece by piece."""
-    batches = _batches(runs)
-    for start, batch in iter(making_records()(lambda: next(batches, None)), None):
+def rows_of_runs(runs: Iterable[Elements]) -> Iterator[Rows]:
+    """The rows of one graph that arrives piece by piece. Each lot is made as it is read, which may be on any thread."""
+
+    def rows(start: int, lot: list[Elements]) -> Rows:
+        batch = Elements.join(lot)
         yield from batch.rows(pa.repeat(pa.scalar(0), len(batch)), pa.arange(start, start + len(batch)))
+
+    lots = _lots(runs)
+    while True:
+        with making_records():
+            lot = next(lots, None)
+        if lot is None:
+            return
+        yield rows(*lot)
 
 
 def _runs(section: str, lists: list[Sequence[Any]]) -> Iterator[Elements]:
@@ -145,8 +155,8 @@ def _runs(section: str, lists: list[Sequence[Any]]) -> Iterator[Elements]:
         yield elements
 
 
-def _batches(runs: Iterable[Elements]) -> Iterator[tuple[int, Elements]]:
-    """Joins runs into batches, each with the number of its section's elements that came before it."""
+def _lots(runs: Iterable[Elements]) -> Iterator[tuple[int, list[Elements]]]:
+    """The runs of each batch, with the number of its section's elements that came before it."""
     held: dict[str, list[Elements]] = {section: [] for section in TEXT_FIELDS}
     start, end = dict.fromkeys(TEXT_FIELDS, 0), dict.fromkeys(TEXT_FIELDS, 0)
     for run in runs:
@@ -154,9 +164,9 @@ def _batches(runs: Iterable[Elements]) -> Iterator[tuple[int, Elements]]:
         held[section].append(run)
         end[section] += len(run)
         if end[section] - start[section] >= _BATCH_ELEMENTS or len(held[section]) >= _BATCH_RUNS:
-            yield start[section], Elements.join(held[section])
+            yield start[section], held[section]
             held[section], start[section] = [], end[section]
-    yield from ((start[section], Elements.join(rest)) for section, rest in held.items() if rest)
+    yield from ((start[section], rest) for section, rest in held.items() if rest)
 
 
 def _text_array(values: list[Any]) -> pa.Array:

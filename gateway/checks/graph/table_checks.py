@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gateway
+import transpiler
 from gateway.checks.graph.binding_validation import BindingValidationReport, BindingValidationWarning
 from gateway.checks.graph.bound_tables import LiveTable, look_up, require_elements
 from gateway.checks.graph.errors import GraphInputError
@@ -16,7 +17,6 @@ from gateway.checks.inputs import Target, connected
 from gateway.core.names import folded, parse_name
 from gateway.core.text import sql_name
 from gateway.render.report import FailureReport, Part, Table
-from transpiler import CHECKING
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def check_rows(
             f"SELECT count(*) OVER () AS offenders, CAST(sum(copies) OVER () AS BIGINT) AS total, {keys} "
             f"FROM ({rule.offenders}) ORDER BY {keys} LIMIT {max(1, examples):d}"
         )
-        if rows := list(on.query(sql, policy=CHECKING).rows()):
+        if rows := list(on.query(sql, policy=transpiler.CHECKING).rows()):
             count, total = rows[0][:2]
             values = tuple(row[2:] for row in rows[:examples])
             columns = tuple(rule.columns)

@@ -27,7 +27,7 @@ GRAPH = graph(
 
 
 def staged(source):
-    rows = list(staging.rows_of_runs(read_graph(source)))
+    rows = [each for lot in staging.rows_of_runs(read_graph(source)) for each in lot]
     return {
         name: pa.Table.from_batches([batch for table, batch in rows if table == name], schema)
         for name, schema in staging.SCHEMAS.items()
