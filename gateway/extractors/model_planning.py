@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from gateway.checks.graph import ResolvedGraph
 from gateway.core.errors import BadInputError
 from gateway.extractors.bundles import Manifest
 from gateway.extractors.compiler import CompileResult, build_extractor, requiring_parity
@@ -126,11 +127,15 @@ def compile_with_llm(
     llm_client: Model | str | None,
     compile_source: CompileSource,
     max_attempts: int = 5,
+    resolved_graph: ResolvedGraph | None = None,
 ) -> RetryCompileResult:
-    """`compile_source(plan)` calls `compile_extractor`. An error from the model's service ends the loop."""
+    """`compile_source(plan)` calls `compile_extractor`. An error from the model's service ends the loop.
+
+    With `resolved_graph`, the schema of the answer allows only that graph's entities and relationships.
+    """
     if max_attempts < 1:
         raise BadInputError("max_attempts must be at least 1.")
-    model, plan_schema = resolve_model(llm_client), _plan_schema()
+    model, plan_schema = resolve_model(llm_client), _plan_schema(resolved_graph)
     first_prompt = prompt = _PROMPT.format(rule=_as_json(extraction_rule), schema=_as_json(event_schema))
     attempts = []
     for number in range(1, max_attempts + 1):
@@ -201,12 +206,30 @@ def measure_compile(
     )
 
 
-def _plan_schema() -> dict[str, Any]:
+def _plan_schema(graph: ResolvedGraph | None) -> dict[str, Any]:
     """A plan in its one general form, without the keys that a model has no use for."""
     schema = answer_schema(ExtractorPlan)
     for name in ("target_entity_name", "key_field", "property_fields", "function_name"):
         del schema["properties"][name]
     del schema["description"], schema["$defs"]["FieldMapping"]["properties"]["column"]
+    if graph:
+        # Left free, a small model lists every property of the graph as a key until its tokens run out.
+        parts = schema["$defs"]
+        node, nodes = parts["NodePlan"], []
+        for entity in graph.entities:
+            keys, fields = len(entity.key_columns), node["properties"]["key_fields"]
+            own = {
+                "entity_name": {"const": entity.name},
+                "key_fields": fields | {"minItems": keys, "maxItems": keys},
+                "property_fields": fields | {"maxItems": len(entity.properties) - keys},
+                "alias": {"type": "string"},
+                "external": {"type": "boolean"},
+            }
+            nodes.append({"properties": own, "required": node["required"], "additionalProperties": False})
+        notes = (f"{name}: {node['properties'][name]['description']}" for name in ("alias", "external"))
+        parts["NodePlan"] = {"description": " ".join([node["description"], *notes]), "anyOf": nodes}
+        if graph.relationships:
+            parts["EdgePlan"]["properties"]["relationship_name"] = {"enum": [each.name for each in graph.relationships]}
     return schema | {"required": ["event_type", "nodes", "edges", "span_handling"]}
 
 

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any
 
 from gateway.checks.graph import ResolvedGraph
-from gateway.extractors.casts import CAST_ERRORS, CASTS
+from gateway.extractors.casts import CAST_ERRORS, CASTS, CastName
 from gateway.extractors.plan import ExtractorPlan, FieldMapping
 from gateway.extractors.results import Event
 
@@ -114,7 +114,7 @@ def _at(value: Any, path: _Path) -> Any:
     return value
 
 
-def _odd_year(cast: str, values: list[Any]) -> int | None:
+def _odd_year(cast: CastName, values: list[Any]) -> int | None:
     try:
         times: list[datetime] = [CASTS[cast](value) for value in values if value]
     except CAST_ERRORS:

@@ -132,6 +132,7 @@ class Recipe:
                     llm_client=model,
                     compile_source=partial(_reviewed, review, compile_plan),
                     max_attempts=max_attempts,
+                    resolved_graph=graph,
                 )
                 results += [attempt.compile_result for attempt in loop.attempts]
             yield event_type, results

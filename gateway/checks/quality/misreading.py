@@ -76,6 +76,12 @@ class _Reading:
         for name in wanted:
             if not find(re.escape(name), self._written):
                 yield f"The prompt names {name}, which the plan does not use."
+        first = self._tables[0]
+        is_about_first = self._prompt.has(f"rows|{re.escape(first)}") and first not in read and not self._check.table
+        if is_about_first and not any(
+            self._prompt.has(re.escape(name.rstrip("s")) + "s?") for name in [*read, *self._types]
+        ):
+            yield f"The prompt is about {first}, which the plan does not read."
 
     def values(self) -> Iterator[str]:
         """Those of the prompt that the plan leaves out, and those that it makes up."""
@@ -86,10 +92,11 @@ class _Reading:
         left_out = [str(number) for number in sorted(prompt.numbers()) if number not in used]
         left_out += [text for text in prompt.texts(texts) if not find(re.escape(text), self._written)]
         yield from (f"The prompt has {value}, which the plan does not use." for value in left_out)
-        if not (prompt.conditions() or prompt.numbers() or prompt.texts(texts) or self._asks_for_an_aggregate):
-            return  # a vague prompt leaves the values to the model
-        made_up = [text for text in texts if not prompt.has(re.escape(text) + r"\w{0,3}")]
-        if not prompt.is_scaled and not self._tree.find(exp.Extract, exp.DayOfWeek, exp.Month, exp.Anonymous):
+        # A vague prompt leaves the bounds to the model. It never sees a column's values, so it can only guess those.
+        is_exact = bool(prompt.conditions() or prompt.numbers() or prompt.texts(texts))
+        is_guess = is_exact or (prompt.is_claim and prompt.columns([]))
+        made_up = [text for text in texts if is_guess and not prompt.has(re.escape(text) + "(?:e?s|ed|ing)?")]
+        if is_exact and not prompt.is_scaled:
             known = _with_neighbours(prompt.any_numbers() | {Decimal(0)})
             made_up += [each.name for each in compared if each.is_number and not numbers_in(each.name) <= known]
         yield from (f"The plan compares with {value}, which is not in the prompt." for value in made_up)
@@ -139,10 +146,6 @@ class _Reading:
             joiner = exp.Or if prompt.has("or") else exp.And
             if not counted.find(joiner, exp.Not):
                 yield f"The prompt joins its conditions with {joiner.key.upper()}."
-
-    @property
-    def _asks_for_an_aggregate(self) -> bool:
-        return any(map(self._prompt.opens, _AGGREGATES)) and bool(self._piece.rows_where)
 
 
 def _constants(comparison: exp.Expr) -> list[exp.Literal]:

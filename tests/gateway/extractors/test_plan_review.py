@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from gateway.extractors import Recipe
 from gateway.extractors.plan import parse_plan
@@ -84,4 +85,8 @@ def test_the_model_is_told_and_nothing_is_written_until_it_corrects_the_plan(tmp
         (None, False),
     ]
     assert "'rates', which is not in the rule" in server.prompts[1]
+    fits = Draft202012Validator(server.requests[0]["response_format"]["json_schema"]["schema"]).is_valid
+    assert fits(plan_of("order")) and fits(plan_of("fill"))
+    assert not fits(changed("fill", "nodes", 0, "key_fields", 1))
+    assert not fits(changed("fill", "edges", 0, "relationship_name", to="HeldAt"))
     assert desk_in(tmp_path / "built") == "futures"

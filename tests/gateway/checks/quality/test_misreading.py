@@ -79,6 +79,7 @@ RIGHT = [
     ("Count the non-null prices", metric("count(price)")),
     ("How many lots were traded?", metric("sum(size)")),
     ("Each id is used only once", {"unique": ["id"]}),
+    ("Count the rows of venues", metric("count(*)") | {"table": "venues"}),
     ("Prices look sane", rows("price <= 0 OR price > 1e6")),
 ]
 WRONG = [
@@ -105,8 +106,10 @@ WRONG = [
     ("venue is only A, B or Z", rows("venue NOT IN ('A', 'B')"), "has Z"),
     ("Total size for ES", metric("sum(size)"), "has ES"),
     ("Total size on 3 March 2026", metric("sum(size)"), "has 2026"),
+    ("Count the rows", metric("count(*)") | {"table": "venues"}, "about trades"),
     ("Count the rows", metric("count(venue)"), "any venue"),
     ("Where symbol is given, it is two letters", metric("count(symbol)"), "any symbol"),
+    ("symbol is two letters", rows("symbol = 'X1' OR symbol = 'Y1'"), "compares with X1"),
     ("price is a whole number", metric("avg(price)"), "calls for avg"),
     ("symbol is two letters", {"unique": ["symbol"]}, "calls for unique"),
     ("venue is only A or B", {"references": IN_VENUES}, "calls for references"),
