@@ -1,3 +1,4 @@
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -70,7 +71,7 @@ def test_keys_spill_to_files_that_closing_removes(monkeypatch, tmp_path):
         validator.submit({"id": "0"}, "last")
         assert [each.record for each in validator.key_errors()] == ["0", "last", "199", "200"]
         assert len(list(tmp_path.rglob("*.parquet"))) == 4
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.rglob("*")] == [f"duckbq-of-{os.geteuid()}"]  # shared, and empty
     with pytest.raises(ClosedError):
         validator.submit({"id": "1"})
 
