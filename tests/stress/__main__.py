@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import gateway
 from tests.stress.cap import run_capped
 from tests.stress.sizes import CASES
 
@@ -48,6 +49,7 @@ def main(scratch):
     options = parser.parse_args()
     if unknown := set(options.parts) - set(known):
         parser.error(f"no such part: {min(unknown)}")
+    gateway.connect({}, engine="reference").close()  # its one compile on a machine takes more than the cap
     has_failed = False
     for part in options.parts:
         for name, run in runs(part, options):
