@@ -18,14 +18,16 @@ PROMPTS = {
     "The largest size": {"metric": "max(size)"},
     "The number of different trading days": {"metric": "count(DISTINCT day)"},
     "Total size on 3 March 2026": {"metric": "sum(size) FILTER (day = DATE '2026-03-03')"},
+    "side is either buy or sell": {"rows_where": "side NOT IN ('buy', 'sell')"},
+    "Count crossed quotes, where the bid is above the ask": {"rows_where": "bid > ask"},
 }
 HELD_OUT = {
     "A trade's price may not go past 150": {"rows_where": "price > 150"},
     "How many trades have no symbol?": {"rows_where": "symbol IS NULL"},
     "What is the average price?": {"metric": "avg(price)"},
-    "side is either buy or sell": {"rows_where": "side NOT IN ('buy', 'sell')"},
+    "What percentage of trades are on venue C?": {"rows_where": "venue = 'C'", "unit": "percent"},
     "Number of sells of 20 lots or more": {"rows_where": "side = 'sell' AND size >= 20"},
-    "Count crossed quotes, where the bid is above the ask": {"rows_where": "bid > ask"},
+    "The widest spread between ask and bid": {"metric": "max(ask - bid)"},
     "No two trades share both day and id": {"unique": ["day", "id"]},
     "Total traded value, as price times size": {"metric": "sum(price * size)"},
 }

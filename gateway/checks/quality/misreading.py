@@ -100,6 +100,9 @@ class _Reading:
             known = _with_neighbours(prompt.any_numbers() | {Decimal(0)})
             made_up += [each.name for each in compared if each.is_number and not numbers_in(each.name) <= known]
         yield from (f"The plan compares with {value}, which is not in the prompt." for value in made_up)
+        for text in texts:
+            if spelt := prompt.in_another_case(text):
+                yield f"The plan compares with {text}, but the prompt spells it {spelt}."
 
     def form(self) -> Iterator[str]:
         prompt, piece = self._prompt, self._piece
@@ -119,6 +122,8 @@ class _Reading:
             yield f"Nothing in the prompt calls for {shape}."
         if shape == "count" and not prompt.counts_values_of(folded(column)):
             yield f"count({column}) counts the rows that have any {column}. Use rows_where, or count(*) for all rows."
+        if any(_is_filled_either_way(each.this) for each in self._tree.find_all(exp.Count)):
+            yield "count() counts false and 0 too. Use rows_where."
 
     def conditions(self) -> Iterator[str]:
         """Compares the operators, which is how a plan comes to count the good rows for the bad."""
@@ -127,8 +132,8 @@ class _Reading:
         if picks_rows is None or self._scope or piece.references or (piece.metric and prompt.is_claim):
             return
         counted = self._tree if piece.rows_where else _counted(self._tree)
-        if counted is None and not self._tree.find(exp.Predicate, exp.Binary, exp.Case, exp.If, exp.Filter):
-            counted = exp.true()  # such as max(size), or `unique`: it tests no row
+        if counted is None and _tests_no_row(self._tree):
+            counted = exp.true()
         if counted is None or (tests := _tests(counted)) is None:
             return
         is_whole = all(self._types.get(folded(each.name)) == "BIGINT" for each in counted.find_all(exp.Column))
@@ -167,6 +172,27 @@ def _counted(metric: exp.Expr) -> exp.Expr | None:
     if isinstance(metric, exp.CountIf):
         return metric.this  # type: ignore[no-any-return]
     return exp.true() if isinstance(metric, exp.Count) and not metric.find(exp.Case, exp.If) else None
+
+
+def _is_filled_either_way(value: exp.Expr | None) -> bool:
+    """A condition, or a choice between constants, of which none is NULL."""
+    if isinstance(value, exp.Case):
+        results = [*(each.args.get("true") for each in value.args["ifs"]), value.args.get("default")]
+    elif isinstance(value, exp.If):
+        results = [value.args.get("true"), value.args.get("false")]
+    else:
+        return isinstance(value, exp.Predicate | exp.Not | exp.And)  # `a OR NULL` is an idiom
+    return all(isinstance(each, exp.Literal | exp.Boolean) for each in results)
+
+
+def _tests_no_row(metric: exp.Expr) -> bool:
+    """Such as max(size), a ratio of such values, or `unique`. In arithmetic, count(venue) is a test for NULL."""
+    if metric.find(exp.Predicate, exp.Connector, exp.Case, exp.If, exp.Filter):
+        return False
+    aggregates = list(metric.find_all(exp.AggFunc))
+    is_plain = all(isinstance(each.this, exp.Star | exp.Distinct | exp.Column | None) for each in aggregates)
+    counts_values = any(isinstance(each, exp.Count) and isinstance(each.this, exp.Column) for each in aggregates)
+    return not metric.find(exp.Binary) or (is_plain and not counts_values)
 
 
 def _tests(condition: exp.Expr, is_negated: bool = False) -> list[Test] | None:

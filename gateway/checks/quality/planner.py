@@ -184,7 +184,9 @@ class Planner:
         """Narrower than `Answer`, since a server that holds a model to a schema lets it do all that the schema does."""
         schema = answer_schema(Answer)
         fields = schema["$defs"].pop("PlannedCheck")["properties"]
-        fields |= {"name": {"enum": list(names)}, "table": {"enum": list(self.question.schemas)}}
+        table = {"table": {"enum": list(self.question.schemas)}}
+        fields |= {"name": {"enum": list(names)}} | table
+        schema["$defs"]["Reference"]["properties"] |= table
         keys = [["name", "table", form, "unit"] for form in _FORMS]
         forms = [
             {"properties": {key: fields[key] for key in each}, "required": each, "additionalProperties": False}

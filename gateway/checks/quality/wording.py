@@ -116,6 +116,13 @@ class Wording:
                 texts += items[min(places[0], len(items) - 2) :]
         return [text for text in texts if not find(rf"{_MISSING}|empty|blank|absent|utc|nan|not|is|and|or", text)]
 
+    def in_another_case(self, value: str) -> str | None:
+        """How it spells the value, if only in another letter case. The capital that opens a sentence tells nothing."""
+        found = list(re.finditer(rf"(?<!\w)({re.escape(value)})(?:e?s)?(?!\w)", self.text, re.IGNORECASE))
+        opens = (each for each in found if re.search(r"(?:^|[.?!] )$", self.text[: each.start()]))
+        spellings = {each[1] for each in found} | {each[1].lower() for each in opens if each[1].istitle()}
+        return found[0][1] if found and value not in spellings else None
+
     def conditions(self) -> dict[str, Test]:
         """Those that it spells out, by their words."""
         columns = "|".join(map(re.escape, self._columns)) or "$^"

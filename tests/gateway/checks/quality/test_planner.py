@@ -150,7 +150,8 @@ def test_the_schema_for_the_server_allows_one_form_for_each_prompt(gw):
     with ModelServer(GOOD) as server:
         check_quality(gw, SUITE, model=server.model(), dry_run=True)
     fits = Draft202012Validator(server.requests[0]["response_format"]["json_schema"]["schema"]).is_valid
-    assert fits(GOOD) and fits(answer(unique=["id"])) and fits(answer(references={"column": ["id"], "table": "t"}))
+    assert fits(GOOD) and fits(answer(unique=["id"]))
+    assert [fits(answer(references={"column": ["id"], "table": name})) for name in ("trades", "t")] == [True, False]
     assert not any(fits(REFUSED[name]) for name in ("missing", "twice", "two kinds", "other table as its own"))
     assert not fits(answer()) and not fits(answer(name="other", metric="count(*)"))
 
