@@ -69,6 +69,7 @@ class Preparer:
         self._timeout = settings.timeout
         self._tiebreaks = settings.tiebreak
         self._row_orders = settings.row_order
+        self._held_orders: Mapping[str, Mapping[str, Sequence[str]]] = {}
         self._partitions = {name: [column] for name, column in settings.partitions.items()}
 
     def prepare(
@@ -113,6 +114,8 @@ class Preparer:
                 info = self.local(given[folded(name)]) if folded(name) in given else self.look_up(name, refresh)
             except TableNotFoundError as error:
                 raise UnknownTableError("Table", str(error), "Correct the name.") from None
+            if folded(name) not in given and folded(name) not in self._staged:
+                self._refuse_slips(name, info.table.path)
             tables[name] = self._declared(name, info, sql)
         return tables
 
@@ -205,20 +208,28 @@ class Preparer:
             table = replace(table, partition=_partition_column(name, table, *columns))
         return info if table is info.table else replace(info, table=table)
 
-    def check_tables_of(self, setting: str, declared: Collection[str]) -> None:
-        """An order may be declared for a frame or a table that comes later, so there only a near miss is an error."""
-        if setting == "partitions":
-            for name in map(parse_name, declared):
+    def hold_to_the_target(self, settings: Collection[str]) -> None:
+        """Makes it an error when one of these settings misnames a table."""
+        orders = {"tiebreak": self._tiebreaks, "row_order": self._row_orders}
+        self._held_orders = {setting: each for setting, each in orders.items() if each and setting in settings}
+        for name in map(parse_name, self._partitions if "partitions" in settings and not self._is_remote else ()):
+            try:
+                self._declared(name, self.look_up(name, refresh=False), "")
+            except TableNotFoundError as error:
+                raise BadInputError(f"partitions: {error}") from None
+
+    def _refuse_slips(self, name: Name, path: str | None) -> None:
+        """An order may be declared for a frame or a table that comes later, so only a near miss is an error."""
+        for setting, orders in self._held_orders.items():
+            if self._declaration(orders, name, path):
+                continue
+            named = {folded(each): each for each in orders if "." not in each and folded(each) not in self._names}
+            for close in difflib.get_close_matches(folded(name[-1]), named, cutoff=_SLIP):
                 try:
-                    self._declared(name, self.look_up(name, refresh=False), "")
-                except TableNotFoundError as error:
-                    raise BadInputError(f"partitions: {error}") from None
-        elif declared:
-            tables = {folded(each): each for each in self._engine.list_tables()}
-            named = {folded(each): each for each in declared if "." not in each}
-            for unknown in sorted(named.keys() - tables.keys() - self._names.keys()):
-                for close in difflib.get_close_matches(unknown, tables.keys() - named.keys(), 1, _SLIP):
-                    raise BadInputError(f"{setting}: There is no table {named[unknown]}. Did you mean {tables[close]}?")
+                    self.look_up(parse_name(named[close]), refresh=False)
+                except TableNotFoundError:
+                    missing = f"There is no table {named[close]}"
+                    raise BadInputError(f"{setting}: {missing}. Did you mean {'.'.join(name)}?") from None
 
     def _declaration(self, setting: Mapping[str, Sequence[str]], name: Name, path: str | None) -> Sequence[str]:
         """A declaration belongs to the table, whichever of its names a query uses."""

@@ -68,8 +68,7 @@ def open_connection(
             engine = _remote_engine(str(target), settings, client, storage_client)
     connection = Connection(engine, transpilers, settings, likeness)
     try:
-        for name in () if is_remote else declarations:
-            connection.preparer.check_tables_of(name, getattr(settings, name))
+        connection.preparer.hold_to_the_target(declarations)
     except BaseException:
         connection.close()
         raise

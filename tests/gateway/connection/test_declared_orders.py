@@ -12,9 +12,19 @@ pytestmark = pytest.mark.parametrize("setting", ["tiebreak", "row_order"])
 
 
 @pytest.mark.parametrize("slip", ["trade", "Tardes"])
-def test_a_misspelt_table_is_an_error(setting, slip):
-    with pytest.raises(gateway.BadInputError, match=f"{setting}: There is no table {slip}. Did you mean trades"):
-        gateway.connect({"trades": ROWS}, **{setting: {slip: ["seq"]}})
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_misspelt_table_is_an_error(setting, slip, is_remote, bigquery_proxy):
+    tables = {"trades": ROWS}
+    connect = bigquery_proxy.connect if is_remote else gateway.connect
+    target = bigquery_proxy.create_dataset(tables) if is_remote else tables
+    message = f"{setting}: There is no table {slip}. Did you mean trades"
+    with connect(target, **{setting: {slip: ["seq"]}}) as gw, pytest.raises(gateway.BadInputError, match=message):
+        gw.query("FROM trades")
+
+
+def test_a_table_with_a_like_name_is_no_slip(setting):
+    with gateway.connect({"trades": ROWS, "trades2": ROWS}, **{setting: {"trades2": ["seq"]}}) as gw:
+        assert gw.query("SELECT count(*) AS n FROM trades").to_pylist() == [{"n": 2}]
 
 
 @pytest.mark.parametrize("declared", [["my_trades"], ["fills"], ["trades2", "TRADES"]])
@@ -28,5 +38,5 @@ def test_of_a_settings_file_only_the_row_order_is_held_to_its_target(setting, tm
     monkeypatch.chdir(tmp_path)
     (tmp_path / "trades.csv").write_text("seq\n1\n")
     (tmp_path / "duckbq.toml").write_text(f'target = "."\n{setting} = {{ trade = ["seq"] }}\n')
-    with pytest.raises(gateway.BadInputError) if setting == "row_order" else nullcontext():
-        gateway.connect().close()
+    with gateway.connect() as gw, pytest.raises(gateway.BadInputError) if setting == "row_order" else nullcontext():
+        gw.query("FROM trades").close()
