@@ -18,7 +18,7 @@ from gateway.io.tables import Source
 from transpiler import Table
 
 MAX_ROWS = 1_000_000
-_KEPT_BYTES = 2**21  # of tables that the present query does not read
+_KEPT_TABLES, _KEPT_BYTES = 16, 2**21  # of those that the present query does not read: each is registered again
 _given_up: list[tuple[int, int]] = []  # catalogs to unregister, each as a generation and an id
 
 
@@ -48,7 +48,7 @@ class Catalog:
         is_current = all(self._tables.get(key) is table for key, table in needed.items())
         if is_current and self._generation == self._runtime.generation:
             return self._id
-        others = {key: table for key, table in self._tables.items() if key not in needed}
+        others = dict([(key, table) for key, table in self._tables.items() if key not in needed][:_KEPT_TABLES])
         self._tables = needed | (others if sum(len(table.message) for table in others.values()) < _KEPT_BYTES else {})
         self.release()
         head = service.RegisterCatalogRequest(
