@@ -50,6 +50,10 @@ class Pair:
         return bool(pa.types.is_nested(self.fields[0].type))
 
     @property
+    def is_interval(self) -> bool:
+        return "interval" in self.families
+
+    @property
     def has_days(self) -> bool:
         return self.families[0] in {*_MOMENTS, "date"}
 

@@ -9,6 +9,9 @@ from typing import Any
 from gateway.checks.diff.columns import Pair
 from gateway.checks.diff.report import Kind, SampleRow, TableDiff
 from gateway.checks.diff.sides import Queries, Side
+from gateway.core.errors import QueryFailedError
+
+_SLICES, _MOST_SLICES = 4, 256
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,33 @@ class Comparison:
         )
         found.samples += [SampleRow(what, self._named(key), None, None) for what, *key in rows]
 
-    def run(self, left: Side, right: Side, found: TableDiff, *, has_repeats: bool) -> None:
+    def run(self, left: Side, right: Side, found: TableDiff, *, has_repeats: bool, slices: int = 1) -> None:
+        """Adds to `found`. Even a join that spills needs more memory as it grows, so one that runs out is sliced."""
+        part = TableDiff(found.table)
+        try:
+            self._run(left, right, part, has_repeats)
+        except QueryFailedError as error:
+            hashes = [self._key_hash(side) for side in (0, 1)]
+            is_too_large = left.gateway.engine == "embedded" and "Out of Memory" in str(error)
+            if not (is_too_large and all(hashes) and slices < _MOST_SLICES):
+                raise
+        else:
+            found.add(part, self.samples)
+            return
+        for number in range(_SLICES):
+            left_slice, right_slice = (
+                side.where(f"{hash_} // {slices} % {_SLICES} = {number}")
+                for side, hash_ in zip((left, right), hashes, strict=True)
+            )
+            self.run(left_slice, right_slice, found, has_repeats=has_repeats, slices=slices * _SLICES)
+
+    def _key_hash(self, side: int) -> str | None:
+        """The same for a row and its counterpart: equal intervals and nested values can have different texts."""
+        columns = list(zip(self.columns, self.pairs, strict=True))[: self.key_width or None]
+        texts = [pair.text(side, name, 0) for name, pair in columns if not pair.is_nested and not pair.is_interval]
+        return f"hash({', '.join(texts)})" if texts else None
+
+    def _run(self, left: Side, right: Side, found: TableDiff, has_repeats: bool) -> None:
         sources, sides = f"WITH duckbq_l AS ({left.select}), duckbq_r AS ({right.select}),", (left, right)
         names = ["duckbq_l", "duckbq_r"]
         if self.key and has_repeats:  # a join would pair such rows at random, and multiply them

@@ -43,6 +43,18 @@ class TableDiff(Report):
 
     subject = "duckbq diff"
 
+    def add(self, part: TableDiff, samples: int) -> None:
+        """The differences of other rows, with up to `samples` of each kind."""
+        self.only_left += part.only_left
+        self.only_right += part.only_right
+        self.changed += part.changed
+        self.columns += part.columns
+        held = Counter(row.kind for row in self.samples)
+        for row in part.samples:
+            held[row.kind] += 1
+            if held[row.kind] <= samples:
+                self.samples.append(row)
+
     @property
     def ok(self) -> bool:
         return not (self.only_left or self.only_right or self.changed or self.schema)

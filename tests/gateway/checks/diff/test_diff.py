@@ -15,6 +15,7 @@ from pyarrow import parquet
 
 import gateway
 from gateway.checks.diff import diff_tables
+from gateway.checks.diff.joining import Comparison
 
 MOMENT = dt.datetime(2026, 3, 9, 14, tzinfo=dt.UTC)
 SCHEMA = pa.schema(
@@ -257,3 +258,32 @@ def test_the_command(duckbq, tmp_path):
     assert 'failures="1"' in duckbq("diff", *files, "--junit").out
     (tmp_path / "empty").mkdir()
     assert duckbq("diff", tmp_path / "empty", tmp_path / "empty").code == 2
+
+
+@pytest.mark.parametrize("where", [None, "id < 90"])
+@pytest.mark.parametrize("key", ["id", "symbol", ["ts", "tags"], None])
+def test_a_join_that_runs_out_of_memory_is_done_in_slices(monkeypatch, key, where):
+    left, right = trades(100, symbol={n: f"S{n // 2}" for n in range(40)}), trades(97, price={5: 1.0, 60: None})
+    right = right.set_column(0, "id", right["id"].cast(pa.decimal128(24, 2)))
+    whole = diff_tables({"t": left}, {"t": right}, key=key, where=where, samples=2)
+    run = Comparison._run
+
+    def in_little_memory(self, side, *rest):
+        if "hash(" not in side.select:
+            raise gateway.QueryFailedError("Out of Memory Error: failed to pin block")
+        run(self, side, *rest)
+
+    monkeypatch.setattr(Comparison, "_run", in_little_memory)
+    sliced = diff_tables({"t": left}, {"t": right}, key=key, where=where, samples=2)
+    assert counts(sliced) == counts(whole) and any(counts(whole))
+    kinds = [Counter(row.kind for row in report.tables[0].samples) for report in (sliced, whole)]
+    assert kinds[0] == kinds[1]
+
+
+def test_a_join_that_no_slice_fits_is_an_error(monkeypatch):
+    def in_no_memory(*_):
+        raise gateway.QueryFailedError("Out of Memory Error: failed to pin block")
+
+    monkeypatch.setattr(Comparison, "_run", in_no_memory)
+    with pytest.raises(gateway.QueryFailedError, match="Out of Memory"):
+        diff_tables({"t": trades(3)}, {"t": trades(3)}, key="id")
