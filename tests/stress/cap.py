@@ -32,10 +32,11 @@ def run_capped(arguments, cap_mb, seconds=1800):
         environment |= {"SLURM_MEM_PER_NODE": str(cap_mb), "TMPDIR": temporary}
         started, fault = time.monotonic(), None
         child = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], cwd=ROOT, env=environment)
-        watched, peak_mb = psutil.Process(child.pid), 0
+        watched, peak_mb, has_server = psutil.Process(child.pid), 0, False
         try:
             while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
                 peak_mb = max(peak_mb, watched.memory_info().rss / 1e6)
+                has_server = has_server or bool(watched.children())
                 if time.monotonic() - started > seconds:
                     fault = f"still running after {seconds} s"
                 if fault or peak_mb > cap_mb:
@@ -44,8 +45,8 @@ def run_capped(arguments, cap_mb, seconds=1800):
         finally:
             child.kill()
         _, status, usage = ended
-        # The kernel's peak misses no spike, but starts at the parent's.
-        if usage.ru_maxrss > _own_peak():
+        # The kernel's peak misses no spike, but starts at the parent's, and takes in that of a server.
+        if usage.ru_maxrss > _own_peak() and not has_server:
             peak_mb = max(peak_mb, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
         if peak_mb > cap_mb:
             fault = f"over the cap of {cap_mb} MB"
