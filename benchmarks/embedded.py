@@ -25,7 +25,7 @@ _WINDOWED = """
 SELECT max(abs(change)) FROM (SELECT price - lag(price) OVER (PARTITION BY symbol ORDER BY ts) AS change FROM trades)
 """
 _BARE_TYPER = "import typer; app = typer.Typer(); app.command()(lambda: None); app(['--help'])"
-_LIBRARIES = "import duckdb, pyarrow, sqlglot, substrait.proto"
+_LIBRARIES = "import duckdb, pyarrow, sqlglot, substrait.plan_pb2"
 
 
 def start_up(folder: Path, rounds: int) -> Iterator[Row]:
