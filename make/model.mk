@@ -1,5 +1,5 @@
 # Scores a real model: the one that the DUCKBQ_MODEL variables describe, or else MODEL under llama.cpp's server.
-MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
+MODEL ?= HuggingFaceTB/SmolLM2-1.7B-Instruct
 MODEL_ENV := .venvs/model
 MODEL_WEIGHTS := build/models/$(MODEL).gguf
 CONDA_LLAMA_SERVER := .venvs/llama/bin/llama-server
