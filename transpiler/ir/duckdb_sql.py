@@ -114,6 +114,12 @@ def _untyped(type_: Type, value: Any) -> str:
     raise TranspilationError(f"Type {type_}", "BigQuery has no type that holds the same values.")
 
 
+def _as_planned(column: Column) -> str:
+    """What the plan takes for text may be stored as an ENUM or a UUID, which cannot hold every text."""
+    is_text = str(column.type).rstrip("[]") == "VARCHAR"
+    return f"CAST({quoted(column.name)} AS {column.type})" if is_text else quoted(column.name)
+
+
 class Printer:
     """Gives each column a unique name, so that every relation can simply select all that is below it."""
 
@@ -234,7 +240,7 @@ class Printer:
         match node:
             case rel.Read():
                 table = ".".join(map(quoted, self._local_names[node.path]))
-                return f"SELECT {self._items((column, quoted(column.name)) for column in node.columns)} FROM {table}"
+                return f"SELECT {self._items((column, _as_planned(column)) for column in node.columns)} FROM {table}"
             case rel.Values():
                 rows = node.rows or [[Constant(column.type, None) for column in node.columns]]
                 values = ", ".join(f"({self._list(row) or 'NULL'})" for row in rows)

@@ -78,3 +78,10 @@ def test_a_result_that_fails_shows_its_error_as_text():
     result = gateway.connect({"t": {"s": ["<b>"]}}).query("SELECT s::DATE FROM t", policy="research")
     assert "QueryFailedError" in result._repr_html_()
     assert "<b>" not in result._repr_html_()
+
+
+def test_a_categorical_is_text_under_a_tiebreak():
+    frame = pd.DataFrame({"id": [2, 1], "ts": [5, 5], "side": pd.Categorical(["buy", "sell"])})
+    with gateway.connect({"t": frame}, policy="research", tiebreak={"t": ["id"]}) as gw:
+        rows = gw.query("SELECT lag(side::VARCHAR, 1, 'none') OVER (ORDER BY ts) FROM t ORDER BY id").rows()
+        assert list(rows) == [("none",), ("sell",)]
