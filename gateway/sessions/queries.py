@@ -93,8 +93,9 @@ class Queries:
                 prepared = self._fetch(prepared, columns, streams=True)
             else:
                 assert staged.rows is not None
-                self._catalog.place(table, Stored(staged, tuple(staged.schema.names), staged.rows))
-                self._catalog.shared.staged.add(staged)
+                with self._catalog.shared.lock:  # else a cursor that is tidying up could take it for unused
+                    self._catalog.place(table, Stored(staged, tuple(staged.schema.names), staged.rows))
+                    self._catalog.shared.staged.add(staged)
                 return staged.rows
         return int(self._local.rows(f"INSERT INTO {table.name} {prepared.sql}", prepared.values)[0][0])
 

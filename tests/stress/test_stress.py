@@ -2,10 +2,13 @@
 
 import tempfile
 import threading
+import time
 from contextlib import ExitStack
 
 import pytest
 
+from gateway.connection.connection import Connection
+from gateway.sessions.catalog import Shared
 from tests.stress import threads
 from tests.stress.cap import run_capped
 from tests.stress.long_session import run_session
@@ -78,3 +81,27 @@ def test_the_soak_finds_a_planted_leak_of_each_kind_and_a_wrong_answer(found, mo
 )
 def test_the_cap_fails_a_run(statement, fault):
     assert run_capped(["timeit", "--number=1", "--repeat=1", statement], 200).fault == fault
+
+
+def test_a_table_stored_while_another_cursor_tidies_up_is_kept(found, monkeypatch):
+    store, drop, has_looked = Connection.store, Shared.drop_all_but, threading.Event()
+
+    def dropping_late(shared, used):
+        if threading.current_thread() is tidying:
+            has_looked.set()
+            time.sleep(0.3)
+        drop(shared, used)
+
+    def storing(*arguments, **options):
+        staged = store(*arguments, **options)
+        tidying.start()
+        assert has_looked.wait(30)
+        return staged
+
+    with found.session("embedded") as con:
+        tidying = threading.Thread(target=con.cursor().close)
+        monkeypatch.setattr(Shared, "drop_all_but", dropping_late)
+        monkeypatch.setattr(Connection, "store", storing)
+        con.execute("CREATE TABLE kept AS SELECT id FROM quotes WHERE id < 2")
+        tidying.join()
+        assert con.execute("FROM kept ORDER BY id").fetchall() == [(0,), (1,)]
