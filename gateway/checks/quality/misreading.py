@@ -21,7 +21,15 @@ from gateway.core.names import folded, mentions, parse_name
 
 Schemas = Mapping[str, Mapping[str, str]]
 
-_OPERATORS = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.EQ: "=", exp.NEQ: "<>", exp.In: "="}
+_OPERATORS: dict[type[exp.Expr], str] = {
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.In: "=",
+}
 _AGGREGATES = {  # the words that open a prompt: the function to use, and what any right SQL holds
     "average|mean": ("avg", r"avg|mean|/"),
     "largest|highest|biggest|greatest|maximum|max": ("max", r"max"),
@@ -202,10 +210,10 @@ def _tests(condition: exp.Expr, is_negated: bool = False) -> list[Test] | None:
         return None if None in parts else [test for part in parts for test in part or ()]
     if isinstance(condition, exp.Boolean):
         return []
-    column, *others = list(condition.iter_expressions()) or [None]
-    if not isinstance(column, exp.Column):
+    sides = list(condition.iter_expressions())
+    if not (sides and isinstance(sides[0], exp.Column)):
         return None
-    number = None
+    others, number = sides[1:], None
     if isinstance(condition, exp.Is) and isinstance(others[0], exp.Null):
         operator = "IS NOT NULL" if condition.args.get("negate") else "IS NULL"
     elif type(condition) in _OPERATORS and all(each.is_number or each.is_string for each in others):
