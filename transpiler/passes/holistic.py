@@ -35,7 +35,7 @@ from transpiler.ir.rebuild import rebuild
 from transpiler.passes.distinct_counts import distinct_count_of_others, sliding_distinct_count
 from transpiler.passes.groundwork import Groundwork, only_if
 from transpiler.registry import FUNCTIONS, find_overload
-from transpiler.types import BIGINT, list_of
+from transpiler.types import BIGINT, FLOATS, list_of
 
 _BLIND_TO_REPEATS = {"min", "max", "bool_and", "bool_or", "bit_and", "bit_or"}
 
@@ -232,7 +232,9 @@ def _mode(measure: Measure, x: Expression, rows: _Rows) -> Measure:
         first = work.window("first", WindowCall(Measure("min", (place,), BIGINT), alike, order, UP_TO_HERE))
     else:
         first = work.first(place, alike, order)
-    return Measure("any_value", (x,), x.type, order=(SortKey(work.number("copy", alike, order), True), SortKey(first)))
+    copy = work.number("copy", alike, order)
+    value = work.first(x, alike, order) if x.type.id in FLOATS else x  # 0.0 and -0.0 are alike, and the first stands
+    return Measure("any_value", (value,), x.type, order=(SortKey(copy, True), SortKey(first)))
 
 
 _PREPARATIONS: dict[str, Callable[[Measure, Expression, _Rows], Measure]] = {
